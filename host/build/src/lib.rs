@@ -1,0 +1,12 @@
+//! Turns a core module and an agent into one component file, and reads such files back.
+//!
+//! No engine here, and nothing is run: [`Package::read`] is safe on a stranger's file.
+
+mod encode;
+mod outline;
+mod package;
+mod rust_project;
+
+pub use encode::{Built, embed, encode};
+pub use package::{MAX_COMPONENT_BYTES, Package, Refusal};
+pub use rust_project::{GENERATED_DIR, WORLD_FILE, rust_project_files};

@@ -1,0 +1,80 @@
+//! Walks a component's own sections for what it really imports and exports.
+
+use wasmparser::{Chunk, ComponentTypeRef, Parser, Payload};
+
+use crate::package::Refusal;
+
+pub(crate) const MANIFEST_SECTION: &str = "remit-manifest";
+
+/// The outermost level of a component. Nested ones can only import from their parent.
+#[derive(Default)]
+pub(crate) struct Outline<'a> {
+    /// Every import of every kind: its name, and its kind where it is not an interface.
+    pub imports: Vec<(&'a str, Option<&'static str>)>,
+    pub exports: Vec<&'a str>,
+    pub manifests: Vec<&'a [u8]>,
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(bytes: &'a [u8]) -> Result<Self, Refusal> {
+        if Parser::is_core_wasm(bytes) {
+            return Err(Refusal::CoreModule);
+        }
+        if !Parser::is_component(bytes) {
+            return Err(Refusal::NotWasm);
+        }
+        let (mut outline, mut parser, mut rest) = (Self::default(), Parser::new(0), bytes);
+        loop {
+            let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else {
+                unreachable!("the parser was given the whole file");
+            };
+            rest = &rest[consumed..];
+            match payload {
+                Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
+                    rest = rest
+                        .get(unchecked_range.len()..)
+                        .ok_or_else(|| Refusal::Damaged("unexpected end of file".into()))?;
+                }
+                Payload::ComponentImportSection(section) => {
+                    for import in section {
+                        let import = import?;
+                        outline.imports.push((import.name.name, other_kind(import.ty)));
+                    }
+                }
+                Payload::ComponentExportSection(section) => {
+                    for export in section {
+                        outline.exports.push(export?.name.name);
+                    }
+                }
+                Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => {
+                    outline.manifests.push(section.data());
+                }
+                Payload::End(_) => return Ok(outline),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn imports(&self, name: &str) -> bool {
+        self.imports.iter().any(|(import, _)| unversioned(import) == name)
+    }
+}
+
+/// `name` without the version that only `remit:agent` may carry.
+pub(crate) fn unversioned(name: &str) -> &str {
+    match name.split_once('@') {
+        Some((interface, _)) if name.starts_with("remit:agent/") => interface,
+        _ => name,
+    }
+}
+
+fn other_kind(import: ComponentTypeRef) -> Option<&'static str> {
+    match import {
+        ComponentTypeRef::Instance(_) => None,
+        ComponentTypeRef::Module(_) => Some("core module"),
+        ComponentTypeRef::Component(_) => Some("component"),
+        ComponentTypeRef::Func(_) => Some("function"),
+        ComponentTypeRef::Value(_) => Some("value"),
+        ComponentTypeRef::Type(_) => Some("type or resource"),
+    }
+}

@@ -1,0 +1,107 @@
+//! A definition that has passed every check, with what it resolves to.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::budgets::Budgets;
+use crate::contract::Contract;
+use crate::diagnostic::Diagnostic;
+use crate::grants::{self, Grant};
+use crate::prose::{self, Reading};
+use crate::rules;
+use crate::spec::Definition;
+
+/// Everything about an agent but its code. A built component carries one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    /// The definition, with its short forms written out.
+    pub definition: Definition,
+    /// The text of each `prompt://` reference.
+    pub prompts: BTreeMap<String, String>,
+    /// The content of each `schema://` reference.
+    pub schemas: BTreeMap<String, Value>,
+}
+
+impl Manifest {
+    /// The schema that a field holds or refers to; `None` where the reference is unresolved.
+    pub fn schema<'a>(&'a self, field: &'a Value) -> Option<&'a Value> {
+        match field {
+            Value::String(reference) => self.schemas.get(reference),
+            inline => Some(inline),
+        }
+    }
+
+    /// A reference in the definition whose content is not here.
+    pub fn unresolved(&self) -> Option<&str> {
+        let mut schemas = self.definition.schemas().filter(|(_, field)| self.schema(field).is_none());
+        let mut prompts = self.definition.prompt_policy.layers().map(|(_, reference)| reference);
+        schemas.find_map(|(_, field)| field.as_str()).or_else(|| prompts.find(|name| !self.prompts.contains_key(*name)))
+    }
+}
+
+/// A manifest without contradictions, and its grants.
+///
+/// The grants are always derived here and never read from a file, so they cannot be forged.
+#[derive(Debug, Clone)]
+pub struct Agent {
+    manifest: Manifest,
+    grants: Vec<Grant>,
+    retries: u32,
+}
+
+impl Agent {
+    /// Checks `manifest`, adding to `found`. Gives no agent where `found` then holds an error.
+    pub fn resolve(manifest: Manifest, found: &mut Vec<Diagnostic>) -> Option<Self> {
+        let definition = &manifest.definition;
+        rules::check(definition, found);
+        for (key, field) in definition.schemas() {
+            if let Some(Err(cause)) = manifest.schema(field).map(Contract::new) {
+                found.push(Diagnostic::error(format!("this is {cause}")).key(key));
+            }
+        }
+        let retry_policy = definition.runtime_policy.retry_policy.as_deref();
+        let retries = take(prose::retries(retry_policy), "runtime_policy/retry_policy", found);
+        let grants = grants::resolve(definition, found);
+        (!found.iter().any(Diagnostic::is_error)).then_some(Self { manifest, grants, retries })
+    }
+
+    /// The agent's identifier.
+    pub fn id(&self) -> &str {
+        &self.definition().agent_id
+    }
+
+    /// The definition, with its prompts and schemas.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The definition.
+    pub fn definition(&self) -> &Definition {
+        &self.manifest.definition
+    }
+
+    /// One grant for each import that the agent's component has.
+    pub fn grants(&self) -> &[Grant] {
+        &self.grants
+    }
+
+    /// The budgets that the definition asks for, before the operator's ceilings.
+    pub fn budgets(&self) -> Budgets {
+        Budgets::requested(self.definition())
+    }
+
+    /// How often a call that is safe to repeat may be tried again.
+    pub fn retries(&self) -> u32 {
+        self.retries
+    }
+}
+
+/// The value of a reading, with whatever it had to say reported against `key`.
+pub(crate) fn take<T: Default>(reading: Reading<T>, key: &str, found: &mut Vec<Diagnostic>) -> T {
+    let (value, remark) = reading.unwrap_or_else(|error| (T::default(), Some(error)));
+    found.extend(remark.map(|remark| remark.key(key)));
+    value
+}

@@ -1,0 +1,226 @@
+//! Resolves a definition to its grants: one for each import that its component may have.
+
+use std::collections::HashMap;
+
+use crate::diagnostic::Diagnostic;
+use crate::names::{fold, is_identifier, wit_name};
+use crate::prose::{self, RateLimit};
+use crate::spec::*;
+
+/// The component validator gives up near 500 imports.
+const MAX_IMPORTS: usize = 400;
+const RECALL: &str = "memory-recall";
+const PROPOSE: &str = "memory-propose";
+
+/// Permission to import one interface.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Grant {
+    /// The interface's name, without a version.
+    pub import: String,
+    /// What the interface gives.
+    pub capability: Capability,
+}
+
+/// What an import gives an agent.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Capability {
+    /// Log, clock, randomness and waiting.
+    Context,
+    /// A language model.
+    Model,
+    /// Emitting the declared events.
+    Events,
+    /// Asking a person.
+    Decision,
+    /// One operation of a tool.
+    Tool(ToolGrant),
+    /// One use of memory.
+    Memory(MemoryAction),
+    /// Reading a mount.
+    ReadFiles(Mount),
+    /// Changing a mount.
+    WriteFiles(Mount),
+    /// Delegating to the agent with this id.
+    Agent(String),
+}
+
+/// One operation of a tool, under the names that the definition gave them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ToolGrant {
+    /// The tool.
+    pub tool: String,
+    /// The operation.
+    pub operation: String,
+    /// What the definition says that the operation changes.
+    pub class: SideEffectClass,
+    /// Who the definition says must agree.
+    pub approval: ApprovalTier,
+    /// How much is kept after the run.
+    pub audit: AuditMode,
+    /// The limits that this operation shares with the others of its entry.
+    pub rate_limits: Vec<RateLimit>,
+    /// Which entry of `tool_permissions` granted it.
+    pub entry: usize,
+}
+
+/// One use of memory.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum MemoryAction {
+    /// Recalling from a tier.
+    Read(Tier),
+    /// Proposing a write to a tier.
+    Propose(Tier),
+    /// Proposing an erasure.
+    Forget,
+    /// Committing proposals.
+    Commit,
+}
+
+impl Capability {
+    fn import(&self) -> String {
+        match self {
+            Self::Context => "remit:agent/context".into(),
+            Self::Model => "remit:agent/model".into(),
+            Self::Events => "remit:agent/events".into(),
+            Self::Decision => "remit:agent/decision".into(),
+            Self::Tool(grant) => format!("tool:{}/{}", wit_name(&grant.tool), wit_name(&grant.operation)),
+            Self::Memory(MemoryAction::Read(tier)) => format!("memory:{tier}/read"),
+            Self::Memory(MemoryAction::Propose(tier)) => format!("memory:{tier}/propose"),
+            Self::Memory(MemoryAction::Forget) => "memory:control/forget".into(),
+            Self::Memory(MemoryAction::Commit) => "memory:control/commit".into(),
+            Self::ReadFiles(mount) => format!("files:{mount}/read"),
+            Self::WriteFiles(mount) => format!("files:{mount}/write"),
+            Self::Agent(id) => format!("agent:{}/invoke", wit_name(id)),
+        }
+    }
+}
+
+/// The grants of `definition`, in the order in which its world lists them.
+pub(crate) fn resolve(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<Grant> {
+    let policy = &definition.runtime_policy;
+    let uses_model = definition.code.is_none()
+        || policy.token_budget.is_some_and(|tokens| tokens > 0)
+        || policy.model_routing != ModelRouting::default();
+    let mut capabilities = vec![Capability::Context];
+    capabilities.extend(uses_model.then_some(Capability::Model));
+    capabilities.extend((!definition.contracts.emitted_events.is_empty()).then_some(Capability::Events));
+    capabilities.extend((!definition.authority().escalation_path.is_empty()).then_some(Capability::Decision));
+    capabilities.extend(tools(definition, found).into_iter().map(Capability::Tool));
+    capabilities.extend(memory(definition, found).into_iter().map(Capability::Memory));
+    for (&mount, &access) in &definition.files {
+        capabilities.extend((access >= FileAccess::Read).then_some(Capability::ReadFiles(mount)));
+        capabilities.extend((access == FileAccess::Write).then_some(Capability::WriteFiles(mount)));
+    }
+    capabilities.extend(definition.agents.iter().cloned().map(Capability::Agent));
+
+    let grants: Vec<Grant> =
+        capabilities.into_iter().map(|capability| Grant { import: capability.import(), capability }).collect();
+    if grants.len() > MAX_IMPORTS {
+        let error =
+            Diagnostic::error(format!("this gives {} imports, and an agent may have {MAX_IMPORTS}", grants.len()));
+        found.push(error.help("split the work between agents").key("tool_permissions"));
+    } else {
+        check_names(&grants, found);
+    }
+    grants
+}
+
+fn is_bound(definition: &Definition, tool: &str) -> bool {
+    definition.tool_permissions.iter().any(|permission| is_tool(permission, tool))
+}
+
+fn is_tool(permission: &ToolPermission, tool: &str) -> bool {
+    fold(permission.tool_id.trim_start_matches("tool:")) == fold(tool)
+}
+
+fn tools(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<ToolGrant> {
+    let mut grants = Vec::new();
+    for (entry, permission) in definition.tool_permissions.iter().enumerate() {
+        if is_tool(permission, RECALL) || is_tool(permission, PROPOSE) {
+            continue;
+        }
+        let key = format!("tool_permissions/{entry}");
+        if permission.tool_id.is_empty() {
+            found.push(Diagnostic::error("this entry names no tool").help("add `tool_id: NAME`").key(key));
+            continue;
+        }
+        if permission.operation_scope.is_empty() {
+            let warning = Diagnostic::warning(format!("`{}` is granted no operation", permission.tool_id));
+            found.push(warning.help("list them in `operation_scope`").key(&key));
+        }
+        let mut rate_limits = Vec::new();
+        for text in &permission.rate_limits {
+            match RateLimit::parse(text) {
+                Ok(limit) => rate_limits.push(limit),
+                Err(error) => found.push(error.key(format!("{key}/rate_limits"))),
+            }
+        }
+        grants.extend(permission.operation_scope.iter().map(|operation| ToolGrant {
+            tool: permission.tool_id.clone(),
+            operation: operation.clone(),
+            class: permission.side_effect_class,
+            approval: permission.approval_tier,
+            audit: permission.audit_mode,
+            rate_limits: rate_limits.clone(),
+            entry,
+        }));
+    }
+    grants
+}
+
+/// Memory is reached through two tools. Without them the profile grants nothing.
+fn memory(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<MemoryAction> {
+    let profile = &definition.memory_profile;
+    let (has_recall, has_propose) = (is_bound(definition, RECALL), is_bound(definition, PROPOSE));
+    let mut wanted = Vec::new();
+    for (tier, key, access) in profile.tiers() {
+        let key = format!("memory_profile/{key}");
+        let (read, propose) = crate::agent::take(prose::memory_access(access), &key, found);
+        wanted.extend((read && profile.recall_scope != RecallScope::None).then_some(MemoryAction::Read(tier)));
+        wanted.extend(propose.then_some(MemoryAction::Propose(tier)));
+    }
+    wanted.extend((profile.forget_authority == ForgetAuthority::Propose).then_some(MemoryAction::Forget));
+    wanted.extend((profile.promotion_authority == PromotionAuthority::Commit).then_some(MemoryAction::Commit));
+
+    let asked = wanted.len();
+    wanted.retain(|action| match action {
+        MemoryAction::Read(_) => has_recall,
+        MemoryAction::Propose(_) => has_propose,
+        MemoryAction::Forget | MemoryAction::Commit => has_recall || has_propose,
+    });
+    if wanted.len() < asked {
+        let note =
+            format!("some of this profile grants nothing: reading needs the tool `{RECALL}`, and writing `{PROPOSE}`");
+        found.push(Diagnostic::note(note).key("memory_profile"));
+    }
+    wanted
+}
+
+/// Refuses names that cannot be imports, and different names that would be the same import.
+fn check_names(grants: &[Grant], found: &mut Vec<Diagnostic>) {
+    let mut imports = HashMap::new();
+    let mut packages = HashMap::new();
+    for grant in grants {
+        let (owner, operation, key) = match &grant.capability {
+            Capability::Tool(tool) => (&tool.tool, tool.operation.as_str(), format!("tool_permissions/{}", tool.entry)),
+            Capability::Agent(id) => (id, "invoke", "agents".to_owned()),
+            _ => continue,
+        };
+        let (import, name) = (fold(&grant.import), format!("{owner}/{operation}"));
+        let package = import.split('/').next().unwrap_or_default().to_owned();
+        let first_owner = *packages.entry(package).or_insert(owner);
+        let error = if let Some(bad) = [owner, operation].into_iter().find(|name| !is_identifier(name)) {
+            Diagnostic::error(format!("`{bad}` cannot be a name"))
+                .help("name each one, in up to 128 letters, digits, dots, hyphens and underscores")
+        } else if first_owner != owner {
+            Diagnostic::error(format!("`{first_owner}` and `{owner}` would have the same name in WIT"))
+                .help("spell them alike if they are one, and otherwise rename one")
+        } else if let Some(first) = imports.insert(import, name.clone()) {
+            Diagnostic::error(format!("`{first}` and `{name}` would both be the import `{}`", grant.import))
+                .help("list each once")
+        } else {
+            continue;
+        };
+        found.push(error.key(key));
+    }
+}

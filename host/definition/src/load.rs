@@ -1,0 +1,139 @@
+//! Reads a definition file, and everything that it refers to, into an [`Agent`].
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::agent::{Agent, Manifest};
+use crate::catalog::Catalog;
+use crate::diagnostic::{Diagnostic, quoted};
+use crate::resources::{self, Folder};
+use crate::yaml::Node;
+use crate::{frontmatter, keys, labels, shorthand};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const DEFINITION_ENDINGS: [&str; 3] = [".agent.md", ".agent.yaml", ".agent.yml"];
+const OTHER_ENDINGS: [&str; 3] = [".md", ".yaml", ".yml"];
+
+/// Why a definition is being read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To look at it: a reference that does not resolve is a warning.
+    Check,
+    /// To build it: every reference must resolve.
+    Build,
+}
+
+/// What reading a definition gave.
+#[derive(Debug)]
+pub struct Loaded {
+    /// The definition's file.
+    pub path: PathBuf,
+    /// Its text, which the diagnostics' positions refer to.
+    pub text: String,
+    /// The agent, unless there was an error.
+    pub agent: Option<Agent>,
+    /// What was found, errors first and then in the order of the file.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The files that make up the definition, which the agent must not be able to change.
+    pub sources: Vec<PathBuf>,
+}
+
+impl Loaded {
+    /// The folder that holds the definition.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    }
+}
+
+/// The file's name without `ending`, where it ends so in any letter case.
+fn strip_ending<'a>(path: &'a Path, ending: &str) -> Option<&'a str> {
+    let name = path.file_name()?.to_str()?;
+    let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+    end.eq_ignore_ascii_case(ending).then_some(stem)
+}
+
+fn stem(path: &Path) -> Option<&str> {
+    DEFINITION_ENDINGS.iter().chain(&OTHER_ENDINGS).find_map(|ending| strip_ending(path, ending))
+}
+
+/// Whether `path` means a definition, as a folder or a Markdown or YAML file does.
+pub fn is_definition(path: &Path) -> bool {
+    path.is_dir() || stem(path).is_some()
+}
+
+/// The definition that `path` means: itself, or for a folder the one definition in it.
+pub fn find_definition(path: &Path) -> io::Result<PathBuf> {
+    if !path.is_dir() {
+        return Ok(path.to_owned());
+    }
+    let mut files = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| DEFINITION_ENDINGS.iter().any(|ending| strip_ending(file, ending).is_some()));
+    files.sort();
+    match files.as_slice() {
+        [only] => Ok(only.clone()),
+        [] => Err(io::Error::other("this folder holds no NAME.agent.md or NAME.agent.yaml")),
+        several => Err(io::Error::other(format!(
+            "this folder holds {} definitions; name one, such as {}",
+            several.len(),
+            quoted(several.iter().take(2).map(|file| file.display())),
+        ))),
+    }
+}
+
+/// Reads and checks the definition at `path`. Only a path that names no definition is an `Err`.
+pub fn load(path: &Path, catalog: &Catalog, purpose: Purpose) -> io::Result<Loaded> {
+    let path = find_definition(path)?;
+    let file = std::fs::File::open(&path)?;
+    let mut loaded =
+        Loaded { sources: vec![path.clone()], path, text: String::new(), agent: None, diagnostics: Vec::new() };
+    let mut folder = Folder::open(loaded.folder())?;
+    let outcome = read_text(file).map_err(|error| Diagnostic::error(error.to_string())).and_then(|text| {
+        loaded.text = text;
+        interpret(&mut loaded, &mut folder, catalog, purpose)
+    });
+    loaded.diagnostics.extend(outcome.err());
+    loaded.diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.at.is_none(), diagnostic.at));
+    loaded.sources.extend(folder.consulted);
+    Ok(loaded)
+}
+
+fn interpret(loaded: &mut Loaded, folder: &mut Folder, catalog: &Catalog, purpose: Purpose) -> Result<(), Diagnostic> {
+    let (root, body) = match strip_ending(&loaded.path, ".md") {
+        Some(_) => frontmatter::split(&loaded.text)?,
+        None => (Node::parse(&loaded.text)?, ""),
+    };
+    let found = &mut loaded.diagnostics;
+    let Some(mut definition) = keys::read(&root, found) else { return Ok(()) };
+    if definition.agent_id.is_empty() {
+        definition.agent_id = definition.agent.take().unwrap_or_else(|| stem(&loaded.path).unwrap_or("agent").into());
+    }
+    definition.instructions = format!("{}\n\n{body}", definition.instructions).trim().to_owned();
+    shorthand::expand(&mut definition, catalog, folder, found);
+    labels::report(&definition, found);
+
+    let mut manifest = Manifest { definition, ..Default::default() };
+    resources::resolve(&mut manifest, folder, purpose, found);
+    loaded.agent = Agent::resolve(manifest, found);
+    for diagnostic in found.iter_mut().filter(|diagnostic| !diagnostic.key.is_empty()) {
+        // What a short name asked for has no key of its own, so it is reported at `tools`.
+        diagnostic.at = root.find(&diagnostic.key).or_else(|| root.find("tools")).or_else(|| root.find("agents"));
+    }
+    Ok(())
+}
+
+/// Reads all of `source`, or refuses as soon as it is seen to be longer than `limit` bytes.
+pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("this is larger than the limit of {} KiB", limit >> 10)));
+    }
+    Ok(bytes)
+}
+
+/// Reads UTF-8, without the byte-order mark and carriage returns that some editors save.
+pub(crate) fn read_text(source: impl Read) -> io::Result<String> {
+    let text = String::from_utf8(read_limited(source, MAX_FILE_BYTES)?).map_err(|error| {
+        io::Error::other(format!("this is not UTF-8 text ({}); save it as UTF-8", error.utf8_error()))
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}

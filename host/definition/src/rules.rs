@@ -1,0 +1,101 @@
+//! The contradictions that a definition must not contain.
+
+use crate::agent::take;
+use crate::diagnostic::Diagnostic;
+use crate::names::is_identifier;
+use crate::prose;
+use crate::spec::{DecisionScope, Definition, FileAccess, Mount};
+
+const GRANT_EXECUTE: &str = "set `can_execute: true` under `authority`, or remove this";
+
+pub(crate) fn check(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    identity(definition, found);
+    authority(definition, found);
+    fallback(definition, found);
+    task_classes(definition, found);
+}
+
+fn identity(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    let events = definition.contracts.emitted_events.iter().map(|event| ("contracts/emitted_events", event.as_str()));
+    for (key, name) in
+        [("agent_id", definition.agent_id.as_str()), ("version", definition.version())].into_iter().chain(events)
+    {
+        if !is_identifier(name) {
+            let error = Diagnostic::error(format!("`{name}` cannot be used in `{}`", key.replace('/', ".")));
+            found.push(error.help("use up to 128 letters, digits, dots, hyphens and underscores").key(key));
+        }
+    }
+}
+
+fn authority(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    let authority = definition.authority();
+    let mut error = |message: String, help: &str, key: &str| found.push(Diagnostic::error(message).help(help).key(key));
+    if !authority.can_execute {
+        for (index, permission) in definition.tool_permissions.iter().enumerate() {
+            let (tool, class) = (&permission.tool_id, permission.side_effect_class);
+            if class.needs_execute() {
+                let key = format!("tool_permissions/{index}/side_effect_class");
+                error(format!("`{tool}` has effects ({class}), which needs `can_execute`"), GRANT_EXECUTE, &key);
+            }
+        }
+        if definition.files.get(&Mount::Workspace) == Some(&FileAccess::Write) {
+            error("a writable workspace needs `can_execute`".into(), GRANT_EXECUTE, "files/workspace");
+        }
+    }
+    if !authority.can_delegate && !definition.agents.is_empty() {
+        let help = "set `can_delegate: true` under `authority`, or remove `agents`";
+        error("delegating to `agents` needs `can_delegate`".into(), help, "agents");
+    }
+    let scope = authority.scope();
+    let excluded = [
+        ("can_execute", authority.can_execute && scope != DecisionScope::Execute),
+        ("can_approve", authority.can_approve && scope != DecisionScope::Approve),
+    ];
+    for (flag, _) in excluded.into_iter().filter(|(_, is_excluded)| *is_excluded) {
+        let help = format!("remove `{flag}`, or give that work to an agent of its own");
+        error(format!("an agent of {scope} scope cannot have `{flag}`"), &help, &format!("authority/{flag}"));
+    }
+}
+
+fn fallback(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    const KEY: &str = "runtime_policy/fallback_policy";
+    let Some(text) = &definition.runtime_policy.fallback_policy else { return };
+    if take(prose::fails_open(text), KEY, found) {
+        let diagnostic = match definition.authority().scope() {
+            DecisionScope::Recommend => Diagnostic::warning("Remit never fails open, so the run is blocked instead"),
+            scope => Diagnostic::error(format!("an agent of {scope} scope must not fail open")),
+        };
+        found.push(diagnostic.help("write `fallback_policy: block`").key(KEY));
+    }
+}
+
+fn task_classes(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    let surface = &definition.task_surface;
+    for class in
+        surface.autonomous_task_classes.iter().filter(|class| surface.approval_required_task_classes.contains(class))
+    {
+        let error = Diagnostic::error(format!("the task class `{class}` is both autonomous and approval-required"));
+        found.push(error.help("keep it in one of the two lists").key("task_surface/autonomous_task_classes"));
+    }
+
+    let mut mentions: Vec<(String, &String)> = Vec::new();
+    let lists = [
+        ("autonomous_task_classes", surface.autonomous_task_classes.iter().collect::<Vec<_>>()),
+        ("approval_required_task_classes", surface.approval_required_task_classes.iter().collect()),
+        ("input_schema_per_class", surface.input_schema_per_class.keys().collect()),
+    ];
+    for (key, classes) in lists {
+        mentions.extend(classes.into_iter().map(|class| (format!("task_surface/{key}"), class)));
+    }
+    for (index, role) in definition.workflow_roles.iter().enumerate() {
+        mentions.extend(role.task_class.iter().map(|class| (format!("workflow_roles/{index}/task_class"), class)));
+        if role.confidence_threshold.is_some_and(|threshold| !(0.0..=1.0).contains(&threshold)) {
+            let error = Diagnostic::error("a confidence threshold lies between 0 and 1").help("write 85% as `0.85`");
+            found.push(error.key(format!("workflow_roles/{index}/confidence_threshold")));
+        }
+    }
+    for (key, class) in mentions.into_iter().filter(|(_, class)| !surface.supported_task_classes.contains(class)) {
+        let warning = Diagnostic::warning(format!("the task class `{class}` is not one that the agent supports"));
+        found.push(warning.help("add it to `task_surface.supported_task_classes`").key(key));
+    }
+}

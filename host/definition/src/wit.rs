@@ -1,0 +1,82 @@
+//! Writes an agent's grants as WIT.
+
+use std::collections::BTreeMap;
+
+use crate::agent::Agent;
+use crate::grants::{Capability, Grant};
+use crate::names::wit_name;
+
+/// The version of `remit:agent` that this host implements.
+pub const VERSION: &str = "1.0.0";
+/// The interface that an agent exports, without its version.
+pub const TASK: &str = "remit:agent/task";
+/// The type-only interface that any agent may import, without its version.
+pub const TYPES: &str = "remit:agent/types";
+/// The files of the package `remit:agent`, by name.
+pub const CONTRACT: [(&str, &str); 2] = [("agent.wit", include_str!("../../../wit/agent.wit")), ("shapes.wit", SHAPES)];
+
+const SHAPES: &str = include_str!("../../../wit/shapes.wit");
+const KEYWORDS: &str = "as async bool borrow char constructor enum error-context export f32 f64 flags from \
+    func future import include interface list map option own package record resource result s16 s32 s64 s8 \
+    static stream string tuple type u16 u32 u64 u8 use variant with world";
+
+impl Grant {
+    /// The name under which a component imports this. Only `remit:agent` is versioned.
+    pub fn versioned_import(&self) -> String {
+        match self.import.starts_with("remit:") {
+            true => format!("{}@{VERSION}", self.import),
+            false => self.import.clone(),
+        }
+    }
+
+    /// The import's namespace, package and interface.
+    pub fn parts(&self) -> [&str; 3] {
+        let mut parts = self.import.split([':', '/']);
+        std::array::from_fn(|_| parts.next().unwrap_or_default())
+    }
+
+    /// The interface in `wit/shapes.wit` that this import is a copy of.
+    pub fn shape(&self) -> Option<&'static str> {
+        match self.capability {
+            Capability::Tool(_) | Capability::Agent(_) => Some("operation"),
+            Capability::ReadFiles(_) => Some("files-read"),
+            Capability::WriteFiles(_) => Some("files-write"),
+            _ => None,
+        }
+    }
+}
+
+fn escape(name: &str) -> String {
+    let prefix = if KEYWORDS.split(' ').any(|keyword| keyword == name) { "%" } else { "" };
+    format!("{prefix}{name}")
+}
+
+/// The agent's world: one import for each grant.
+pub fn world(agent: &Agent) -> String {
+    let mut text = format!("package remit:granted;\n\nworld {} {{\n", escape(&wit_name(agent.id())));
+    for grant in agent.grants() {
+        let [namespace, package, interface] = grant.parts().map(escape);
+        let version = &grant.versioned_import()[grant.import.len()..];
+        text += &format!("  import {namespace}:{package}/{interface}{version};\n");
+    }
+    text + &format!("  export {TASK}@{VERSION};\n}}\n")
+}
+
+/// The packages that [`world`] imports from, other than `remit:agent`.
+pub fn packages(agent: &Agent) -> String {
+    let mut packages: BTreeMap<String, String> = BTreeMap::new();
+    for grant in agent.grants().iter().filter(|grant| !grant.import.starts_with("remit:")) {
+        let [namespace, package, interface] = grant.parts().map(escape);
+        let body = grant.shape().map(shape_body).unwrap_or_default();
+        *packages.entry(format!("{namespace}:{package}")).or_default() +=
+            &format!("interface {interface} {{{body}\n}}\n");
+    }
+    let packages = packages.iter().map(|(name, interfaces)| format!("\npackage {name} {{\n{interfaces}}}\n"));
+    format!("package remit:copies;\n{}", packages.collect::<String>())
+}
+
+fn shape_body(shape: &str) -> String {
+    let (_, rest) = SHAPES.split_once(&format!("\ninterface {shape} {{")).expect("every shape is in shapes.wit");
+    let (body, _) = rest.split_once("\n}").expect("every shape is closed");
+    body.replace("use types.", &format!("use {TYPES}@{VERSION}."))
+}

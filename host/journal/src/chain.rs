@@ -1,0 +1,114 @@
+//! Writes the records of one thread, each linked to the one before.
+
+use std::collections::HashMap;
+use std::fmt::Write as _;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::digest::Digest;
+use crate::payload::{self, Payload, Salt};
+use crate::record::{Record, Time};
+
+/// The growing end of a thread.
+#[derive(Debug)]
+pub struct Chain {
+    thread: Arc<str>,
+    clock: u64,
+    head: Option<Digest>,
+    /// The salted digest of each part stored so far, by the plain digest of its content.
+    stored: HashMap<Digest, Digest>,
+    /// The latest payload of several parts under each name, with its record's clock.
+    lists: HashMap<&'static str, (u64, Vec<Digest>)>,
+}
+
+impl Chain {
+    /// An empty thread.
+    pub fn new(thread: Arc<str>) -> Self {
+        Self { thread, clock: 0, head: None, stored: HashMap::new(), lists: HashMap::new() }
+    }
+
+    /// The thread's id.
+    pub fn thread(&self) -> &Arc<str> {
+        &self.thread
+    }
+
+    /// The next record. `body` must serialise as a JSON object with at least one field.
+    pub fn append<'a>(
+        &mut self,
+        actor: &Arc<str>,
+        kind: &'static str,
+        at: Time,
+        body: &impl Serialize,
+        payloads: impl IntoIterator<Item = Payload<'a>>,
+    ) -> Record {
+        let mut json = Vec::with_capacity(384);
+        serde_json::to_writer(&mut json, body).expect("a body serialises");
+        let mut body = String::from_utf8(json).expect("JSON is UTF-8");
+        let mut parts = Vec::new();
+        let mut payloads = payloads.into_iter();
+        if let Some(first) = payloads.next() {
+            body.pop();
+            body.push_str(",\"payloads\":{");
+            self.refer(first, &mut body, &mut parts);
+            for payload in payloads {
+                body.push(',');
+                self.refer(payload, &mut body, &mut parts);
+            }
+            body.push_str("}}");
+        }
+        let mut record = Record {
+            id: Digest([0; 32]),
+            thread: self.thread.clone(),
+            clock: self.clock,
+            parent: self.head,
+            actor: actor.clone(),
+            kind: kind.into(),
+            at,
+            body,
+            parts,
+        };
+        record.id = record.compute_id();
+        self.head = Some(record.id);
+        self.clock += 1;
+        record
+    }
+
+    /// Writes `payload`'s reference to `body`, and its new parts to `parts`. The JSON is spliced
+    /// by hand because this runs for every host call, and none of it needs escaping.
+    fn refer(&mut self, payload: Payload<'_>, body: &mut String, parts: &mut Vec<u8>) {
+        body.extend(["\"", payload.name, "\":{"]);
+        if payload.cuts.is_empty() {
+            let digest = self.store(payload.bytes, parts);
+            return write_parts(body, &[digest]);
+        }
+        let digests: Vec<Digest> = payload.parts().map(|part| self.store(part, parts)).collect();
+        let mut shared = 0;
+        if let Some((clock, earlier)) = self.lists.get(payload.name) {
+            shared = earlier.iter().zip(&digests).take_while(|(old, new)| old == new).count();
+            if shared > 0 {
+                let _ = write!(body, "\"extends\":[{clock},{shared}],");
+            }
+        }
+        write_parts(body, &digests[shared..]);
+        self.lists.insert(payload.name, (self.clock, digests));
+    }
+
+    fn store(&mut self, part: &[u8], parts: &mut Vec<u8>) -> Digest {
+        *self.stored.entry(Digest::of(part)).or_insert_with_key(|content| {
+            let salt: Salt = rand::random::<u128>().to_ne_bytes();
+            payload::encode_part(parts, &salt, part);
+            payload::salted(&salt, *content)
+        })
+    }
+}
+
+fn write_parts(body: &mut String, digests: &[Digest]) {
+    body.push_str("\"parts\":[");
+    for (index, digest) in digests.iter().enumerate() {
+        body.push_str(if index == 0 { "\"" } else { ",\"" });
+        digest.write_to(body);
+        body.push('"');
+    }
+    body.push_str("]}");
+}

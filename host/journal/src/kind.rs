@@ -1,0 +1,19 @@
+//! The kinds of record. A released kind never changes its meaning.
+
+/// Opens a run. Body: [`Start`](crate::body::Start). Payloads: `input`, `context`.
+pub const START: &str = "core.work.loop.v1";
+/// A host call that needed no intent, whole. Body: [`Call`](crate::body::Call).
+/// Payloads: `request`, `data`, and `result` or `message`.
+pub const CALL: &str = "core.call.v1";
+/// A call about to be made, synced before it is. Body: [`Call`](crate::body::Call).
+/// Payloads: `request`, `data`.
+pub const INTENT: &str = "core.call.intent.v1";
+/// How the call of an earlier intent ended. Body: [`Call`](crate::body::Call).
+/// Payloads: `result` or `message`.
+pub const RESULT: &str = "core.call.result.v1";
+/// Which of several tickets a `wait` returned. Body: [`Wait`](crate::body::Wait).
+pub const WAIT: &str = "core.call.wait.v1";
+/// Why a run is blocked. Body: [`Ending`](crate::Ending). Payload: `message`.
+pub const COERCION: &str = "core.work.coercion.v1";
+/// Seals a run. Body: [`End`](crate::body::End). Payloads: `result`, `quality`, `message`.
+pub const OUTCOME: &str = "core.work.loop_outcome.v1";

@@ -1,0 +1,106 @@
+//! Verifies the records of one thread, and puts their payloads back together.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+
+use crate::digest::Digest;
+use crate::kind;
+use crate::payload::{self, Reference};
+use crate::record::Record;
+
+/// The place where a thread stops verifying.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("record {clock} {fault}")]
+pub struct Broken {
+    /// The first record that is wrong or missing.
+    pub clock: u64,
+    /// What is wrong with it.
+    pub fault: &'static str,
+}
+
+/// Takes a thread's records in order.
+#[derive(Debug, Default)]
+pub struct Reader {
+    clock: u64,
+    head: Option<Digest>,
+    sealed: bool,
+    parts: HashMap<Digest, Vec<u8>>,
+    /// The latest payload of several parts under each name, which the next may extend.
+    lists: HashMap<String, (u64, Vec<Digest>)>,
+}
+
+/// The payloads of one record.
+#[derive(Debug)]
+pub struct Payloads<'a> {
+    parts: &'a HashMap<Digest, Vec<u8>>,
+    lists: BTreeMap<String, Vec<Digest>>,
+}
+
+#[derive(Deserialize)]
+struct Body {
+    #[serde(default)]
+    payloads: BTreeMap<String, Reference>,
+}
+
+impl Reader {
+    /// Checks that `record` is the next in the thread and is as it was written.
+    pub fn push(&mut self, record: &Record) -> Result<Payloads<'_>, Broken> {
+        let clock = self.clock;
+        let require = |holds: bool, fault| if holds { Ok(()) } else { Err(Broken { clock, fault }) };
+        require(record.clock == clock, "is missing")?;
+        require(!self.sealed, "comes after the outcome")?;
+        require(record.id == record.compute_id(), "does not match its id")?;
+        require(record.parent == self.head, "does not follow the record before it")?;
+
+        let body: Body = record.body().map_err(|_| Broken { clock, fault: "has a malformed body" })?;
+        let mut stored = record.parts.as_slice();
+        while !stored.is_empty() {
+            let named = |digest: &Digest| body.payloads.values().any(|payload| payload.parts.contains(digest));
+            let part = payload::decode_part(&mut stored).filter(|(digest, _)| named(digest));
+            let (digest, bytes) =
+                part.ok_or(Broken { clock, fault: "has a payload that does not match its digest" })?;
+            self.parts.insert(digest, bytes.to_vec());
+        }
+        let mut lists = BTreeMap::new();
+        for (name, Reference { extends, parts }) in body.payloads {
+            let earlier = match extends {
+                None => Some([].as_slice()),
+                Some((at, count)) => {
+                    self.lists.get(&name).filter(|(of, _)| *of == at).and_then(|(_, list)| list.get(..count))
+                }
+            };
+            let list =
+                [earlier.ok_or(Broken { clock, fault: "extends a payload that is not there" })?, &parts].concat();
+            if list.len() > 1 {
+                self.lists.insert(name.clone(), (clock, list.clone()));
+            }
+            lists.insert(name, list);
+        }
+        self.clock += 1;
+        self.head = Some(record.id);
+        self.sealed = record.kind == kind::OUTCOME;
+        Ok(Payloads { parts: &self.parts, lists })
+    }
+
+    /// Checks that the thread ended with the outcome record `head`, as the run's outcome row says.
+    pub fn expect_seal(&self, head: Digest) -> Result<(), Broken> {
+        match self.sealed && self.head == Some(head) {
+            true => Ok(()),
+            false => Err(Broken { clock: self.clock, fault: "should lead to the run's outcome, but is missing" }),
+        }
+    }
+}
+
+impl Payloads<'_> {
+    /// The names of the record's payloads, erased or not.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.lists.keys().map(String::as_str)
+    }
+
+    /// The payload called `name`, unless the record has none or it has been erased.
+    pub fn get(&self, name: &str) -> Option<Vec<u8>> {
+        let parts = self.lists.get(name)?.iter().map(|digest| self.parts.get(digest).map(Vec::as_slice));
+        Some(parts.collect::<Option<Vec<_>>>()?.concat())
+    }
+}

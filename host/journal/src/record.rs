@@ -1,0 +1,101 @@
+//! A record, and how its id is computed.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::ser::{Error as _, SerializeStruct};
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use sha2::{Digest as _, Sha256};
+
+use crate::digest::Digest;
+
+/// Microseconds since the Unix epoch, shown in RFC 3339 form.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub i64);
+
+impl Time {
+    /// The time on the system's clock.
+    pub fn now() -> Self {
+        Self(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i64))
+    }
+}
+
+impl std::fmt::Display for Time {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let digits = f.precision().unwrap_or(6);
+        write!(f, "{:.digits$}", jiff::Timestamp::from_microsecond(self.0).unwrap_or(jiff::Timestamp::MAX))
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// One thing that a person or an agent did.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Record {
+    /// The hash of the other seven fields.
+    pub id: Digest,
+    /// The run that it belongs to.
+    pub thread: Arc<str>,
+    /// Its place in the thread, from 0.
+    pub clock: u64,
+    /// The id of the record before it.
+    pub parent: Option<Digest>,
+    /// The DID of who did it.
+    pub actor: Arc<str>,
+    /// One of [`kind`](crate::kind).
+    pub kind: Cow<'static, str>,
+    /// When it was made.
+    pub at: Time,
+    /// A JSON object, whose `payloads` refer to parts by salted digest.
+    pub body: String,
+    /// The salts and bytes of the parts that this record is the first to refer to.
+    /// They are not hashed into `id`, so they can be erased.
+    pub parts: Vec<u8>,
+}
+
+impl Record {
+    /// What `id` must be, given the other fields.
+    pub fn compute_id(&self) -> Digest {
+        let mut hasher = Sha256::new();
+        hasher.update(b"remit.record.v1\0");
+        hasher.update(self.parent.map_or([0; 32], |parent| parent.0));
+        hasher.update(self.clock.to_be_bytes());
+        hasher.update(self.at.0.to_be_bytes());
+        for field in [&*self.thread, &self.actor, &self.kind, &self.body] {
+            hasher.update((field.len() as u32).to_be_bytes());
+            hasher.update(field);
+        }
+        Digest(hasher.finalize().into())
+    }
+
+    /// The body, as one of the types in [`body`](crate::body).
+    pub fn body<'a, T: serde::Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(&self.body)
+    }
+
+    /// Roughly the bytes that storing this takes.
+    pub fn size(&self) -> u64 {
+        (80 + self.thread.len() + self.actor.len() + self.kind.len() + self.body.len() + self.parts.len()) as u64
+    }
+}
+
+impl Serialize for Record {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut record = serializer.serialize_struct("Record", 8)?;
+        record.serialize_field("id", &self.id)?;
+        record.serialize_field("thread", &self.thread)?;
+        record.serialize_field("clock", &self.clock)?;
+        record.serialize_field("parent", &self.parent)?;
+        record.serialize_field("actor", &self.actor)?;
+        record.serialize_field("kind", &self.kind)?;
+        record.serialize_field("at", &self.at)?;
+        record.serialize_field("body", self.body::<&RawValue>().map_err(S::Error::custom)?)?;
+        record.end()
+    }
+}

@@ -1,0 +1,65 @@
+-- Times are microseconds since the Unix epoch. Digests are 32 bytes of SHA-256.
+
+-- Every component that has run, so that a run can always be traced to its code and definition.
+CREATE TABLE components (
+    project TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (project, digest)
+) STRICT;
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    project TEXT NOT NULL,
+    parent TEXT,
+    agent TEXT NOT NULL,
+    version TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    caller TEXT NOT NULL,
+    engine TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    -- Raised by whoever takes the run over. Appends made under an older epoch are refused.
+    epoch INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX runs_by_agent ON runs (project, agent, id);
+
+CREATE TABLE outcomes (
+    run TEXT PRIMARY KEY,
+    outcome TEXT NOT NULL,
+    reason TEXT,
+    budget_kind TEXT,
+    budget_key TEXT,
+    tokens INTEGER NOT NULL,
+    usd REAL NOT NULL,
+    fuel INTEGER NOT NULL,
+    wall_ms INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    head BLOB NOT NULL,
+    ended_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE records (
+    thread TEXT NOT NULL,
+    clock INTEGER NOT NULL,
+    id BLOB NOT NULL,
+    parent BLOB,
+    actor TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    -- Salts and payload bytes. Emptying this erases them, and the chain still verifies.
+    parts BLOB NOT NULL,
+    UNIQUE (thread, clock)
+) STRICT;
+
+CREATE TRIGGER runs_are_append_only
+BEFORE UPDATE OF id, project, parent, agent, version, digest, caller, engine, started_at ON runs
+BEGIN SELECT RAISE(ABORT, 'runs are append-only'); END;
+
+CREATE TRIGGER outcomes_are_append_only BEFORE UPDATE ON outcomes
+BEGIN SELECT RAISE(ABORT, 'outcomes are append-only'); END;
+
+CREATE TRIGGER records_are_append_only
+BEFORE UPDATE OF thread, clock, id, parent, actor, kind, at, body ON records
+BEGIN SELECT RAISE(ABORT, 'records are append-only'); END;
