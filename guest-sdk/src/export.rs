@@ -17,19 +17,6 @@ thread_local! {
 #[macro_export]
 macro_rules! agent {
     ($run:path) => {
-        #[allow(dead_code, clippy::all)]
-        mod __bindings {
-            ::remit::__private::wit_bindgen::generate!({
-                path: [".remit/wit", ".remit/copies.wit", "world.wit"],
-                runtime_path: "::remit::__private::wit_bindgen::rt",
-                with: {
-                    "remit:agent/types@1.0.0": ::remit::__private::types,
-                    "remit:agent/context@1.0.0": ::remit::__private::context,
-                },
-                generate_all,
-            });
-        }
-
         include!(concat!(env!("CARGO_MANIFEST_DIR"), "/.remit/grants.rs"));
 
         const _: () = {
@@ -68,6 +55,7 @@ fn parse<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| blocked(Reason::InputInvalid, format!("the {what} does not fit: {error}")))
 }
 
+/// Calls `agent` with its input, and gives its output and quality as JSON.
 pub fn run<I: DeserializeOwned, O: Serialize>(
     agent: impl FnOnce(I) -> Result<O>,
     input: &str,

@@ -65,6 +65,7 @@ macro_rules! __write_files {
     };
 }
 
+/// The bytes of the file at `path`, as text.
 pub fn text(path: &str, bytes: Vec<u8>) -> Result<String, Failure> {
     match String::from_utf8(bytes) {
         Ok(text) => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),

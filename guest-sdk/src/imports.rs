@@ -1,4 +1,24 @@
-//! The functions of a granted operation, and of events.
+//! The bindings of an agent's world, and the functions of its operations and events.
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __world {
+    ($world:tt) => {
+        #[allow(dead_code, clippy::all)]
+        mod __bindings {
+            ::remit::__private::wit_bindgen::generate!({
+                path: [".remit/wit", ".remit/copies.wit", "world.wit"],
+                world: $world,
+                runtime_path: "::remit::__private::wit_bindgen::rt",
+                with: {
+                    "remit:agent/types@1.0.0": ::remit::__private::types,
+                    "remit:agent/context@1.0.0": ::remit::__private::context,
+                },
+                generate_all,
+            });
+        }
+    };
+}
 
 #[doc(hidden)]
 #[macro_export]

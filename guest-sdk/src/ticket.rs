@@ -47,10 +47,12 @@ pub fn wait_any<T: DeserializeOwned>(tickets: &mut Vec<Ticket<T>>) -> Option<(us
     Some((position, decode(finished.reply)))
 }
 
+/// Queues `request` through the `start` function of an import.
 pub fn start<T>(import: fn(&str) -> u32, request: &impl Serialize) -> Ticket<T> {
     Ticket::new(import(&to_json(request)))
 }
 
+/// Panics on the few values that JSON cannot hold, such as a map whose keys are lists.
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_else(|error| panic!("this value cannot be written as JSON: {error}"))
 }

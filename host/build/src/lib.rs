@@ -9,4 +9,4 @@ mod rust_project;
 
 pub use encode::{Built, embed, encode};
 pub use package::{MAX_COMPONENT_BYTES, Package, Refusal};
-pub use rust_project::{GENERATED_DIR, WORLD_FILE, rust_project_files};
+pub use rust_project::{GENERATED_DIR, WORLD_FILE, rust_project_files, world_file};

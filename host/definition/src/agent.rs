@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::budgets::Budgets;
 use crate::contract::Contract;
 use crate::diagnostic::Diagnostic;
-use crate::grants::{self, Grant};
+use crate::grants::{self, Capability, Grant, ToolGrant};
 use crate::prose::{self, Reading};
 use crate::rules;
 use crate::spec::Definition;
@@ -86,6 +86,19 @@ impl Agent {
     /// One grant for each import that the agent's component has.
     pub fn grants(&self) -> &[Grant] {
         &self.grants
+    }
+
+    /// The name of each import, without a version.
+    pub fn imports(&self) -> impl Iterator<Item = &str> {
+        self.grants.iter().map(|grant| grant.import.as_str())
+    }
+
+    /// The tool operations among the grants, each with its import.
+    pub fn tools(&self) -> impl Iterator<Item = (&str, &ToolGrant)> {
+        self.grants.iter().filter_map(|grant| match &grant.capability {
+            Capability::Tool(tool) => Some((grant.import.as_str(), tool)),
+            _ => None,
+        })
     }
 
     /// The budgets that the definition asks for, before the operator's ceilings.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::agent::Agent;
 use crate::budgets::Budget;
-use crate::grants::{Capability, ToolGrant};
+use crate::grants::ToolGrant;
 use crate::spec::Definition;
 
 /// Which way a change moves an agent's authority.
@@ -96,9 +96,8 @@ impl Changes {
     }
 
     fn grants(&mut self, old: &Agent, new: &Agent) {
-        let imports = |agent: &Agent| agent.grants().iter().map(|grant| grant.import.clone()).collect::<Vec<_>>();
-        self.set("import", imports(old), imports(new), Direction::Wider);
-        let (before, after) = (tools(old), tools(new));
+        self.set("import", old.imports(), new.imports(), Direction::Wider);
+        let [before, after] = [old, new].map(|agent| agent.tools().collect::<BTreeMap<_, _>>());
         for (import, (old, new)) in after.iter().filter_map(|(import, new)| Some((import, (before.get(import)?, new))))
         {
             let subject = |key: &str| format!("{import} {key}");
@@ -191,14 +190,6 @@ impl Changes {
             self.push(Direction::Neutral, subject, None, None);
         }
     }
-}
-
-fn tools(agent: &Agent) -> BTreeMap<&str, &ToolGrant> {
-    let tools = agent.grants().iter().filter_map(|grant| match &grant.capability {
-        Capability::Tool(tool) => Some((grant.import.as_str(), tool)),
-        _ => None,
-    });
-    tools.collect()
 }
 
 fn rates(tool: &ToolGrant) -> String {

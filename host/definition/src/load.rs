@@ -131,7 +131,7 @@ pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Reads UTF-8, without the byte-order mark and carriage returns that some editors save.
-pub(crate) fn read_text(source: impl Read) -> io::Result<String> {
+pub fn read_text(source: impl Read) -> io::Result<String> {
     let text = String::from_utf8(read_limited(source, MAX_FILE_BYTES)?).map_err(|error| {
         io::Error::other(format!("this is not UTF-8 text ({}); save it as UTF-8", error.utf8_error()))
     })?;

@@ -12,6 +12,8 @@ pub const VERSION: &str = "1.0.0";
 pub const TASK: &str = "remit:agent/task";
 /// The type-only interface that any agent may import, without its version.
 pub const TYPES: &str = "remit:agent/types";
+/// The package that an agent's world is in.
+pub const WORLD_PACKAGE: &str = "remit:granted";
 /// The files of the package `remit:agent`, by name.
 pub const CONTRACT: [(&str, &str); 2] = [("agent.wit", include_str!("../../../wit/agent.wit")), ("shapes.wit", SHAPES)];
 
@@ -51,9 +53,14 @@ fn escape(name: &str) -> String {
     format!("{prefix}{name}")
 }
 
+/// The name of the agent's world, as WIT text spells it.
+pub fn world_name(agent: &Agent) -> String {
+    escape(&wit_name(agent.id()))
+}
+
 /// The agent's world: one import for each grant.
 pub fn world(agent: &Agent) -> String {
-    let mut text = format!("package remit:granted;\n\nworld {} {{\n", escape(&wit_name(agent.id())));
+    let mut text = format!("package {WORLD_PACKAGE};\n\nworld {} {{\n", world_name(agent));
     for grant in agent.grants() {
         let [namespace, package, interface] = grant.parts().map(escape);
         let version = &grant.versioned_import()[grant.import.len()..];

@@ -19,4 +19,4 @@ pub use digest::Digest;
 pub use outcome::{BudgetKind, Ending, Envelope, Outcome, Reason, Usage};
 pub use payload::Payload;
 pub use reader::{Broken, Payloads, Reader};
-pub use record::{Record, Time};
+pub use record::{Record, Time, did};

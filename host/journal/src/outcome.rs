@@ -1,5 +1,7 @@
 //! How a run ends, and the envelope in which callers are told.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -134,11 +136,11 @@ pub struct Usage {
 #[derive(Debug, Serialize)]
 pub struct Envelope {
     /// The run's id.
-    pub run: String,
+    pub run: Arc<str>,
     /// The agent's id.
-    pub agent: String,
+    pub agent: Arc<str>,
     /// Its version.
-    pub version: String,
+    pub version: Arc<str>,
     /// The component that ran.
     pub digest: Digest,
     /// How the run ended.

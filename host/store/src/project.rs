@@ -49,7 +49,7 @@ impl Project {
     }
 
     /// When `agent` was let through to any of `imports` since `since`, oldest first.
-    pub async fn call_times(&self, agent: &str, imports: &[&str], since: Time) -> Result<Vec<Time>> {
+    pub async fn call_times(&self, agent: &str, imports: &[String], since: Time) -> Result<Vec<Time>> {
         let query = "SELECT at FROM runs LEFT JOIN outcomes ON run = runs.id JOIN records ON thread = runs.id \
                      WHERE project = $1 AND agent = $2 AND coalesce(ended_at, $3) >= $3 AND at >= $3 \
                      AND (kind = $4 OR kind = $5 AND body ->> 'status' IN ('ok', 'error')) \

@@ -1,0 +1,47 @@
+//! `remit build`: one file that holds an agent's code, definition, prompts and schemas.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use remit_definition::{Purpose, is_definition};
+
+use crate::Exit;
+use crate::cargo::write_file;
+use crate::session::{self, Session, Sourced};
+use crate::terminal::{line, out, print_json, size};
+
+#[derive(clap::Args)]
+pub struct Build {
+    /// A definition, or the folder that holds it
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    /// Where to write the component [default: ID.wasm beside the definition]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Build {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        if let Some(output) = &self.output {
+            ensure!(!is_definition(output), "{} names a folder or a definition; give a .wasm file", output.display());
+        }
+        let config = session.config()?;
+        let loaded = session::load(&self.path, &config, Purpose::Build)?;
+        let Sourced { package, .. } = session::build(&loaded, &config)?;
+        let agent = package.agent();
+        let file = self.output.unwrap_or_else(|| loaded.folder().join(format!("{}.wasm", agent.id())));
+        write_file(&file, package.bytes())?;
+        if session.json {
+            print_json(&serde_json::json!({
+                "file": file.display().to_string(),
+                "agent": agent.id(),
+                "version": agent.definition().version(),
+                "digest": package.digest(),
+                "imports": agent.imports().collect::<Vec<_>>(),
+            }))?;
+        } else {
+            out!("{} ({}, {})", line(file.display()), size(package.bytes().len()), package.digest());
+        }
+        Ok(Exit::Done)
+    }
+}

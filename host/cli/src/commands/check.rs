@@ -1,0 +1,80 @@
+//! `remit check`: what is wrong with definitions, each judged alone.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use remit_build::{WORLD_FILE, world_file};
+use remit_definition::{Loaded, Purpose, Severity, read_text};
+use serde_json::json;
+
+use crate::session::{self, Session};
+use crate::terminal::{self, BAD, GOOD, count, line, out, print_json, warn};
+use crate::{Exit, diagnostics};
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Definitions, or folders that hold one each
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl Check {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        let config = session.config()?;
+        let (mut exit, mut reports) = (Exit::Done, Vec::new());
+        for path in &self.files {
+            let loaded = match session::load(path, &config, Purpose::Check) {
+                Ok(loaded) => loaded,
+                Err(error) => {
+                    terminal::error(&error);
+                    let diagnostic = json!({ "severity": Severity::Error, "message": format!("{error:#}") });
+                    reports
+                        .push(json!({ "file": path.display().to_string(), "ok": false, "diagnostics": [diagnostic] }));
+                    exit = Exit::Refused;
+                    continue;
+                }
+            };
+            exit = exit.max(Exit::done_if(loaded.agent.is_some()));
+            warn_of_stale_world(&loaded);
+            if session.json {
+                reports.push(json!({
+                    "file": loaded.path.display().to_string(),
+                    "ok": loaded.agent.is_some(),
+                    "agent": loaded.agent.as_ref().map(|agent| agent.id()),
+                    "imports": loaded.agent.as_ref().map(|agent| agent.imports().collect::<Vec<_>>()),
+                    "diagnostics": loaded.diagnostics,
+                }));
+            } else {
+                show(&loaded);
+            }
+        }
+        if session.json {
+            print_json(&json!({ "ok": exit == Exit::Done, "files": reports }))?;
+        }
+        Ok(exit)
+    }
+}
+
+fn show(loaded: &Loaded) {
+    diagnostics::show(loaded, Severity::Note);
+    let path = line(loaded.path.display());
+    match &loaded.agent {
+        Some(agent) => {
+            out!("{GOOD}ok{GOOD:#}     {path}: {}, {}", line(agent.id()), count(agent.grants().len() as u64, "import"))
+        }
+        None => {
+            let errors = loaded.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+            out!("{BAD}failed{BAD:#} {path}: {}", count(errors as u64, "error"));
+        }
+    }
+}
+
+/// Reviewers read the committed world, so it must not lag behind the definition.
+fn warn_of_stale_world(loaded: &Loaded) {
+    let path = loaded.folder().join(WORLD_FILE);
+    if let Some(agent) = loaded.agent.as_ref().filter(|agent| agent.definition().code.is_some() && path.is_file())
+        && !std::fs::File::open(&path).and_then(read_text).is_ok_and(|text| text == world_file(agent))
+    {
+        warn(format_args!("{} no longer matches the definition; `remit build` rewrites it", path.display()));
+    }
+}

@@ -1,0 +1,55 @@
+//! `remit diff`: whether a new version of an agent may do more than the old one.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use remit_definition::{Change, Direction, diff};
+
+use crate::Exit;
+use crate::session::{self, Session};
+use crate::terminal::{BAD, DIM, GOOD, line, out, print_json};
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// The version that was reviewed: a component, a definition or a folder
+    old: PathBuf,
+    /// The version that is proposed
+    new: PathBuf,
+}
+
+impl Diff {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        let config = session.config()?;
+        let (old, new) = (session::examine(&self.old, &config)?, session::examine(&self.new, &config)?);
+        let mut changes = diff(&old.0, &new.0);
+        if let (Some(old), Some(new)) = (old.1, new.1)
+            && old.digest() != new.digest()
+        {
+            let [old, new] = [old, new].map(|package| Some(package.digest().to_string()));
+            changes.push(Change { direction: Direction::Neutral, subject: "digest".into(), old, new });
+        }
+        let widens = changes.iter().any(|change| change.direction == Direction::Wider);
+        if session.json {
+            print_json(&serde_json::json!({ "widens": widens, "changes": changes }))?;
+        } else {
+            changes.iter().for_each(show);
+            out!("{}", if widens { "Authority widens." } else { "Authority does not widen." });
+        }
+        Ok(Exit::done_if(!widens))
+    }
+}
+
+fn show(change: &Change) {
+    let (label, style) = match change.direction {
+        Direction::Wider => ("wider", BAD),
+        Direction::Narrower => ("narrower", GOOD),
+        Direction::Neutral => ("changed", DIM),
+    };
+    let how = match (&change.old, &change.new) {
+        (Some(old), Some(new)) => format!(": {old} → {new}"),
+        (None, Some(new)) => format!(": adds {new}"),
+        (Some(old), None) => format!(": removes {old}"),
+        (None, None) => String::new(),
+    };
+    out!("{style}{label:9}{style:#}{}", line(format_args!("{}{how}", change.subject)));
+}

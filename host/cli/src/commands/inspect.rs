@@ -1,0 +1,131 @@
+//! `remit inspect`: what an agent can do.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use remit_definition::spec::{ApprovalTier, Mount, SideEffectClass};
+use remit_definition::{Agent, Budget, Capability, Catalog, MemoryAction, ToolGrant, wit};
+use serde_json::json;
+
+use crate::Exit;
+use crate::session::{self, Session};
+use crate::terminal::{BOLD, DIM, grouped, line, out, print_json, table};
+
+#[derive(clap::Args)]
+pub struct Inspect {
+    /// A built component, a definition, or the folder that holds one
+    #[arg(default_value = ".")]
+    file: PathBuf,
+}
+
+impl Inspect {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        let config = session.config()?;
+        let (agent, package) = session::examine(&self.file, &config)?;
+        let (definition, digest, catalog) =
+            (agent.definition(), package.map(|package| package.digest()), config.catalog());
+        let grants =
+            agent.grants().iter().map(|grant| [grant.import.clone(), describe(&grant.capability, &agent, &catalog)]);
+        if session.json {
+            print_json(&json!({
+                "agent": agent.id(),
+                "version": definition.version(),
+                "digest": digest,
+                "imports": agent.imports().collect::<Vec<_>>(),
+                "grants": grants.map(|[import, meaning]| json!({ "import": import, "meaning": meaning })).collect::<Vec<_>>(),
+                "decision_scope": definition.authority().scope(),
+                "budgets": agent.budgets(),
+                "world": wit::world(&agent),
+                "definition": definition,
+            }))?;
+            return Ok(Exit::Done);
+        }
+
+        let digest = digest.map(|digest| format!("  {DIM}{digest}{DIM:#}")).unwrap_or_default();
+        out!("{BOLD}{} {}{BOLD:#}{digest}", line(agent.id()), line(definition.version()));
+        definition.purpose.mission.iter().for_each(|mission| out!("{}", line(mission)));
+        section("It can do this, and nothing else", grants);
+        let authority = definition.authority();
+        let flags: Vec<_> = authority.flags().into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();
+        let terms = [
+            ("status", definition.status.to_string()),
+            ("decision_scope", authority.scope().to_string()),
+            ("flags", if flags.is_empty() { "none".into() } else { flags.join(", ") }),
+            ("governance_class", authority.governance_class.to_string()),
+            ("risk_tier", authority.risk_tier.to_string()),
+        ];
+        section("Authority", terms.into_iter().map(|(key, value)| [key.to_owned(), value]));
+        let (asked, allowed) = (agent.budgets(), agent.budgets().capped(config.ceilings()));
+        let uses_model = agent.grants().iter().any(|grant| grant.capability == Capability::Model);
+        let budgets =
+            Budget::ALL.iter().filter(|budget| uses_model || !matches!(budget, Budget::Tokens | Budget::Turns));
+        section(
+            "Each run may use",
+            budgets.map(|&budget| {
+                let cap = if allowed[budget] < asked[budget] {
+                    format!(" ({} on this instance)", grouped(allowed[budget]))
+                } else {
+                    String::new()
+                };
+                [budget.key().to_owned(), grouped(asked[budget]) + &cap]
+            }),
+        );
+        out!("\n{}", wit::world(&agent).trim_end());
+        Ok(Exit::Done)
+    }
+}
+
+fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) {
+    out!("\n{BOLD}{title}{BOLD:#}");
+    table(&rows.map(|row| row.map(line)).collect::<Vec<_>>()).for_each(|row| out!("  {row}"));
+}
+
+fn describe(capability: &Capability, agent: &Agent, catalog: &Catalog) -> String {
+    let definition = agent.definition();
+    match capability {
+        Capability::Context => "log, wait, and read the clock, random bytes and its budget".into(),
+        Capability::Model => "send what it knows to a language model".into(),
+        Capability::Events => format!("emit {}", definition.contracts.emitted_events.join(", ")),
+        Capability::Decision => format!("ask {}", definition.authority().escalation_path.join(", then ")),
+        Capability::Tool(grant) => describe_tool(grant, agent, catalog),
+        Capability::Memory(MemoryAction::Read(tier)) => {
+            format!("recall {tier} memory, within one {}", definition.memory_profile.recall_scope)
+        }
+        Capability::Memory(MemoryAction::Propose(tier)) => format!("propose writes to {tier} memory"),
+        Capability::Memory(MemoryAction::Forget) => "propose that memory be erased".into(),
+        Capability::Memory(MemoryAction::Commit) => "commit proposals to memory".into(),
+        Capability::ReadFiles(Mount::Working) => "read its scratch files".into(),
+        Capability::WriteFiles(Mount::Working) => "write scratch files, which end with the run".into(),
+        Capability::ReadFiles(Mount::Workspace) => "read, list and search the workspace, less its secrets".into(),
+        Capability::WriteFiles(Mount::Workspace) => {
+            format!("write and remove files in the workspace{}", approval(definition.approval_for_effects()))
+        }
+        Capability::Agent(id) => format!("hand work to the agent {id}"),
+    }
+}
+
+fn describe_tool(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> String {
+    let definition = agent.definition();
+    let bound = catalog.tools.get(&grant.tool).and_then(|operations| operations.get(&grant.operation));
+    let class = grant.class.max(bound.copied().unwrap_or_default());
+    let effect = match (class, definition.authority().can_execute) {
+        (SideEffectClass::None, true) if bound.is_none() => "with whatever effects the operator binds to it",
+        (SideEffectClass::None, _) => "which changes nothing",
+        (SideEffectClass::AppendOnlyWrite, _) => "which adds to a record",
+        (_, false) => "but is denied here, as the operator classes it as a write",
+        (SideEffectClass::InternalWrite, true) => "which changes an internal system",
+        (SideEffectClass::ExternalWrite, true) => "which changes an outside system",
+    };
+    let tier =
+        if class.needs_execute() { grant.approval.max(definition.approval_for_effects()) } else { grant.approval };
+    let rates: String = grant.rate_limits.iter().map(|limit| format!(", at most {limit}")).collect();
+    format!("call {} on {}, {effect}{}{rates}", grant.operation, grant.tool, approval(tier))
+}
+
+fn approval(tier: ApprovalTier) -> &'static str {
+    match tier {
+        ApprovalTier::None => "",
+        ApprovalTier::Policy => ", if policy allows",
+        ApprovalTier::Human => ", if a person approves",
+    }
+}

@@ -1,0 +1,62 @@
+//! The `remit` binary: arguments and output. Results go to standard output, progress to standard error.
+
+mod cargo;
+mod commands;
+mod diagnostics;
+mod session;
+mod terminal;
+mod timeline;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use remit_service::Locations;
+
+use commands::Command;
+use session::Session;
+
+/// Runs AI agents as WebAssembly components whose imports are exactly what their definitions grant.
+#[derive(Parser)]
+#[command(name = "remit", version, after_help = EXIT_STATUS)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print results as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// The instance's config [default: remit/remit.toml in your config directory]
+    #[arg(long, global = true, help_heading = "Global options", env = "REMIT_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where runs are kept [default: remit in your data directory]
+    #[arg(long, global = true, help_heading = "Global options", env = "REMIT_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 the answer is no, 2 refused before starting.";
+
+/// How a command ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done = 0,
+    /// Another outcome than `completed`, a failed check, or wider authority.
+    No = 1,
+    Refused = 2,
+}
+
+impl Exit {
+    fn done_if(yes: bool) -> Self {
+        if yes { Self::Done } else { Self::No }
+    }
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, json, config, data } = Arguments::parse();
+    tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(std::io::stderr).without_time().init();
+    let session = Session { json, locations: Locations { config, data } };
+    let exit = command.execute(&session).unwrap_or_else(|error| {
+        session.report(&error);
+        Exit::Refused
+    });
+    ExitCode::from(exit as u8)
+}

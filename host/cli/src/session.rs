@@ -1,0 +1,114 @@
+//! What every command shares: the instance's locations, and the way from a path to an agent.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use remit_build::{Built, MAX_COMPONENT_BYTES, Package};
+use remit_definition::spec::Language;
+use remit_definition::{Agent, Loaded, Purpose, Severity, is_definition, read_limited};
+use remit_service::{Config, Instance, LOCAL_PROJECT, Locations};
+use remit_store::Project;
+
+use crate::terminal::{self, print_json, warn};
+use crate::{cargo, diagnostics};
+
+pub struct Session {
+    pub json: bool,
+    pub locations: Locations,
+}
+
+/// A component, and the files that it came from.
+pub struct Sourced {
+    pub package: Package,
+    pub sources: Vec<PathBuf>,
+}
+
+impl Session {
+    pub fn report(&self, error: &anyhow::Error) {
+        terminal::error(error);
+        if self.json {
+            drop(print_json(&serde_json::json!({ "error": format!("{error:#}") })));
+        }
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        let nearby = Path::new("remit.toml").canonicalize().ok();
+        if nearby.is_some() && nearby != self.locations.config_file().ok().and_then(|path| path.canonicalize().ok()) {
+            warn("the remit.toml in this directory is not used; if you trust it, pass --config remit.toml");
+        }
+        Config::load(&self.locations)
+    }
+
+    /// Runs `work` on the local project, or on `None` where nothing has ever run.
+    pub fn read_store<T>(&self, work: impl AsyncFnOnce(Option<Project>) -> Result<T>) -> Result<T> {
+        block_on(async {
+            let store = Instance::open_store(&self.locations).await?;
+            let answer = work(store.as_ref().map(|store| store.project(LOCAL_PROJECT))).await;
+            if let Some(store) = store {
+                store.close().await;
+            }
+            answer
+        })
+    }
+}
+
+/// Runs `work` to its end, without waiting for whatever it has abandoned.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let answer = runtime.block_on(work);
+    runtime.shutdown_background();
+    answer
+}
+
+pub fn load(path: &Path, config: &Config, purpose: Purpose) -> Result<Loaded> {
+    remit_definition::load(path, &config.catalog(), purpose).with_context(|| path.display().to_string())
+}
+
+/// The agent of `loaded`, after showing its warnings and errors.
+pub fn agent_of(loaded: &Loaded) -> Result<&Agent> {
+    diagnostics::show(loaded, Severity::Warning);
+    loaded.agent.as_ref().with_context(|| {
+        let first = &loaded.diagnostics[0];
+        let place = first.at.map(|at| format!(":{}", at.line)).unwrap_or_default();
+        format!("{}{place}: {first}", loaded.path.display())
+    })
+}
+
+/// The agent that a definition or a built component holds, with the component if it is one.
+pub fn examine(path: &Path, config: &Config) -> Result<(Agent, Option<Package>)> {
+    if is_definition(path) {
+        return Ok((agent_of(&load(path, config, Purpose::Check)?)?.clone(), None));
+    }
+    read_package(path).map(|package| (package.agent().clone(), Some(package)))
+}
+
+/// The component that `path` is, or that it builds.
+pub fn package(path: &Path, config: &Config) -> Result<Sourced> {
+    match is_definition(path) {
+        true => build(&load(path, config, Purpose::Build)?, config),
+        false => Ok(Sourced { package: read_package(path)?, sources: vec![path.to_owned()] }),
+    }
+}
+
+pub fn build(loaded: &Loaded, config: &Config) -> Result<Sourced> {
+    let agent = agent_of(loaded)?;
+    let definition = agent.definition();
+    let mut sources = loaded.sources.clone();
+    let Built { package, unused } = match (definition.code, definition.wasi) {
+        (Some(Language::Rust), false) => {
+            sources.extend(cargo::inputs(loaded.folder()));
+            remit_build::encode(&cargo::build(loaded.folder(), agent, config)?, agent)?
+        }
+        _ => bail!("{}: this version of Remit builds only `code: rust`, without `wasi`", loaded.path.display()),
+    };
+    for import in unused {
+        warn(format_args!("{import} is granted but never called; remove the grant if it is not needed"));
+    }
+    Ok(Sourced { package, sources })
+}
+
+fn read_package(path: &Path) -> Result<Package> {
+    let read = || anyhow::Ok(Package::read(read_limited(File::open(path)?, MAX_COMPONENT_BYTES)?)?);
+    read().with_context(|| path.display().to_string())
+}

@@ -1,0 +1,79 @@
+//! Compiled code on disk. It is native code, so only what this instance wrote is ever loaded.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use hmac::{Hmac, KeyInit, Mac};
+use remit_build::Package;
+use sha2::Sha256;
+use tempfile::NamedTempFile;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+const KEPT_FILES: usize = 256;
+
+/// Each file is code followed by an HMAC, under this instance's key, of its name and that code.
+pub(crate) struct Cache {
+    dir: PathBuf,
+    mac: Hmac<Sha256>,
+}
+
+impl Cache {
+    pub fn open(dir: PathBuf) -> Result<Self> {
+        let key_file = dir.with_extension("key");
+        std::fs::create_dir_all(&dir)?;
+        if !key_file.exists() {
+            // Where another process gets there first, its key is the one that is read below.
+            drop(staged(&dir, &rand::random::<[u8; 32]>())?.persist_noclobber(&key_file));
+        }
+        let key = std::fs::read(&key_file).with_context(|| format!("cannot read {}", key_file.display()))?;
+        Ok(Self { dir, mac: Hmac::new_from_slice(&key)? })
+    }
+
+    /// The compiled form of `package`, from the cache or else freshly made.
+    pub fn component(&self, engine: &Engine, package: &Package) -> wasmtime::Result<Component> {
+        let mut settings = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        let name = format!("{}-{:016x}", package.digest().hex(), settings.finish());
+        if let Some(component) = self.load(engine, &name) {
+            return Ok(component);
+        }
+        let component = Component::from_binary(engine, package.bytes())?;
+        if let Err(error) = self.save(&name, &component) {
+            tracing::warn!("cannot cache compiled code: {error:#}");
+        }
+        Ok(component)
+    }
+
+    fn load(&self, engine: &Engine, name: &str) -> Option<Component> {
+        let file = std::fs::read(self.dir.join(name)).ok()?;
+        let (code, tag) = file.split_last_chunk::<32>()?;
+        self.mac.clone().chain_update(name).chain_update(code).verify_slice(tag).ok()?;
+        #[allow(unsafe_code, reason = "wasmtime cannot check native code itself")]
+        // SAFETY: the tag proves that these bytes, now in our own memory, came from `serialize`.
+        unsafe { Component::deserialize(engine, code) }.ok()
+    }
+
+    fn save(&self, name: &str, component: &Component) -> Result<()> {
+        let mut file = component.serialize()?;
+        let tag = self.mac.clone().chain_update(name).chain_update(&file).finalize().into_bytes();
+        file.extend_from_slice(&tag);
+        staged(&self.dir, &file)?.persist(self.dir.join(name))?;
+
+        let entries = self.dir.read_dir()?.flatten();
+        let mut files: Vec<_> =
+            entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+        files.sort();
+        files.iter().rev().skip(KEPT_FILES).try_for_each(|(_, oldest)| std::fs::remove_file(oldest))?;
+        Ok(())
+    }
+}
+
+/// A private file that holds `bytes`, to be renamed into place whole.
+fn staged(dir: &Path, bytes: &[u8]) -> std::io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(dir)?;
+    file.write_all(bytes)?;
+    Ok(file)
+}

@@ -1,0 +1,36 @@
+//! Tool operations.
+
+use futures_util::{FutureExt, TryFutureExt};
+use remit_connect::{CallTerms, Prepared};
+use remit_definition::Budget;
+use remit_definition::spec::SideEffectClass;
+
+use crate::bindings::operation;
+use crate::gate::{Act, Call, Gate};
+use crate::halt::Setback;
+use crate::link::Slot;
+
+impl operation::Host for Gate {
+    fn start(&mut self, slot: Slot, request: String) -> wasmtime::Result<u32> {
+        let call = self.enter(slot, "start", request, None)?;
+        Ok(Gate::start(self, call, plan)?)
+    }
+}
+
+fn plan(gate: &mut Gate, call: &Call) -> Result<Act, Setback> {
+    let link = gate.link(call);
+    let operation = link.operation.as_ref().expect("an import with no operation is refused before its plan");
+    let terms = CallTerms {
+        call: (gate.recorder.run(), call.number),
+        retries: gate.agent.agent.retries(),
+        limit: gate.meter.budgets.limit(Budget::Payload),
+    };
+    let work = match operation.prepare(&call.request, terms)? {
+        Prepared::Immediate(result) if link.class == SideEffectClass::None => {
+            return Ok(Act::Done(result?.into_bytes()));
+        }
+        Prepared::Immediate(result) => std::future::ready(result).boxed(),
+        Prepared::Remote(work) => work,
+    };
+    Ok(Act::Outward(work.map_ok(String::into_bytes).err_into().boxed()))
+}

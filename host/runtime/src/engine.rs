@@ -1,0 +1,99 @@
+//! The Wasm engine, set up for determinism and with as few features as agents need.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::Semaphore;
+use wasmtime::{Config, Enabled, PoolingAllocationConfig, WasmFeatures};
+
+use crate::cache::Cache;
+
+/// How long a guest computes before it yields its thread and its deadline is checked.
+const TICK: Duration = Duration::from_millis(2);
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
+const MAX_MEMORIES: u32 = 4;
+const MAX_TABLES: u32 = 8;
+const MAX_INSTANCES: u32 = 64;
+const KEEP_RESIDENT_BYTES: usize = 2 << 20;
+
+/// What an [`Engine`] is made from.
+#[derive(Debug, Clone)]
+pub struct EngineOptions {
+    /// How many sandboxes may exist at once. Further runs wait their turn.
+    pub sandboxes: u32,
+    /// A directory that no guest can reach, for compiled code and scratch files.
+    pub state: PathBuf,
+}
+
+/// Compiles agents, and lends them sandboxes.
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) wasm: wasmtime::Engine,
+    pub(crate) sandboxes: Arc<Semaphore>,
+    pub(crate) cache: Arc<Cache>,
+    pub(crate) scratch: Arc<Path>,
+}
+
+impl Engine {
+    /// What records call this engine. The fuel that a guest burns depends on it.
+    pub const VERSION: &str = concat!("remit/", env!("CARGO_PKG_VERSION"), " wasmtime/48");
+
+    /// Reserves address space for the sandboxes, and starts the clock that pre-empts guests.
+    pub fn new(options: &EngineOptions) -> Result<Self> {
+        let wasm = wasmtime::Engine::new(&config(options.sandboxes))?;
+        let weak = wasm.weak();
+        std::thread::Builder::new().name("remit-tick".into()).spawn(move || {
+            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                std::thread::sleep(TICK);
+            }
+        })?;
+        Ok(Self {
+            cache: Arc::new(Cache::open(options.state.join("cache"))?),
+            scratch: options.state.join("scratch").into(),
+            sandboxes: Arc::new(Semaphore::new(options.sandboxes as usize)),
+            wasm,
+        })
+    }
+}
+
+fn config(sandboxes: u32) -> Config {
+    // Each sandbox has room for the most that one may hold, so no guest can starve another.
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(sandboxes)
+        .total_stacks(sandboxes)
+        .max_core_instances_per_component(MAX_INSTANCES)
+        .total_core_instances(sandboxes * MAX_INSTANCES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_memories_per_component(MAX_MEMORIES)
+        .total_memories(sandboxes * MAX_MEMORIES)
+        .max_tables_per_module(MAX_TABLES)
+        .max_tables_per_component(MAX_TABLES)
+        .total_tables(sandboxes * MAX_TABLES)
+        .table_elements(MAX_TABLE_ELEMENTS);
+    // Keeping pages pays only where the kernel can say which were written.
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(KEEP_RESIDENT_BYTES);
+        pool.table_keep_resident(KEEP_RESIDENT_BYTES);
+    }
+
+    // Wasm 2.0 without host references. Wasmtime's own adapters between nested components need
+    // multi-memory; the limiter sums over all memories.
+    let features = (WasmFeatures::WASM2 - WasmFeatures::GC_TYPES)
+        | WasmFeatures::COMPONENT_MODEL
+        | WasmFeatures::EXTENDED_CONST
+        | WasmFeatures::MULTI_MEMORY;
+    let mut config = Config::new();
+    config
+        .wasm_features(WasmFeatures::all(), false)
+        .wasm_features(features, true)
+        .cranelift_nan_canonicalization(true)
+        .consume_fuel(true)
+        .epoch_interruption(true)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false)
+        .allocation_strategy(pool);
+    config
+}

@@ -1,0 +1,134 @@
+//! Calls under way: their intents are synced together, and then they run concurrently.
+
+use std::collections::BTreeMap;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use remit_connect::Failure;
+use remit_definition::spec::SideEffectClass;
+use remit_journal::body::Status;
+use remit_journal::kind;
+use tokio::task::JoinSet;
+
+use super::{Call, Ended, Gate};
+use crate::halt::{Halt, Setback};
+use crate::recorder::LINGER;
+
+/// Further calls stay queued, so that one run cannot use up the host's sockets or threads.
+const MAX_FLIGHTS: usize = 128;
+
+type Work = BoxFuture<'static, Ended>;
+
+#[derive(Default)]
+pub(super) struct Flights {
+    /// Each unfinished call, with the kind of the record that will end it.
+    calls: BTreeMap<u32, (Call, &'static str)>,
+    /// The acts that have not begun.
+    boarded: Vec<(u32, Work)>,
+    /// Whether one of them must wait for its intent to be synced.
+    needs_sync: bool,
+    running: Option<JoinSet<(u32, Ended)>>,
+}
+
+impl Flights {
+    pub fn has_room(&self) -> bool {
+        self.calls.len() < MAX_FLIGHTS
+    }
+}
+
+impl Gate {
+    /// Takes an act aboard. One that ends in a result record gets its intent record now.
+    pub(super) fn board(&mut self, call: Call, ends_with: &'static str, work: Work) -> Result<(), Halt> {
+        let is_outward = ends_with == kind::RESULT;
+        let recorded = if is_outward { self.record_call(&call, kind::INTENT, None, None, None) } else { Ok(()) };
+        self.flights.needs_sync |= is_outward;
+        self.flights.boarded.push((call.number, work));
+        self.flights.calls.insert(call.number, (call, ends_with));
+        recorded
+    }
+
+    /// Begins the boarded acts, once their intents are durable.
+    pub(super) async fn launch(&mut self) -> Result<(), Halt> {
+        if self.flights.boarded.is_empty() {
+            return Ok(());
+        }
+        if std::mem::take(&mut self.flights.needs_sync) {
+            self.recorder.sync(None).await.map_err(Halt::fault)?;
+        }
+        self.meter.check()?;
+        while !self.flights.boarded.is_empty() {
+            let (number, mut work) = self.flights.boarded.remove(0);
+            match (&mut work).now_or_never() {
+                Some(result) => self.land(number, result)?,
+                None => {
+                    drop(self.flights.running.get_or_insert_default().spawn(work.map(move |result| (number, result))))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes progress: begins what is boarded, or else waits until one call ends.
+    pub(super) async fn advance(&mut self) -> Result<(), Halt> {
+        let Flights { running, boarded, .. } = &mut self.flights;
+        let Some(running) = running.as_mut().filter(|running| boarded.is_empty() && !running.is_empty()) else {
+            return self.launch().await;
+        };
+        tokio::select! {
+            biased;
+            Some(ended) = running.join_next() => {
+                let (number, result) = ended.map_err(Halt::fault)?;
+                self.land(number, result)
+            }
+            halt = self.meter.stopped() => Err(halt),
+            () = tokio::time::sleep(LINGER), if !self.recorder.is_synced() => {
+                self.recorder.sync(None).await.map_err(Halt::fault)
+            }
+        }
+    }
+
+    fn land(&mut self, number: u32, result: Ended) -> Result<(), Halt> {
+        let (call, kind) = self.flights.calls.remove(&number).expect("a call lands once");
+        let reply = self.conclude(&call, kind, result)?;
+        self.put_reply(number, reply)
+    }
+
+    /// Gives every unfinished call its last record. Effects under way are waited for until the
+    /// deadline or a cancellation; the first whose result stays unknown is returned.
+    pub async fn settle(&mut self) -> Option<Halt> {
+        self.drop_queued();
+        for (number, _) in std::mem::take(&mut self.flights.boarded) {
+            self.abandon(number);
+        }
+        let is_effect = |gate: &Self, call: &Call| gate.link(call).class != SideEffectClass::None;
+        let mut unknown = None;
+        while self.flights.calls.values().any(|(call, _)| is_effect(self, call)) {
+            let running = self.flights.running.get_or_insert_default();
+            let ended = tokio::select! {
+                biased;
+                ended = running.join_next() => ended,
+                _ = self.meter.stopped() => None,
+            };
+            let Some(Ok((number, result))) = ended else { break };
+            let is_unknown = matches!(result, Err(Setback::Failure(Failure::Unknown(_))));
+            unknown = unknown.or(self.land(number, result).err().filter(|_| is_unknown));
+        }
+        self.flights.running = None;
+        while let Some((&number, (call, _))) = self.flights.calls.first_key_value() {
+            if is_effect(self, call) {
+                let cut_off = Failure::Unknown("the run ended before the reply came".into());
+                unknown = unknown.or(self.land(number, Err(cut_off.into())).err());
+            } else {
+                self.abandon(number);
+            }
+        }
+        unknown
+    }
+
+    /// Ends a call that had no effect.
+    fn abandon(&mut self, number: u32) {
+        if let Some((call, kind)) = self.flights.calls.remove(&number) {
+            drop(self.record_call(&call, kind, Some(Status::Dropped), None, None));
+        }
+    }
+}

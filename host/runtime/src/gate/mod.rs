@@ -1,0 +1,224 @@
+//! The one path of every host call: count it, check its link, rate and budget, record its
+//! intent, act, record its result. A capability supplies only the act.
+
+mod flight;
+mod tickets;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use remit_connect::Failure;
+use remit_definition::Budget;
+use remit_journal::body::{self, Status};
+use remit_journal::{Payload, Reason, kind};
+use serde::Serialize;
+
+use crate::admission::Admitted;
+use crate::halt::{Halt, Setback};
+use crate::limiter::Limiter;
+use crate::link::{Link, Slot};
+use crate::meter::Meter;
+use crate::mount::Mounts;
+use crate::rate::RunWindows;
+use crate::recorder::Recorder;
+use flight::Flights;
+use tickets::Tickets;
+
+/// What the guest is told of a call.
+pub(crate) type Reply = Result<Vec<u8>, Failure>;
+
+/// How an act ended.
+pub(crate) type Ended = Result<Vec<u8>, Setback>;
+
+/// A call as the guest made it.
+pub(crate) struct Call {
+    pub number: u32,
+    pub slot: Slot,
+    pub function: &'static str,
+    pub request: String,
+    /// Bytes that go with the request, such as a file's contents.
+    pub data: Option<Arc<Vec<u8>>>,
+}
+
+/// What a capability does for a call. Its futures do nothing until the gate polls them.
+pub(crate) enum Act {
+    /// Nothing is left to do.
+    Done(Vec<u8>),
+    /// Work inside the host that can be redone from the journal, so it needs no intent.
+    Local(BoxFuture<'static, Ended>),
+    /// An effect, or a request that leaves the host. Its intent is synced first.
+    Outward(BoxFuture<'static, Ended>),
+}
+
+/// All that a sandbox can reach.
+pub(crate) struct Gate {
+    pub agent: Arc<Admitted>,
+    pub meter: Meter,
+    pub limiter: Limiter,
+    pub recorder: Recorder,
+    pub mounts: Mounts,
+    /// What the guest last said at the level `panic`.
+    pub panic: Option<String>,
+    windows: RunWindows,
+    tickets: Tickets,
+    flights: Flights,
+}
+
+impl Gate {
+    pub fn new(agent: Arc<Admitted>, meter: Meter, recorder: Recorder, mounts: Mounts) -> Self {
+        Self {
+            limiter: Limiter::new(agent.budgets),
+            agent,
+            meter,
+            recorder,
+            mounts,
+            panic: None,
+            windows: RunWindows::new(),
+            tickets: Tickets::default(),
+            flights: Flights::default(),
+        }
+    }
+
+    pub fn link(&self, call: &Call) -> &Link {
+        &self.agent.links[call.slot]
+    }
+
+    /// Counts a call. Every host function starts here.
+    pub fn enter(
+        &mut self,
+        slot: Slot,
+        function: &'static str,
+        request: String,
+        data: Option<Vec<u8>>,
+    ) -> Result<Call, Halt> {
+        let counted = self.meter.spend(Budget::Calls, 1);
+        let number = self.meter.used(Budget::Calls) as u32;
+        let mut call = Call { number, slot, function, request, data: data.map(Arc::new) };
+        let halt = if call.size() > self.meter.budgets.limit(Budget::Payload) {
+            (call.request, call.data) = (String::new(), None);
+            self.meter.exhausted(Budget::Payload)
+        } else if let Err(halt) = counted {
+            halt
+        } else {
+            return Ok(call);
+        };
+        self.conclude(&call, kind::CALL, Err(halt.into())).map(|_| call)
+    }
+
+    /// Makes a call that needs no waiting.
+    pub fn immediate(&mut self, call: Call, act: impl FnOnce(&mut Self, &Call) -> Reply) -> Result<Reply, Halt> {
+        let result = self.check(&call).and_then(|()| Ok(act(self, &call)?));
+        self.conclude(&call, kind::CALL, result)
+    }
+
+    /// Makes a call and waits for it, leaving the queued ones queued.
+    pub async fn call(
+        &mut self,
+        call: Call,
+        plan: impl FnOnce(&mut Self, &Call) -> Result<Act, Setback>,
+    ) -> Result<Reply, Halt> {
+        let number = call.number;
+        self.tickets.open(number);
+        self.pass(call, plan)?;
+        loop {
+            if let Some((_, reply)) = self.take_reply(&[number]) {
+                return Ok(reply);
+            }
+            self.advance().await?;
+        }
+    }
+
+    /// Runs between slices of the guest's computing.
+    pub fn tick(&mut self) -> Result<(), Halt> {
+        self.meter.check()?;
+        self.recorder.tend(self.meter.now()).map_err(Halt::fault)
+    }
+
+    /// Takes a call as far as it can go without waiting: to its reply, or to the launch pad.
+    fn pass(&mut self, call: Call, plan: impl FnOnce(&mut Self, &Call) -> Result<Act, Setback>) -> Result<(), Halt> {
+        let result = match self.check(&call).and_then(|()| plan(self, &call)) {
+            Ok(Act::Local(act)) => return self.board(call, kind::CALL, act),
+            Ok(Act::Outward(act)) => return self.board(call, kind::RESULT, act),
+            Ok(Act::Done(result)) => Ok(result),
+            Err(setback) => Err(setback),
+        };
+        let reply = self.conclude(&call, kind::CALL, result)?;
+        self.put_reply(call.number, reply)
+    }
+
+    /// Whether the call may be made at all.
+    fn check(&mut self, call: &Call) -> Result<(), Setback> {
+        let link = &self.agent.links[call.slot];
+        if let Some(refusal) = &link.refusal {
+            return Err(refusal.clone().into());
+        }
+        if link.operation.is_some() {
+            self.meter.spend(Budget::ToolHops, 1)?;
+        }
+        for rate in &link.rates {
+            rate.take(self.meter.now(), &mut self.windows)?;
+        }
+        link.missing_approval().map_or(Ok(()), |denial| Err(denial.into()))
+    }
+
+    /// Records how a call ended, and gives what the guest is to be told.
+    fn conclude(&mut self, call: &Call, kind: &'static str, result: Ended) -> Result<Reply, Halt> {
+        let (status, code, last) = match &result {
+            Ok(result) => (Status::Ok, None, Payload::whole("result", result)),
+            Err(Setback::Halt(halt)) => {
+                (Status::Denied, Some(halt.ending.outcome.as_str()), Payload::whole("message", &halt.message))
+            }
+            Err(Setback::Failure(failure)) => {
+                let status = match failure {
+                    Failure::Denied { .. } => Status::Denied,
+                    Failure::Error { .. } => Status::Error,
+                    Failure::Unknown(_) => Status::Unknown,
+                };
+                (status, Some(failure.code()), Payload::whole("message", failure.message()))
+            }
+        };
+        let recorded = self.record_call(call, kind, Some(status), code, Some(last));
+        match result {
+            Ok(result) => recorded.map(|()| Ok(result)),
+            Err(Setback::Halt(halt)) => Err(halt),
+            // The guest is not told, so that it cannot make the effect a second time.
+            Err(Setback::Failure(Failure::Unknown(cause))) => {
+                let (number, import) = (call.number, &self.link(call).grant.import);
+                let message =
+                    format!("call {number} to {import} may have taken effect, and a person must check: {cause}");
+                Err(Halt::blocked(Reason::DecisionRequired, message))
+            }
+            Err(Setback::Failure(failure)) => recorded.map(|()| Err(failure)),
+        }
+    }
+
+    fn record_call(
+        &mut self,
+        call: &Call,
+        kind: &'static str,
+        status: Option<Status>,
+        code: Option<&str>,
+        last: Option<Payload<'_>>,
+    ) -> Result<(), Halt> {
+        let import = &self.agent.links[call.slot].grant.import;
+        let body = body::Call { call: call.number, import, function: call.function, status, code };
+        let request = (!call.request.is_empty()).then(|| Payload::whole("request", &call.request));
+        let data = call.data.as_deref().map(|data| Payload::whole("data", data));
+        let arguments = request.into_iter().chain(data).filter(|_| kind != kind::RESULT);
+        let payloads = arguments.chain(last.filter(|payload| !payload.bytes.is_empty()));
+        let size = self.recorder.append(&self.agent.labels.did, kind, self.meter.now(), &body, payloads).size();
+        self.meter.spend(Budget::Journal, size)
+    }
+
+    fn record(&mut self, kind: &'static str, body: &impl Serialize) -> Result<(), Halt> {
+        let size = self.recorder.append(&self.agent.labels.did, kind, self.meter.now(), body, None).size();
+        self.meter.spend(Budget::Journal, size)
+    }
+}
+
+impl Call {
+    /// The size of its largest argument.
+    fn size(&self) -> u64 {
+        self.request.len().max(self.data.as_ref().map_or(0, |data| data.len())) as u64
+    }
+}

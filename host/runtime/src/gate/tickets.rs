@@ -1,0 +1,86 @@
+//! Slow calls: `start` only queues, and `wait` passes the queue through the gate in order.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use remit_definition::Budget;
+use remit_journal::body::{self, Status};
+use remit_journal::kind;
+
+use super::{Act, Call, Gate, Reply};
+use crate::halt::{Halt, Setback};
+
+/// How a queued call becomes an act.
+pub(crate) type Plan = fn(&mut Gate, &Call) -> Result<Act, Setback>;
+
+/// What the host holds for a guest counts against its journal budget, so it cannot hoard memory.
+#[derive(Default)]
+pub(super) struct Tickets {
+    queued: VecDeque<(Call, Plan)>,
+    /// Every call that has not been returned to the guest, with its reply once it has one.
+    open: BTreeMap<u32, Option<Reply>>,
+}
+
+impl Tickets {
+    pub fn open(&mut self, number: u32) {
+        self.open.insert(number, None);
+    }
+}
+
+fn size(reply: &Reply) -> u64 {
+    reply.as_ref().map_or_else(|failure| failure.message().len(), Vec::len) as u64
+}
+
+impl Gate {
+    /// Queues a call, and gives its ticket.
+    pub fn start(&mut self, call: Call, plan: Plan) -> Result<u32, Halt> {
+        let (number, size) = (call.number, call.size());
+        self.tickets.open(number);
+        self.tickets.queued.push_back((call, plan));
+        self.meter.spend(Budget::Journal, size).map(|()| number)
+    }
+
+    /// Sets the queued calls going, and returns one of `wanted` that has finished.
+    pub async fn wait_for(&mut self, wanted: &[u32]) -> Result<(u32, Reply), Halt> {
+        if wanted.is_empty() || !wanted.iter().all(|ticket| self.tickets.open.contains_key(ticket)) {
+            return Err(Halt::failed("the agent waited for no ticket, or for one that it does not hold"));
+        }
+        loop {
+            while self.flights.has_room()
+                && let Some((call, plan)) = self.tickets.queued.pop_front()
+            {
+                self.meter.refund(Budget::Journal, call.size());
+                self.pass(call, plan)?;
+            }
+            self.launch().await?;
+            if let Some((call, reply)) = self.take_reply(wanted) {
+                // With one ticket there was no choice, so there is nothing for a replay to learn.
+                if wanted.len() > 1 {
+                    self.record(kind::WAIT, &body::Wait { call })?;
+                }
+                return Ok((call, reply));
+            }
+            self.advance().await?;
+        }
+    }
+
+    pub(super) fn put_reply(&mut self, number: u32, reply: Reply) -> Result<(), Halt> {
+        let size = size(&reply);
+        self.tickets.open.insert(number, Some(reply));
+        self.meter.spend(Budget::Journal, size)
+    }
+
+    pub(super) fn take_reply(&mut self, wanted: &[u32]) -> Option<(u32, Reply)> {
+        let number = *wanted.iter().find(|number| matches!(self.tickets.open.get(number), Some(Some(_))))?;
+        let reply = self.tickets.open.remove(&number)??;
+        self.meter.refund(Budget::Journal, size(&reply));
+        Some((number, reply))
+    }
+
+    /// Records the calls that were never set going.
+    pub(super) fn drop_queued(&mut self) {
+        while let Some((call, _)) = self.tickets.queued.pop_front() {
+            // The run is over, so a full journal has nothing left to stop.
+            drop(self.record_call(&call, kind::CALL, Some(Status::Dropped), None, None));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What a run has used, against what it may use.
+
+use std::time::Duration;
+
+use remit_definition::{Budget, Budgets};
+use remit_journal::{Outcome, Time};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::halt::Halt;
+
+pub(crate) struct Meter {
+    pub budgets: Budgets,
+    used: [u64; Budget::ALL.len()],
+    started: Instant,
+    started_at: Time,
+    cancel: CancellationToken,
+}
+
+impl Meter {
+    pub fn start(budgets: Budgets, cancel: CancellationToken) -> Self {
+        Self { budgets, used: Default::default(), started: Instant::now(), started_at: Time::now(), cancel }
+    }
+
+    /// The time, which within a run never goes backwards.
+    pub fn now(&self) -> Time {
+        Time(self.started_at.0 + self.started.elapsed().as_micros() as i64)
+    }
+
+    pub fn used(&self, budget: Budget) -> u64 {
+        match budget {
+            Budget::WallClock => self.started.elapsed().as_millis() as u64,
+            _ => self.used[budget as usize],
+        }
+    }
+
+    pub fn left(&self, budget: Budget) -> u64 {
+        self.budgets.limit(budget).saturating_sub(self.used(budget))
+    }
+
+    /// Counts `amount`, and halts the run if that takes it past the budget.
+    pub fn spend(&mut self, budget: Budget, amount: u64) -> Result<(), Halt> {
+        let used = &mut self.used[budget as usize];
+        *used = used.saturating_add(amount);
+        if *used > self.budgets.limit(budget) { Err(self.exhausted(budget)) } else { Ok(()) }
+    }
+
+    pub fn set_left(&mut self, budget: Budget, left: u64) {
+        self.used[budget as usize] = self.budgets.limit(budget) - left;
+    }
+
+    pub fn refund(&mut self, budget: Budget, amount: u64) {
+        self.used[budget as usize] -= amount;
+    }
+
+    pub fn exhausted(&self, budget: Budget) -> Halt {
+        Halt::exhausted(budget, &self.budgets)
+    }
+
+    /// Halts a run that has been cancelled or is out of time.
+    pub fn check(&self) -> Result<(), Halt> {
+        if self.cancel.is_cancelled() {
+            Err(cancelled())
+        } else if self.left(Budget::WallClock) == 0 {
+            Err(self.exhausted(Budget::WallClock))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Resolves when the run is cancelled or out of time.
+    pub async fn stopped(&self) -> Halt {
+        tokio::select! {
+            () = self.cancel.cancelled() => cancelled(),
+            () = tokio::time::sleep(Duration::from_millis(self.left(Budget::WallClock))) => self.exhausted(Budget::WallClock),
+        }
+    }
+}
+
+fn cancelled() -> Halt {
+    Halt::new(Outcome::Cancelled, "the run was cancelled")
+}

@@ -1,0 +1,87 @@
+//! The three kinds of directory. Ambient authority over files enters the runtime only here.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+use remit_connect::Failure;
+use remit_journal::BudgetKind;
+use tempfile::TempDir;
+
+use super::Intent;
+use super::protection::Protection;
+use super::quota::{self, Quota};
+use crate::halt::Halt;
+
+/// Longer than it takes to create and lock a scratch directory.
+const UNLOCKED_GRACE: Duration = Duration::from_secs(10);
+
+/// A directory that runs can be given.
+pub struct Directory {
+    pub(super) dir: Dir,
+    pub(super) kind: Kind,
+}
+
+pub(super) enum Kind {
+    /// The operator's own, at this real path.
+    Host(PathBuf, Box<Protection>),
+    /// A tenant's, with the quota that all of its runs share.
+    Tenant(Quota),
+    /// One run's. It is deleted when dropped, and locked until then.
+    Scratch { _files: TempDir, _lock: File },
+}
+
+impl Directory {
+    /// A directory of the host, less what `protection` covers. Only for the operator's own runs.
+    pub fn open_ambient_workspace(path: &Path, protection: Protection) -> Result<Self> {
+        let root = path.canonicalize()?;
+        ensure!(
+            protection.permit(&root, Path::new(""), Intent::Read).is_ok(),
+            "it holds Remit's own files, or secrets"
+        );
+        Ok(Self {
+            dir: Dir::open_ambient_dir(&root, ambient_authority())?,
+            kind: Kind::Host(root, Box::new(protection)),
+        })
+    }
+
+    /// A tenant's own storage, kept at `path` and holding at most `quota_mb`.
+    pub fn open_ambient_tenant_storage(path: &Path, quota_mb: u64) -> io::Result<Self> {
+        std::fs::create_dir_all(path)?;
+        let dir = Dir::open_ambient_dir(path, ambient_authority())?;
+        let message = format!("the workspace is full (tenant_quota_mb is {quota_mb})");
+        let full = Halt::limit(BudgetKind::Storage, "tenant_quota_mb", message);
+        Ok(Self { kind: Kind::Tenant(Quota::new(quota::measure(&dir)?, quota_mb.saturating_mul(1 << 20), full)), dir })
+    }
+
+    pub(super) fn scratch(root: &Path) -> io::Result<Self> {
+        std::fs::create_dir_all(root)?;
+        root.read_dir()?.flatten().for_each(|entry| drop(remove_if_abandoned(&entry.path())));
+        let files = TempDir::new_in(root)?;
+        let lock = File::open(files.path())?;
+        lock.lock()?;
+        let dir = Dir::open_ambient_dir(files.path(), ambient_authority())?;
+        Ok(Self { dir, kind: Kind::Scratch { _files: files, _lock: lock } })
+    }
+
+    pub(super) fn permit(&self, path: &Path, intent: Intent) -> Result<(), Failure> {
+        match &self.kind {
+            Kind::Host(root, protection) => protection.permit(root, path, intent),
+            Kind::Tenant(_) | Kind::Scratch { .. } => Ok(()),
+        }
+    }
+}
+
+/// Removes the scratch directory of a process that died.
+fn remove_if_abandoned(path: &Path) -> io::Result<()> {
+    let directory = File::open(path)?;
+    if directory.metadata()?.modified()?.elapsed().is_ok_and(|age| age > UNLOCKED_GRACE) && directory.try_lock().is_ok()
+    {
+        std::fs::remove_dir_all(path)?;
+    }
+    Ok(())
+}

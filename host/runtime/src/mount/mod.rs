@@ -1,0 +1,93 @@
+//! The directories that a run is given, each its own handle that no path can leave.
+
+mod directory;
+mod path;
+mod protection;
+mod quota;
+mod read;
+mod search;
+mod walk;
+mod write;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use remit_definition::spec::Mount;
+use remit_definition::{Budget, Budgets};
+use tokio_util::sync::CancellationToken;
+
+use crate::halt::{Halt, Setback};
+pub use directory::Directory;
+pub use protection::{Protection, WorkspaceRules};
+use quota::Quota;
+
+/// What a call means to do with a path.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Intent {
+    Read,
+    Change,
+}
+
+/// The mounts of one run.
+pub(crate) struct Mounts {
+    workspace: Option<Arc<Directory>>,
+    /// Made on first use.
+    working: Option<Arc<Directory>>,
+    scratch: Arc<std::path::Path>,
+    budgets: Budgets,
+    quota: Option<Arc<Quota>>,
+}
+
+/// One call's use of one path, which has passed the checks that need no disk.
+pub(crate) struct Access {
+    directory: Arc<Directory>,
+    /// Relative, with no `.` or `..`. Symbolic links are not yet resolved.
+    path: PathBuf,
+    intent: Intent,
+    quota: Arc<Quota>,
+    /// The most bytes of result.
+    limit: u64,
+    stop: CancellationToken,
+}
+
+impl Mounts {
+    pub fn new(workspace: Option<Arc<Directory>>, scratch: Arc<std::path::Path>, budgets: Budgets) -> Self {
+        Self { workspace, working: None, scratch, budgets, quota: None }
+    }
+
+    pub fn access(
+        &mut self,
+        mount: Mount,
+        path: &str,
+        intent: Intent,
+        limit: u64,
+        stop: CancellationToken,
+    ) -> Result<Access, Setback> {
+        let directory = match (mount, &self.working) {
+            (Mount::Workspace, _) => self.workspace.clone().expect("a run that is granted a workspace starts with one"),
+            (Mount::Working, Some(working)) => working.clone(),
+            (Mount::Working, None) => {
+                self.working.insert(Arc::new(Directory::scratch(&self.scratch).map_err(Halt::fault)?)).clone()
+            }
+        };
+        let path = path::confine(path)?;
+        directory.permit(&path, intent)?;
+        let budgets = &self.budgets;
+        let quota = self.quota.get_or_insert_with(|| {
+            Arc::new(Quota::new(0, budgets.limit(Budget::Storage), Halt::exhausted(Budget::Storage, budgets)))
+        });
+        Ok(Access { directory, path, intent, quota: quota.clone(), limit, stop })
+    }
+
+    /// The bytes that the run may still add.
+    pub fn left(&self) -> u64 {
+        self.quota.as_ref().map_or(self.budgets.limit(Budget::Storage), |quota| quota.left())
+    }
+
+    /// Deletes the scratch files.
+    pub async fn close(&mut self) {
+        if let Some(working) = self.working.take() {
+            drop(tokio::task::spawn_blocking(|| drop(working)).await);
+        }
+    }
+}

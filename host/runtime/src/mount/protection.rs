@@ -1,0 +1,147 @@
+//! What a guest may not see or change in a directory of the host, even where it is granted it.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use globset::{GlobBuilder, GlobSet};
+use regex::bytes::Regex;
+use remit_connect::Failure;
+use serde::Deserialize;
+
+use super::Intent;
+
+/// Paths that hold secrets, wherever they are. `.env.*` is covered too, less its templates.
+const SECRETS: &str = ".env .envrc .ssh .gnupg .aws .kube .netrc .npmrc .pypirc .pgpass .git-credentials .git/config \
+    .docker/config.json .cargo/credentials .cargo/credentials.toml id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk";
+const SECRET_ENDINGS: &str = ".env .key .p12 .pfx .jks .keystore .ppk";
+const ENV_TEMPLATES: &str = ".example .sample .template .dist";
+/// Paths whose content CI systems run with the repository's credentials.
+const CI: &str = ".ci .github/workflows .github/actions .gitea/workflows .forgejo/workflows .gitlab-ci.yml .gitlab/ci \
+    .circleci .buildkite .woodpecker .woodpecker.yml .woodpecker.yaml .drone.yml .travis.yml jenkinsfile \
+    azure-pipelines.yml bitbucket-pipelines.yml appveyor.yml .appveyor.yml cloudbuild.yaml buildspec.yml";
+
+/// The operator's `[workspace]` settings. Globs are relative to the workspace.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkspaceRules {
+    /// More to hide.
+    pub hide: Vec<String>,
+    /// Secrets to show after all.
+    pub reveal: Vec<String>,
+    /// CI configuration that may be changed after all.
+    pub allow_write: Vec<String>,
+    /// The most that one tenant's workspace holds, in MiB.
+    pub tenant_quota_mb: Option<u64>,
+}
+
+/// The paths that are out of a guest's reach. Names match in any letter case, as they do on
+/// some file systems.
+#[derive(Debug)]
+pub struct Protection {
+    hidden: Vec<PathBuf>,
+    fixed: Vec<PathBuf>,
+    hide: GlobSet,
+    reveal: GlobSet,
+    allow_write: GlobSet,
+}
+
+impl Protection {
+    /// Hides `hidden` and makes `fixed` read-only, whether or not they exist yet. No rule lifts either.
+    pub fn new(rules: &WorkspaceRules, hidden: &[PathBuf], fixed: &[PathBuf]) -> Result<Self> {
+        Ok(Self {
+            hidden: hidden.iter().flat_map(|path| spellings(path)).collect(),
+            fixed: fixed.iter().flat_map(|path| spellings(path)).collect(),
+            hide: globs(&rules.hide)?,
+            reveal: globs(&rules.reveal)?,
+            allow_write: globs(&rules.allow_write)?,
+        })
+    }
+
+    pub(super) fn permit(&self, root: &Path, relative: &Path, intent: Intent) -> Result<(), Failure> {
+        let path = lowercase(&root.join(relative));
+        let is_below = |places: &[PathBuf]| places.iter().any(|place| path.starts_with(place));
+        // Removing a link on the way to a protected file would change what its path leads to.
+        let is_above = |places: &[PathBuf]| places.iter().any(|place| place.starts_with(&path));
+        let cause = if is_below(&self.hidden) {
+            "is one of Remit's own files"
+        } else if matches(&self.hide, relative) || is_secret(&path) && !matches(&self.reveal, relative) {
+            "is hidden, because it may hold secrets"
+        } else if intent == Intent::Read {
+            return Ok(());
+        } else if is_below(&self.fixed) || is_above(&self.fixed) || is_above(&self.hidden) {
+            "is read-only, because it defines this agent or this instance"
+        } else if contains(&path, ".git") {
+            "is read-only, because it belongs to git"
+        } else if contains(&path, CI) && !matches(&self.allow_write, relative) {
+            "is read-only, because it configures CI"
+        } else {
+            return Ok(());
+        };
+        Err(protected(relative, cause))
+    }
+
+    /// Refuses a file that starts as a private key does, whatever its name.
+    pub(super) fn permit_content(&self, relative: &Path, head: &[u8]) -> Result<(), Failure> {
+        const MARK: &[u8] = b"PRIVATE KEY";
+        static KEY: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(
+                r"(?-u)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(\\r|\\n|\s)+([A-Za-z0-9+/]{32}|[A-Za-z-]+: )",
+            )
+            .expect("the pattern is valid")
+        });
+        match head.windows(MARK.len()).any(|window| window == MARK)
+            && KEY.is_match(head)
+            && !matches(&self.reveal, relative)
+        {
+            true => Err(protected(relative, "is hidden, because it holds a private key")),
+            false => Ok(()),
+        }
+    }
+}
+
+fn protected(path: &Path, cause: &str) -> Failure {
+    Failure::denied("protected", format!("`{}` {cause}", path.display()))
+}
+
+fn lowercase(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
+}
+
+/// Every absolute path that leads to `path`, as each link on the way to it is resolved.
+fn spellings(path: &Path) -> Vec<PathBuf> {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = path
+        .ancestors()
+        .filter_map(|ancestor| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?)));
+    let mut spellings: Vec<PathBuf> = resolved.map(|path| lowercase(&path)).collect();
+    spellings.dedup();
+    spellings
+}
+
+/// Whether one of the space-separated `places` is `path` or a directory above it.
+fn contains(path: &Path, places: &str) -> bool {
+    let text = format!("{}/", path.display());
+    let is_whole = |place: &str, at: usize| text[..at].ends_with('/') && text[at + place.len()..].starts_with('/');
+    places.split(' ').any(|place| text.contains(place) && text.match_indices(place).any(|(at, _)| is_whole(place, at)))
+}
+
+fn is_secret(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let ends_with = |endings: &str| endings.split(' ').any(|ending| name.ends_with(ending));
+    contains(path, SECRETS) || ends_with(SECRET_ENDINGS) || name.starts_with(".env.") && !ends_with(ENV_TEMPLATES)
+}
+
+fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let globs = patterns.iter().map(|pattern| {
+        let anywhere = if pattern.trim_end_matches('/').contains('/') { "" } else { "**/" };
+        let pattern = format!("{anywhere}{}", pattern.trim_start_matches("./").trim_matches('/'));
+        GlobBuilder::new(&pattern).case_insensitive(true).literal_separator(true).build()
+    });
+    Ok(GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?)
+}
+
+/// Whether a glob matches `path` or a directory above it.
+fn matches(globs: &GlobSet, path: &Path) -> bool {
+    !globs.is_empty() && path.ancestors().any(|path| !path.as_os_str().is_empty() && globs.is_match(path))
+}

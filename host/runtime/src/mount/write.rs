@@ -1,0 +1,99 @@
+//! Writes and removes files, within their quotas.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+
+use super::Access;
+use super::directory::Kind;
+use super::quota::cost;
+use crate::halt::{Halt, Setback};
+
+impl Access {
+    pub fn write(&self, contents: &[u8]) -> Result<(), Setback> {
+        let real = self.real_path()?;
+        let name = real.file_name().ok_or_else(|| self.failure(&ErrorKind::IsADirectory.into()))?;
+        let dir = self.create_dirs(real.parent().unwrap_or(&real))?;
+        let old = dir.symlink_metadata(name).ok();
+        if old.as_ref().is_some_and(|old| !old.is_symlink()) {
+            self.open_file(&dir, name, &real)?;
+        }
+        let growth = cost(contents.len() as u64) - old.as_ref().map_or(0, |old| cost(old.len()));
+        self.charged(growth, || self.replace(&dir, name, contents, old.filter(Metadata::is_file)))
+    }
+
+    pub fn remove(&self) -> Result<(), Setback> {
+        // A link is removed itself, so only the way to it is resolved.
+        let name = self.path.file_name().ok_or_else(|| self.failure(&ErrorKind::DirectoryNotEmpty.into()))?;
+        let real = self.resolve(self.path.parent().unwrap_or(&self.path))?.join(name);
+        self.directory.permit(&real, self.intent)?;
+        let (dir, name) = self.open_parent(&real)?;
+        let old = dir.symlink_metadata(&name).map_err(|error| self.failure(&error))?;
+        if old.is_file() {
+            self.open_file(&dir, &name, &real)?;
+        }
+        let removed = if old.is_dir() { dir.remove_dir(&name) } else { dir.remove_file(&name) };
+        removed.and_then(|()| self.sync(&dir)).map_err(|error| self.failure(&error))?;
+        Ok(self.charge(-cost(if old.is_dir() { 0 } else { old.len() }))?)
+    }
+
+    fn create_dirs(&self, real: &Path) -> Result<Dir, Setback> {
+        real.iter().try_fold(self.open_dir(Path::new(""))?, |dir, name| {
+            if dir.symlink_metadata(name).is_err() {
+                self.charged(cost(0), || dir.create_dir_all(name).and_then(|()| self.sync(&dir)))?;
+            }
+            Ok(dir.open_dir_nofollow(name).map_err(|error| self.failure(&error))?)
+        })
+    }
+
+    /// Renames a new file over the old one. So a reader sees one or the other whole, and
+    /// nothing is written through a hard link to a file elsewhere.
+    fn replace(&self, dir: &Dir, name: &OsStr, contents: &[u8], old: Option<Metadata>) -> io::Result<()> {
+        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+            return Err(io::Error::other("the file is read-only"));
+        }
+        let staging = format!(".remit-{:016x}", rand::random::<u64>());
+        let mut file = dir.open_with(&staging, OpenOptions::new().write(true).create_new(true))?;
+        let mut finish = || {
+            if let Some(old) = &old {
+                file.set_permissions(old.permissions())?;
+            }
+            file.write_all(contents)?;
+            if self.outlives_run() {
+                file.sync_all()?;
+            }
+            dir.rename(&staging, dir, name)
+        };
+        finish().inspect_err(|_| drop(dir.remove_file(&staging)))?;
+        self.sync(dir)
+    }
+
+    fn outlives_run(&self) -> bool {
+        !matches!(self.directory.kind, Kind::Scratch { .. })
+    }
+
+    /// Makes a change to a directory durable before the journal says that it was made.
+    fn sync(&self, dir: &Dir) -> io::Result<()> {
+        if self.outlives_run() { dir.open(".")?.sync_all() } else { Ok(()) }
+    }
+
+    /// Reserves `bytes`, does `act`, and gives them back if it fails.
+    fn charged(&self, bytes: i64, act: impl FnOnce() -> io::Result<()>) -> Result<(), Setback> {
+        self.charge(bytes)?;
+        Ok(act().map_err(|error| {
+            drop(self.charge(-bytes));
+            self.failure(&error)
+        })?)
+    }
+
+    fn charge(&self, bytes: i64) -> Result<(), Halt> {
+        self.quota.change(bytes)?;
+        match &self.directory.kind {
+            Kind::Tenant(quota) => quota.change(bytes),
+            _ => Ok(()),
+        }
+    }
+}

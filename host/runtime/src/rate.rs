@@ -1,0 +1,57 @@
+//! Rate limits, as exact sliding windows, so that they can be refilled from the journal.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Mutex;
+
+use remit_definition::{RateLimit, RateScope};
+use remit_journal::{BudgetKind, Time};
+
+use crate::halt::Halt;
+
+/// The windows that belong to one run, by their rate's index.
+pub(crate) type RunWindows = HashMap<usize, VecDeque<Time>>;
+
+/// One rate limit of an admitted agent.
+#[derive(Debug)]
+pub struct Rate {
+    /// The limit.
+    pub limit: RateLimit,
+    /// The imports whose calls it counts.
+    pub imports: Vec<String>,
+    index: usize,
+    /// The window that all of the agent's runs share.
+    shared: Mutex<VecDeque<Time>>,
+}
+
+impl Rate {
+    pub(crate) fn new(index: usize, limit: RateLimit, imports: Vec<String>) -> Self {
+        Self { limit, imports, index, shared: Mutex::default() }
+    }
+
+    /// The start of the window that ends at `now`.
+    pub fn since(&self, now: Time) -> Time {
+        Time(now.0 - self.limit.period.as_micros() as i64)
+    }
+
+    /// Counts the calls that earlier runs made at `times`, oldest first.
+    pub fn refill(&self, times: Vec<Time>) {
+        *self.shared.lock().expect("counting does not panic") = times.into();
+    }
+
+    /// Counts a call at `now`, or halts the run where the window is full.
+    pub(crate) fn take(&self, now: Time, run: &mut RunWindows) -> Result<(), Halt> {
+        let mut shared = self.shared.lock().expect("counting does not panic");
+        let window = match self.limit.scope {
+            RateScope::Agent => &mut shared,
+            RateScope::Run => run.entry(self.index).or_default(),
+        };
+        while window.pop_front_if(|call| *call <= self.since(now)).is_some() {}
+        if window.len() >= self.limit.calls as usize {
+            let message =
+                format!("the agent called {} too often (rate_limits is {})", self.imports.join(", "), self.limit);
+            return Err(Halt::limit(BudgetKind::Calls, "rate_limits", message));
+        }
+        window.push_back(now);
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! `remit.toml`, in which the operator says what tools are and what runs may use.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use etcetera::BaseStrategy;
+use remit_connect::ToolConfig;
+use remit_definition::{Agent, Budget, Catalog, read_text, suggestion};
+use remit_runtime::{Protection, Terms, WorkspaceRules};
+use serde::Deserialize;
+
+/// Where an instance keeps its config and its state. Neither defaults to the working directory,
+/// where a cloned repository or an agent could have put them.
+#[derive(Debug, Clone, Default)]
+pub struct Locations {
+    /// The config file, if not the user's own.
+    pub config: Option<PathBuf>,
+    /// The data directory, if not the user's own.
+    pub data: Option<PathBuf>,
+}
+
+impl Locations {
+    /// The user's own config file and data directory.
+    fn defaults() -> Result<(PathBuf, PathBuf)> {
+        let base = etcetera::choose_base_strategy().context("there is no home directory; give --config and --data")?;
+        Ok((base.config_dir().join("remit/remit.toml"), base.data_dir().join("remit")))
+    }
+
+    /// The config file.
+    pub fn config_file(&self) -> Result<PathBuf> {
+        self.config.clone().map_or_else(|| Ok(Self::defaults()?.0), Ok)
+    }
+
+    /// The data directory.
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        self.data.clone().map_or_else(|| Ok(Self::defaults()?.1), Ok)
+    }
+
+    /// Those in use and the user's own, which the next command may use.
+    pub(crate) fn all(&self) -> Vec<PathBuf> {
+        let defaults = Self::defaults().into_iter().flat_map(|(config, data)| [config, data]);
+        defaults.chain(self.config.clone()).chain(self.data.clone()).collect()
+    }
+}
+
+/// The operator's settings. All are optional, and an unknown key is an error.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    default_tools: Vec<String>,
+    tools: BTreeMap<String, ToolConfig>,
+    limits: BTreeMap<Budget, u64>,
+    pub(crate) workspace: WorkspaceRules,
+    /// Where the paths in the file start from.
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+impl Config {
+    /// Reads the config file. Only the user's own may be absent.
+    pub fn load(locations: &Locations) -> Result<Self> {
+        let path = match locations.config_file() {
+            Ok(path) if locations.config.is_some() || path.exists() => path,
+            _ => return Ok(Self::default()),
+        };
+        let text = std::fs::File::open(&path)
+            .and_then(read_text)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let mut config: Self = toml::from_str(&text).map_err(|error| explain(&path, &text, &error))?;
+        config.folder = path.parent().unwrap_or(&path).to_owned();
+        config.check().with_context(|| path.display().to_string())?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.tools.iter().try_for_each(|(name, tool)| tool.check().with_context(|| format!("[tools.{name}]")))?;
+        Protection::new(&self.workspace, &[], &[]).map(drop).context("[workspace]")
+    }
+
+    /// What definitions may ask for by short name.
+    pub fn catalog(&self) -> Catalog {
+        let tools = self.tools.iter().map(|(name, tool)| (name.clone(), tool.classes()));
+        Catalog { tools: tools.collect(), default_tools: self.default_tools.clone() }
+    }
+
+    /// The operator's ceilings on budgets.
+    pub fn ceilings(&self) -> &BTreeMap<Budget, u64> {
+        &self.limits
+    }
+
+    /// The environment variables that hold credentials, which no child process is to inherit.
+    pub fn credential_variables(&self) -> impl Iterator<Item = &str> {
+        self.tools.values().filter_map(|tool| tool.api_key_env.as_deref())
+    }
+
+    /// The terms for `agent`. Only the tools that it names are bound, and their credentials read.
+    pub(crate) fn terms(&self, agent: &Agent) -> Result<Terms<'_>> {
+        let named = self.tools.iter().filter(|(name, _)| agent.tools().any(|(_, grant)| grant.tool == **name));
+        let tools = named
+            .map(|(name, tool)| Ok((name.clone(), tool.bind(&self.folder).with_context(|| format!("tool `{name}`"))?)));
+        Ok(Terms { ceilings: &self.limits, tools: tools.collect::<Result<_>>()? })
+    }
+
+    /// The other files that the config refers to.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.tools.values().flat_map(|tool| tool.files(&self.folder))
+    }
+}
+
+/// One line with the place and the cause. The line itself is not shown, as it may hold a secret.
+fn explain(path: &Path, text: &str, error: &toml::de::Error) -> anyhow::Error {
+    let line = error.span().map_or(1, |span| 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
+    let (place, cause) = (format!("{}:{line}", path.display()), error.message());
+    let mut quoted = cause.split('`').skip(1).step_by(2);
+    match quoted
+        .next()
+        .filter(|_| cause.starts_with("unknown"))
+        .and_then(|word| Some((word, suggestion(word, quoted)?)))
+    {
+        Some((word, nearest)) => anyhow!("{place}: `{word}` is unknown; did you mean `{nearest}`?"),
+        None => anyhow!("{place}: {cause}"),
+    }
+}

@@ -1,0 +1,87 @@
+//! Turns a caller's request into a task, with the workspace that the caller's tier allows.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::future::BoxFuture;
+use remit_journal::{Commit, Record, did};
+use remit_runtime::{Admitted, CancellationToken, Sink, Task};
+use remit_store::Project;
+
+use crate::instance::Instance;
+
+/// Who starts a run. Only the operator can name a path of the host.
+#[derive(Debug, Clone)]
+pub enum Caller {
+    /// The owner of the instance.
+    Operator {
+        /// Their name.
+        name: String,
+        /// The directory to mount as the workspace.
+        workspace: Option<PathBuf>,
+        /// The files that the agent is made from, which it may not change.
+        sources: Vec<PathBuf>,
+    },
+    /// Anyone else, by name. Their workspace is storage of their own, under a quota.
+    Tenant(String),
+}
+
+/// Is shown a run's records, in order, once they are durable.
+pub type Observer = Arc<dyn Fn(&[Record]) + Send + Sync>;
+
+/// A request for a run.
+pub struct Launch {
+    /// Who asks.
+    pub caller: Caller,
+    /// The input, as JSON.
+    pub input: String,
+    /// The context, as JSON.
+    pub context: String,
+    /// Ends the run as `cancelled`.
+    pub cancel: CancellationToken,
+    /// Follows the run.
+    pub observer: Option<Observer>,
+}
+
+struct StoreSink {
+    project: Project,
+    observer: Option<Observer>,
+}
+
+impl Sink for StoreSink {
+    fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>> {
+        let (durable, observer) = (self.project.commit(commit), self.observer.clone());
+        Box::pin(async move {
+            let commit = durable.await?;
+            observer.inspect(|observer| observer(&commit.records));
+            Ok(())
+        })
+    }
+}
+
+impl Instance {
+    /// The task for `agent` to run, or the reason that it is refused before starting.
+    pub fn task(&self, project: &Project, agent: &Admitted, launch: Launch) -> Result<Task> {
+        let (caller, workspace) = match &launch.caller {
+            Caller::Operator { name, workspace, sources } => {
+                (did("operator", name), workspace.as_ref().map(|path| self.operator_workspace(path, sources)))
+            }
+            Caller::Tenant(name) => {
+                let caller = did("tenant", name);
+                let workspace = agent.needs_workspace().then(|| self.tenant_workspace(project, &caller));
+                (caller, workspace)
+            }
+        };
+        let task = Task {
+            input: launch.input,
+            context: launch.context,
+            caller,
+            project: project.name().clone(),
+            workspace: workspace.transpose()?,
+            cancel: launch.cancel,
+            sink: Arc::new(StoreSink { project: project.clone(), observer: launch.observer }),
+        };
+        agent.accept(&task).map(|()| task)
+    }
+}
