@@ -36,7 +36,7 @@ macro_rules! agent {
                 }
             }
 
-            __bindings::export!(Agent with_types_in __bindings);
+    __bindings::export!(Agent with_types_in __bindings);
         };
     };
 }
@@ -52,7 +52,8 @@ pub fn set_confidence(confidence: f64) {
 }
 
 fn parse<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| blocked(Reason::InputInvalid, format!("the {what} does not fit: {error}")))
+    serde_json::from_str(json)
+        .map_err(|error| blocked(Reason::InputInvalid, format!("the {what} does not fit: {error}")))
 }
 
 /// Calls `agent` with its input, and gives its output and quality as JSON.

@@ -69,6 +69,8 @@ macro_rules! __write_files {
 pub fn text(path: &str, bytes: Vec<u8>) -> Result<String, Failure> {
     match String::from_utf8(bytes) {
         Ok(text) => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),
-        Err(_) => Err(Failure { denied: false, code: "not_text".into(), message: format!("`{path}` is not UTF-8 text") }),
+        Err(_) => {
+            Err(Failure { denied: false, code: "not_text".into(), message: format!("`{path}` is not UTF-8 text") })
+        }
     }
 }

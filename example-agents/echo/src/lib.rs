@@ -13,11 +13,14 @@ struct Counts {
 }
 
 fn run(counts: Counts) -> remit::Result<Counts> {
-    let reads = (0..counts.reads).map(|_| tools::echo::read::call as fn(&String) -> _);
-    let effects = (0..counts.effects).map(|_| tools::echo::effect::call as fn(&String) -> _);
-    for (step, call) in reads.chain(effects).enumerate() {
-        // 70 bytes as JSON, and different each time, so that the journal cannot share them.
-        let message = format!("step {step:06} of a job whose every message has exactly the same length");
+    let mut message = *b"000000: one step of a job, in a message that is seventy bytes long..";
+    for step in 0..counts.reads.saturating_add(counts.effects) {
+        // Each message differs, so that the journal cannot store one for all.
+        for (place, digit) in message[..6].iter_mut().rev().enumerate() {
+            *digit = b'0' + (step / 10_u32.pow(place as u32) % 10) as u8;
+        }
+        let message = str::from_utf8(&message)?;
+        let call = if step < counts.reads { tools::echo::read::call } else { tools::echo::effect::call };
         let reply: String = call(&message)?;
         if reply != message {
             return Err(blocked(Reason::InternalError, format!("step {step} came back changed")));

@@ -76,7 +76,8 @@ impl Lock {
         let Package { name, version, source, checksum, .. } = package;
         let source = source.as_deref().unwrap_or_default();
         let from_registry = source.starts_with("registry+") || source.starts_with("sparse+");
-        let has_checksum = checksum.is_some() || self.metadata.contains_key(&format!("checksum {name} {version} ({source})"));
+        let has_checksum =
+            checksum.is_some() || self.metadata.contains_key(&format!("checksum {name} {version} ({source})"));
         // A requirement passes over pre-releases, which a ban must not.
         let release = Version::new(version.major, version.minor, version.patch);
         [

@@ -59,7 +59,8 @@ fn run(proposal: Proposal) -> remit::Result<Verdict> {
 impl Rule {
     fn judge(&self, proposal: &Proposal) -> Verdict {
         // A proposal that leaves out its amount is over every limit.
-        let exceeds = |limit: Option<u64>| limit.is_some_and(|limit| proposal.amount_cents.is_none_or(|amount| amount > limit));
+        let exceeds =
+            |limit: Option<u64>| limit.is_some_and(|limit| proposal.amount_cents.is_none_or(|amount| amount > limit));
         let is_listed = |listed: &Vec<String>| proposal.counterparty.as_ref().is_some_and(|name| listed.contains(name));
         let (decision, reason) = if !self.agents.contains(&proposal.agent) {
             (Decision::Block, "this agent may not take this action")

@@ -18,7 +18,10 @@ enum Step {
     /// Starts one `get` for each, and gives their positions in the order that they finish.
     Race(Vec<Value>),
     /// Starts calls and never waits for them.
-    Forget { gets: Vec<Value>, posts: Vec<Value> },
+    Forget {
+        gets: Vec<Value>,
+        posts: Vec<Value>,
+    },
     Repeat(u32, Box<Step>),
     Emit(String),
     Log(String),
@@ -55,11 +58,16 @@ enum FileStep {
 macro_rules! on_mount {
     ($mount:ident, $step:expr) => {{
         use files::$mount as mount;
-        let paths = |listing: remit::Listing| json!(listing.entries.iter().map(|entry| &entry.path).collect::<Vec<_>>());
-        let lines = |found: remit::Hits| found.hits.iter().map(|hit| format!("{}:{}:{}", hit.path, hit.line, hit.text)).collect();
+        let paths =
+            |listing: remit::Listing| json!(listing.entries.iter().map(|entry| &entry.path).collect::<Vec<_>>());
+        let lines = |found: remit::Hits| {
+            found.hits.iter().map(|hit| format!("{}:{}:{}", hit.path, hit.line, hit.text)).collect()
+        };
         report(match $step {
             FileStep::Read(path) => mount::read_to_string(path).map(Value::from),
-            FileStep::Range(path, from, length) => mount::read_range(path, *from, *length).map(|bytes| json!(String::from_utf8_lossy(&bytes))),
+            FileStep::Range(path, from, length) => {
+                mount::read_range(path, *from, *length).map(|bytes| json!(String::from_utf8_lossy(&bytes)))
+            }
             FileStep::List(path) => mount::list(path).map(paths),
             FileStep::Find(path, glob) => mount::find(path, glob).map(paths),
             FileStep::Search(path, pattern, glob) => mount::search(path, pattern, glob.as_deref()).map(lines),
@@ -83,10 +91,13 @@ fn take(step: &Step) -> remit::Result<Value> {
         Step::Race(calls) => {
             let mut tickets: Vec<Ticket<Value>> = calls.iter().map(tools::api::get::start).collect();
             let mut positions: Vec<usize> = (0..calls.len()).collect();
-            std::iter::from_fn(|| remit::wait_any(&mut tickets)).map(|(at, reply)| json!([positions.remove(at), report(reply)])).collect()
+            std::iter::from_fn(|| remit::wait_any(&mut tickets))
+                .map(|(at, reply)| json!([positions.remove(at), report(reply)]))
+                .collect()
         }
         Step::Forget { gets, posts } => {
-            let tickets = gets.iter().map(tools::api::get::start::<Value>).chain(posts.iter().map(tools::api::post::start));
+            let tickets =
+                gets.iter().map(tools::api::get::start::<Value>).chain(posts.iter().map(tools::api::post::start));
             tickets.map(|ticket| ticket.number()).collect()
         }
         Step::Repeat(times, step) => (0..*times).try_fold(Value::Null, |_, _| take(step))?,
@@ -116,5 +127,7 @@ fn recurse(depth: u64) -> u64 {
 }
 
 fn report(reply: Result<Value, Failure>) -> Value {
-    reply.unwrap_or_else(|failure| json!({ if failure.denied { "denied" } else { "error" }: failure.code, "message": failure.message }))
+    reply.unwrap_or_else(
+        |failure| json!({ if failure.denied { "denied" } else { "error" }: failure.code, "message": failure.message }),
+    )
 }

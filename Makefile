@@ -1,0 +1,46 @@
+# Needs rustup, a C compiler and make. `lint` and `bench` also need Python 3, for the benchmark's peer.
+
+export CARGO_TARGET_DIR ?= $(CURDIR)/target
+REMIT := $(CARGO_TARGET_DIR)/debug/remit
+PYTHON_ENV := $(CARGO_TARGET_DIR)/peers
+# Agents are Cargo projects of their own. One target directory lets them share dependencies.
+AS_GUEST := CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/guests
+GUESTS := $(dir $(wildcard example-agents/*/Cargo.toml tests/guests/*/Cargo.toml))
+DEMO := $(CARGO_TARGET_DIR)/demo
+
+.PHONY: demo test lint bench remit wasm-target
+
+demo: remit
+	$(AS_GUEST) $(REMIT) build example-agents/lock-audit -o $(DEMO)/lock-audit.wasm
+	$(REMIT) inspect $(DEMO)/lock-audit.wasm
+	$(REMIT) run $(DEMO)/lock-audit.wasm --workspace . --data $(DEMO)/data
+	$(REMIT) log --data $(DEMO)/data
+
+test: wasm-target
+	cargo test --locked -- $(TEST_ARGS)
+
+lint: remit $(PYTHON_ENV)/installed
+	cargo fmt --check
+	rustfmt --check --edition 2024 guest-sdk/src/lib.rs host/cli/templates/*.rs $(addsuffix src/lib.rs,$(GUESTS))
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	set -e; for guest in $(GUESTS); do \
+	  $(AS_GUEST) $(REMIT) build $$guest -o $(DEMO)/lint.wasm; \
+	  (cd $$guest && $(AS_GUEST) cargo clippy --locked --workspace -- -D warnings); \
+	done
+	$(PYTHON_ENV)/bin/ruff check --no-cache benches
+	$(PYTHON_ENV)/bin/ruff format --no-cache --check benches
+	$(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy benches/peers
+
+bench: wasm-target $(PYTHON_ENV)/installed
+	PEER_PYTHON=$(PYTHON_ENV)/bin/python cargo bench --locked --bench bench -- $(ROWS)
+
+remit: wasm-target
+	cargo build --locked
+
+wasm-target:
+	@test -d "$$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" || rustup target add wasm32-unknown-unknown
+
+$(PYTHON_ENV)/installed: benches/peers/requirements.txt
+	python3 -m venv $(PYTHON_ENV)
+	$(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@

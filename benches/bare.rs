@@ -1,0 +1,70 @@
+//! The floor: wasmtime alone, async and with fuel, set up as fast as it can be.
+
+use anyhow::{Result, ensure};
+use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
+
+use crate::workload::SANDBOXES;
+
+wasmtime::component::bindgen!({ path: "../../wit", world: "base", exports: { default: async } });
+
+/// Calls the host `n` times, with 70 bytes each way.
+const CALLER: &str = r#"(component
+  (import "echo" (func $echo (param "text" string) (result string)))
+  (core module $libc
+    (memory (export "memory") 1)
+    (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 1024))
+  (core instance $libc (instantiate $libc))
+  (core func $echo (canon lower (func $echo) (memory (core memory $libc "memory")) (realloc (core func $libc "realloc"))))
+  (core module $main
+    (import "host" "echo" (func $echo (param i32 i32 i32)))
+    (func (export "run") (param $n i32)
+      (loop
+        (call $echo (i32.const 0) (i32.const 70) (i32.const 512))
+        (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))))
+  (core instance $main (instantiate $main (with "host" (instance (export "echo" (func $echo))))))
+  (func (export "run") (param "n" u32) (canon lift (core func $main "run"))))"#;
+
+pub struct Bare {
+    engine: Engine,
+    agent: BasePre<()>,
+    caller: InstancePre<()>,
+}
+
+impl Bare {
+    pub fn new(agent: &[u8]) -> Result<Self> {
+        let mut pool = PoolingAllocationConfig::new();
+        pool.total_memories(SANDBOXES).total_stacks(SANDBOXES).pagemap_scan(Enabled::Auto);
+        pool.linear_memory_keep_resident(2 << 20).table_keep_resident(2 << 20);
+        let engine = Engine::new(Config::new().consume_fuel(true).allocation_strategy(pool))?;
+
+        let (agent, mut linker) = (Component::new(&engine, agent)?, Linker::new(&engine));
+        linker.define_unknown_imports_as_traps(&agent)?;
+        linker.root().func_wrap_async("echo", |_, (text,): (String,)| Box::new(async { Ok((text,)) }))?;
+        Ok(Self {
+            agent: BasePre::new(linker.instantiate_pre(&agent)?)?,
+            caller: linker.instantiate_pre(&Component::new(&engine, wat::parse_str(CALLER)?)?)?,
+            engine,
+        })
+    }
+
+    fn store(&self) -> Result<Store<()>> {
+        let mut store = Store::new(&self.engine, ());
+        store.set_fuel(u64::MAX)?;
+        Ok(store)
+    }
+
+    pub async fn empty_task(&self) -> Result<()> {
+        let mut store = self.store()?;
+        let request = exports::remit::agent::task::Request { input: "{}".into(), context: "{}".into() };
+        let agent = self.agent.instantiate_async(&mut store).await?;
+        ensure!(agent.remit_agent_task().call_run(&mut store, &request).await?.is_ok());
+        Ok(())
+    }
+
+    pub async fn host_calls(&self, count: u32) -> Result<()> {
+        let mut store = self.store()?;
+        let run = self.caller.instantiate_async(&mut store).await?.get_typed_func::<(u32,), ()>(&mut store, "run")?;
+        Ok(run.call_async(&mut store, (count,)).await?)
+    }
+}

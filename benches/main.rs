@@ -1,0 +1,33 @@
+//! Measures Remit against its floors and peers, in one run and with default settings.
+//! `make bench` runs this; a word after `--` picks the rows whose names contain it.
+
+mod bare;
+mod measure;
+mod process;
+mod sandbox;
+mod storage;
+mod workload;
+
+use anyhow::Result;
+
+use measure::Row;
+use workload::Workload;
+
+type Measure = fn(&Workload) -> Result<Row>;
+
+const ROWS: [(&str, Measure); 4] = [
+    ("sandbox: a fresh one and an empty task", sandbox::empty_task),
+    ("gate: one read, hashed", sandbox::one_read),
+    ("journal: 10 effects, 64 runs at once, synced", storage::effects),
+    ("process: `remit run` of a built agent", process::run),
+];
+
+fn main() -> Result<()> {
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let workload = Workload::build()?;
+    println!("| Work | Remit | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|");
+    for (name, measure) in ROWS.into_iter().filter(|(name, _)| name.contains(&filter)) {
+        println!("| {name} | {} |", measure(&workload)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! The echo example, which every row runs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use remit_build::Package;
+use remit_journal::Outcome;
+use remit_runtime::{Admitted, Sink};
+use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Locations};
+use remit_store::Project;
+use tempfile::TempDir;
+
+pub const SANDBOXES: u32 = 64;
+
+pub struct Workload {
+    /// Beside the build, because the system's temporary directory may not be on a real disk.
+    dir: TempDir,
+    pub component: PathBuf,
+    pub config: PathBuf,
+}
+
+/// An instance of its own, with the echo agent admitted.
+pub struct Echo {
+    pub instance: Instance,
+    pub data: PathBuf,
+    project: Project,
+    agent: Arc<Admitted>,
+}
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Runs `command`, which must succeed, and gives its output.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+impl Workload {
+    pub fn build() -> Result<Self> {
+        let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let workload =
+            Self { component: dir.path().join("echo.wasm"), config: repository("example-agents/echo/remit.toml"), dir };
+        let mut build = workload.remit();
+        build.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests"));
+        output(build.arg("build").arg(repository("example-agents/echo")).arg("-o").arg(&workload.component))?;
+        Ok(workload)
+    }
+
+    pub fn remit(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_remit"));
+        command.env("REMIT_CONFIG", &self.config).env("REMIT_DATA", self.dir.path().join("data"));
+        command
+    }
+
+    pub fn fresh_dir(&self) -> Result<PathBuf> {
+        Ok(TempDir::new_in(&self.dir)?.keep())
+    }
+
+    pub async fn echo(&self) -> Result<Echo> {
+        let data = self.fresh_dir()?;
+        let locations = Locations { config: Some(self.config.clone()), data: Some(data.clone()) };
+        let instance = Instance::open(locations.clone(), Config::load(&locations)?, SANDBOXES).await?;
+        let project = instance.store().project(LOCAL_PROJECT);
+        let agent = instance.admit(&project, Package::read(std::fs::read(&self.component)?)?).await?;
+        Ok(Echo { instance, data, project, agent })
+    }
+}
+
+impl Echo {
+    /// One run, which must complete. Its records go to `sink`, or else to the store.
+    pub async fn run(&self, input: &str, sink: Option<Arc<dyn Sink>>) -> Result<()> {
+        let caller = Caller::Tenant("bench".into());
+        let launch =
+            Launch { caller, input: input.into(), context: "{}".into(), cancel: Default::default(), observer: None };
+        let mut task = self.instance.task(&self.project, &self.agent, launch)?;
+        task.sink = sink.unwrap_or(task.sink);
+        let envelope = self.agent.run(task).await?;
+        ensure!(envelope.ending.outcome == Outcome::Completed, "{envelope:?}");
+        Ok(())
+    }
+}

@@ -1,0 +1,17 @@
+//! Remit's tests, in one binary. Each file is a hazard, and each test is named for a promise.
+
+mod admission;
+mod authoring;
+mod budgets;
+mod contracts;
+mod corpus;
+mod definitions;
+mod durability;
+mod examples;
+mod http_tools;
+mod journal;
+mod mounts;
+mod review;
+mod support;
+mod terminal;
+mod tickets;

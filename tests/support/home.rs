@@ -1,0 +1,110 @@
+//! A user's home directory, from which the real binary is run.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Binds the probe's tool so that both operations give back their arguments.
+pub const ECHO_API: &str = r#"
+[tools.api]
+kind = "echo"
+operations.get = { side_effect_class = "none" }
+operations.post = { side_effect_class = "external-write", approval_tier = "none" }
+"#;
+
+pub struct Home {
+    dir: TempDir,
+    pub env: Vec<(&'static str, String)>,
+}
+
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Home {
+    /// Has `config` as its config, and an empty directory `work`.
+    pub fn new(config: &str) -> Self {
+        let home = Self { dir: TempDir::with_prefix("remit-test-").unwrap(), env: Vec::new() };
+        home.write("config/remit/remit.toml", config);
+        std::fs::create_dir(home.path("work")).unwrap();
+        home
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `program`, in this home and with its default locations.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env("XDG_CONFIG_HOME", self.path("config")).env("XDG_DATA_HOME", self.path("data"));
+        command.env("CARGO_TARGET_DIR", std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests"));
+        command.env_remove("REMIT_CONFIG").env_remove("REMIT_DATA").envs(self.env.iter().cloned());
+        command
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> std::process::Child {
+        self.command(env!("CARGO_BIN_EXE_remit")).args(arguments).spawn().unwrap()
+    }
+
+    pub fn remit(&self, arguments: &[&str]) -> Output {
+        self.spawn(arguments).wait_with_output().unwrap().into()
+    }
+
+    /// Every byte in the data directory.
+    pub fn stored_bytes(&self) -> String {
+        let files =
+            self.path("data/remit").read_dir().unwrap().filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
+        String::from_utf8_lossy(&files.collect::<Vec<_>>().concat()).into_owned()
+    }
+
+    /// Runs `statement` on the store, as someone with access to its file could.
+    pub fn sql(&self, statement: &'static str) -> Result<(), sqlx::Error> {
+        use sqlx::ConnectOptions;
+        let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.path("data/remit/remit.db"));
+        super::run::block_on(async { sqlx::raw_sql(statement).execute(&mut options.connect().await?).await.map(drop) })
+    }
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Output {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    /// The message of a refusal, which is one line and exit status 2.
+    #[track_caller]
+    pub fn refusal(self) -> String {
+        let output = self.expect(2);
+        assert_eq!((output.stdout.as_str(), output.stderr.lines().count()), ("", 1), "{}", output.stderr);
+        output.stderr
+    }
+}

@@ -1,0 +1,18 @@
+//! What tests share: a throw-away instance, real guests and a scripted server.
+
+mod guests;
+mod home;
+mod run;
+mod server;
+
+pub use guests::{built, probe, repository, wat_agent, wat_component};
+pub use home::{ECHO_API, Home, Output};
+pub use run::{Run, block_on};
+pub use serde_json::{Value, json};
+pub use server::{Reply, Server};
+
+/// Asserts that `text` holds `part`, and shows all of it where it does not.
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "expected `{part}` in:\n{}", text.as_ref());
+}
