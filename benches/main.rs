@@ -15,9 +15,10 @@ use workload::Workload;
 
 type Measure = fn(&Workload) -> Result<Row>;
 
-const ROWS: [(&str, Measure); 4] = [
+const ROWS: [(&str, Measure); 5] = [
     ("sandbox: a fresh one and an empty task", sandbox::empty_task),
     ("gate: one read, hashed", sandbox::one_read),
+    ("gate: the same, with the echo agent's own work", sandbox::one_read_from_rust),
     ("journal: 10 effects, 64 runs at once, synced", storage::effects),
     ("process: `remit run` of a built agent", process::run),
 ];

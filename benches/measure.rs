@@ -8,6 +8,7 @@ use anyhow::Result;
 pub enum Target {
     AtMostTimes(f64),
     FasterBy(f64),
+    None,
 }
 
 /// Two times for the same work, in seconds.
@@ -20,15 +21,14 @@ pub struct Row {
 
 impl std::fmt::Display for Row {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (ratio, target, is_met) = match (self.remit / self.other, &self.target) {
-            (ratio, Target::AtMostTimes(most)) => {
-                (format!("{ratio:.2}x the time"), format!("at most {most}x"), ratio <= *most)
-            }
-            (ratio, Target::FasterBy(least)) => {
-                (format!("{:.1}x faster", 1.0 / ratio), format!("{least}x faster"), 1.0 / ratio >= *least)
-            }
+        let ratio = self.remit / self.other;
+        let judge = |is_met: bool| if is_met { "met" } else { "MISSED" };
+        let (target, verdict) = match self.target {
+            Target::AtMostTimes(most) => (format!("at most {most}x"), judge(ratio <= most)),
+            Target::FasterBy(least) => (format!("{least}x faster"), judge(1.0 / ratio >= least)),
+            Target::None => ("none".into(), ""),
         };
-        let verdict = if is_met { "met" } else { "MISSED" };
+        let ratio = if ratio < 1.0 { format!("{:.1}x faster", 1.0 / ratio) } else { format!("{ratio:.2}x the time") };
         write!(f, "{} | {}: {} | {ratio} | {target} | {verdict}", time(self.remit), self.other_name, time(self.other))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
+use remit_build::Package;
 use remit_journal::Commit;
 use remit_runtime::Sink;
 
@@ -26,13 +27,14 @@ impl Sink for Discard {
 /// The seconds for each of `count` pieces of work, done `repeats` times over.
 fn compare(
     workload: &Workload,
+    agent: Package,
     input: &str,
     repeats: u32,
     count: u32,
     floor: impl AsyncFn(&Bare) -> Result<()>,
 ) -> Result<[f64; 2]> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (echo, bare) = (workload.echo().await?, Bare::new(&std::fs::read(&workload.component)?)?);
+        let (echo, bare) = (workload.admit(agent).await?, Bare::new(workload.package()?.bytes())?);
         let sink: Arc<dyn Sink> = Arc::new(Discard);
         let times = medians(ROUNDS, async || {
             let remit = repeat(repeats, async || echo.run(input, Some(sink.clone())).await);
@@ -50,13 +52,38 @@ async fn repeat(times: u32, work: impl AsyncFn() -> Result<()>) -> Result<()> {
 }
 
 pub fn empty_task(workload: &Workload) -> Result<Row> {
-    let [remit, other] = compare(workload, "{}", TASKS, 1, Bare::empty_task)?;
+    let [remit, other] = compare(workload, workload.package()?, "{}", TASKS, 1, Bare::empty_task)?;
     Ok(Row { remit, other, other_name: "bare wasmtime".into(), target: Target::AtMostTimes(1.5) })
 }
 
-/// Remit's side includes the echo agent's own JSON work. The floor's guest does none.
+/// Both guests do nothing but call, so that the host alone is compared.
 pub fn one_read(workload: &Workload) -> Result<Row> {
-    let input = format!(r#"{{"reads":{CALLS}}}"#);
-    let [remit, other] = compare(workload, &input, 20, CALLS, async |bare| bare.host_calls(CALLS).await)?;
+    let module = format!(
+        r#"(module
+          (import "tool:echo/read" "start" (func $start (param i32 i32) (result i32)))
+          (import "remit:agent/context@1.0.0" "wait" (func $wait (param i32 i32 i32)))
+          (memory (export "memory") 1)
+          (data (i32.const 16) "\00\00\00\00\40\00\00\00\46")
+          (data (i32.const 64) "\"{}\"")
+          (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) i32.const 1024)
+          (func (export "remit:agent/task@1.0.0#run") (param i32 i32 i32 i32) (result i32) (local $done i32)
+            (loop
+              (i32.store (i32.const 256) (call $start (i32.const 64) (i32.const 70)))
+              (call $wait (i32.const 256) (i32.const 1) (i32.const 512))
+              (if (i32.load8_u (i32.const 516)) (then unreachable))
+              (br_if 0 (i32.lt_u (local.tee $done (i32.add (local.get $done) (i32.const 1))) (i32.const {CALLS}))))
+            i32.const 16))"#,
+        "x".repeat(68)
+    );
+    let caller = remit_build::encode(&wat::parse_str(module)?, workload.package()?.agent())?.package;
+    let [remit, other] = compare(workload, caller, "{}", 20, CALLS, async |bare| bare.host_calls(CALLS).await)?;
     Ok(Row { remit, other, other_name: "a bare host call".into(), target: Target::AtMostTimes(8.0) })
+}
+
+/// The same, with all that a real agent adds: building the request, and JSON both ways.
+pub fn one_read_from_rust(workload: &Workload) -> Result<Row> {
+    let input = format!(r#"{{"reads":{CALLS}}}"#);
+    let [remit, other] =
+        compare(workload, workload.package()?, &input, 20, CALLS, async |bare| bare.host_calls(CALLS).await)?;
+    Ok(Row { remit, other, other_name: "a bare host call".into(), target: Target::None })
 }

@@ -24,7 +24,7 @@ enum Cell {
 pub fn effects(workload: &Workload) -> Result<Row> {
     let mut batch = 0;
     let times = tokio::runtime::Runtime::new()?.block_on(medians(5, async || {
-        let echo = Arc::new(workload.echo().await?);
+        let echo = Arc::new(workload.admit(workload.package()?).await?);
         let clients = (0..SANDBOXES).map(|_| echo.clone()).map(|echo| async move {
             for _ in 0..RUNS_EACH {
                 echo.run(r#"{"effects":10}"#, None).await?;

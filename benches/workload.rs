@@ -61,12 +61,16 @@ impl Workload {
         Ok(TempDir::new_in(&self.dir)?.keep())
     }
 
-    pub async fn echo(&self) -> Result<Echo> {
+    pub fn package(&self) -> Result<Package> {
+        Ok(Package::read(std::fs::read(&self.component)?)?)
+    }
+
+    pub async fn admit(&self, agent: Package) -> Result<Echo> {
         let data = self.fresh_dir()?;
         let locations = Locations { config: Some(self.config.clone()), data: Some(data.clone()) };
         let instance = Instance::open(locations.clone(), Config::load(&locations)?, SANDBOXES).await?;
         let project = instance.store().project(LOCAL_PROJECT);
-        let agent = instance.admit(&project, Package::read(std::fs::read(&self.component)?)?).await?;
+        let agent = instance.admit(&project, agent).await?;
         Ok(Echo { instance, data, project, agent })
     }
 }

@@ -90,3 +90,24 @@ fn a_tools_arguments_and_result_are_checked_against_the_operators_schemas() {
     let run = home.run(probe(json!({})), json!([{ "get": 1 }, { "get": "one" }, { "get": 9 }]));
     assert_eq!(run.statuses(), ["ok", "denied invalid_arguments", "error invalid_result"]);
 }
+
+#[test]
+fn references_work_and_cannot_make_a_check_take_for_ever() {
+    let tree = json!({ "$ref": "#/$defs/list", "$defs": { "list": { "type": "array", "items": { "$ref": "#/$defs/list" } } } });
+    let tree = remit_definition::Contract::new(&tree).unwrap();
+    assert_eq!(tree.check(&json!(vec![json!([[], [[]]]); 50_000])), Ok(()));
+    assert_has(tree.check(&json!([[1]])).unwrap_err(), "at /0/0");
+
+    for (combinator, draft) in [
+        ("allOf", "https://json-schema.org/draft/2020-12/schema"),
+        ("anyOf", "http://json-schema.org/draft-07/schema#"),
+    ] {
+        let link = |next: u32| json!({ "$ref": format!("#/definitions/{next}") });
+        let mut levels: Value = (0..60)
+            .map(|level| (level.to_string(), json!({ combinator: [link(level + 1), link(level + 1)] })))
+            .collect();
+        levels["60"] = json!({ "type": "string" });
+        let schema = json!({ "$schema": draft, "definitions": levels, "allOf": [link(0)] });
+        assert_eq!(under(json!({ "output_schema": schema }), json!([{ "post": 1 }]), "{}").ending(), "failed");
+    }
+}

@@ -284,3 +284,28 @@ fn the_editor_schema_is_current_and_agrees_with_the_loader() {
     assert_eq!(schema.check(&short), Ok(()));
     assert!(schema.check(&json!({ "authority": { "can_exeucte": true } })).is_err());
 }
+
+#[test]
+fn a_disallowed_tool_is_withheld_even_where_the_instance_lacks_it() {
+    let yaml = "tool_permissions: [{ tool_id: erp, operation_scope: [get, buy] }]\ndisallowedTools: [erp/buy]";
+    assert_eq!(imports(yaml), ["tool:erp/get"]);
+}
+
+#[test]
+fn a_fallback_is_open_only_where_it_says_to_go_ahead() {
+    let is_accepted = |text: &str| {
+        read("a.yaml", format!("authority: {{ can_approve: true }}\nruntime_policy:\n  fallback_policy: {text}"))
+            .agent
+            .is_some()
+    };
+    assert!(
+        ["Fail-Closed", "block and open a ticket", "fail closed, never fail open", "do not allow"]
+            .into_iter()
+            .all(is_accepted)
+    );
+    assert!(
+        !["failOpen", "fail open", "if the engine is not available allow", "default to allow", "blok"]
+            .into_iter()
+            .any(is_accepted)
+    );
+}

@@ -78,10 +78,18 @@ fn rows_are_append_only_and_tampering_is_located() {
     let tampered = |statement| {
         let home = Home::new(ECHO_API);
         home.run(probe(json!({})), json!([{ "get": "first" }, { "get": "second" }]));
-        for update in ["UPDATE runs SET agent = ''", "UPDATE outcomes SET outcome = ''", "UPDATE records SET body = ''"]
-        {
+        for update in [
+            "UPDATE runs SET agent = ''",
+            "UPDATE outcomes SET outcome = ''",
+            "UPDATE records SET body = ''",
+            "DELETE FROM records",
+        ] {
             assert_has(home.sql(update).unwrap_err().to_string(), "append-only");
         }
+        home.sql(
+            "DROP TRIGGER records_are_kept; DROP TRIGGER outcomes_are_append_only; DROP TRIGGER runs_are_append_only",
+        )
+        .unwrap();
         home.sql(statement).unwrap();
         home.remit(&["log"])
     };
@@ -89,6 +97,11 @@ fn rows_are_append_only_and_tampering_is_located() {
     assert_has(
         tampered("DELETE FROM records WHERE clock > 1").expect(1).stderr,
         "record 2 should lead to the run's outcome",
+    );
+    assert_has(tampered("UPDATE runs SET version = '9'").expect(1).stderr, "record 0 disagrees with the run's row");
+    assert_has(
+        tampered("UPDATE outcomes SET outcome = 'failed'").expect(1).stderr,
+        "record 3 disagrees with the run's row",
     );
     let erased = tampered("UPDATE records SET parts = x'' WHERE clock = 1").expect(0).stdout;
     assert_has(&erased, "(erased)");

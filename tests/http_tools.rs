@@ -184,3 +184,14 @@ fn a_config_in_the_working_directory_is_not_used_and_is_mentioned() {
     assert_has(home.remit(&run).expect(2).stderr, "the remit.toml in this directory is not used");
     assert!(!home.remit(&[&run[..], &["--config", "remit.toml"]].concat()).expect(0).stderr.contains("not used"));
 }
+
+#[test]
+fn a_write_stays_unknown_where_only_the_definition_calls_it_one_or_its_retries_fail() {
+    let server = Server::start(|_, _| Reply::Drop);
+    let home = Home::new(&server.as_api("").replace("approval_tier", "idempotent = true, approval_tier"));
+    let entry = json!({ "tool_id": "api", "operation_scope": ["get", "post"], "side_effect_class": "external-write" });
+    for (step, requests_so_far) in [(json!({ "get": { "id": 1 } }), 1), (json!({ "post": {} }), 4)] {
+        let run = home.run(probe(json!({ "tool_permissions": [entry] })), json!([{ "repeat": [2, step] }]));
+        assert_eq!((run.ending().as_str(), server.lines().len()), ("blocked decision_required", requests_so_far));
+    }
+}

@@ -230,11 +230,22 @@ fn a_guest_cannot_plant_the_config_that_the_next_command_would_read() {
 fn a_guest_cannot_change_the_project_that_it_is_built_from() {
     let home = Home::new(ECHO_API);
     home.copy_project("tests/guests/probe", "work/probe");
-    let sources =
-        ["probe/probe.agent.yaml", "probe/src/lib.rs", "probe/build.rs", "probe/Cargo.toml", ".cargo/config.toml"];
+    let sources = [
+        "probe/probe.agent.yaml",
+        "probe/src/lib.rs",
+        "probe/build.rs",
+        "probe/probe.wasm",
+        "probe/Cargo.toml",
+        ".cargo/config.toml",
+    ];
     let input = steps("workspace", sources.iter().flat_map(|path| changes(path))).to_string();
-    let output = home.remit(&["run", "work/probe", "--json", "--workspace", "work", "--input", &input]);
-    assert_all(&home.finished(output), "denied protected");
+    home.remit(&["build", "work/probe"]).expect(0);
+    for path in ["work/probe", "work/probe/probe.wasm"] {
+        assert_all(
+            &home.finished(home.remit(&["run", path, "--json", "--workspace", "work", "--input", &input])),
+            "denied protected",
+        );
+    }
 }
 
 #[test]
@@ -296,4 +307,41 @@ fn a_tenant_has_storage_of_its_own_under_a_quota() {
         (&json!([["first"]]), &json!("did:remit:tenant:ann"))
     );
     home.remit(&["run", "agent.wasm", "--tenant", "ann", "--workspace", "work"]).expect(2);
+}
+
+#[test]
+fn a_protected_name_that_is_a_link_protects_its_target() {
+    let home = Home::new(ECHO_API);
+    ["settings/prod", "store/config", "pipelines/a.yml", ".env.d/db", ".env-prod"]
+        .iter()
+        .for_each(|name| home.write(&format!("work/{name}"), "x"));
+    home.write("work/.git", "gitdir: store\n");
+    home.write("work/.github/README.md", "");
+    symlink("settings/prod", home.path("work/.env")).unwrap();
+    symlink("../pipelines", home.path("work/.github/workflows")).unwrap();
+    let hidden = ["settings/prod", "store/config", ".env.d/db", ".env-prod", "sub/.git/modules/a/config"]
+        .into_iter()
+        .flat_map(reads);
+    assert_all(
+        &in_workspace(&home, hidden.chain(["store/hooks/x", "pipelines/a.yml"].into_iter().flat_map(changes))),
+        "denied protected",
+    );
+}
+
+#[test]
+fn a_tenants_quota_holds_across_processes() {
+    let home = Home::new(&format!("[workspace]\ntenant_quota_mb = 1\n{ECHO_API}"));
+    home.write("agent.wasm", probe(json!({})));
+    let children = ["a", "b", "c"].map(|name| {
+        let input = json!([{ "sleep": 500 }, { "workspace": { "fill": [name, 900_000] } }]).to_string();
+        home.spawn(&["run", "agent.wasm", "--tenant", "ann", "--input", &input])
+    });
+    assert_eq!(
+        children
+            .into_iter()
+            .map(|child| child.wait_with_output().unwrap())
+            .filter(|output| output.status.success())
+            .count(),
+        1
+    );
 }

@@ -101,3 +101,10 @@ fn any_wit_tool_sees_every_grant_even_unused_ones() {
     listed.sort();
     assert_eq!((seen.len(), seen), (396, listed));
 }
+
+#[test]
+fn requests_that_only_another_instance_could_grant_and_emptied_contracts_widen() {
+    assert_has(diff("tools: [read]", "tools: [read, erp/buy]").expect(1).stdout, "request: adds erp/buy");
+    diff("contracts: { output_schema: { type: string } }", "contracts: { output_schema: {} }").expect(1);
+    diff(&BASE.replace("rate_limits", "access_mode: mcp, rate_limits"), BASE).expect(1);
+}

@@ -96,3 +96,11 @@ fn the_same_input_gives_the_same_result_and_fuel() {
         (second.result(), &second.envelope["usage"]["fuel"])
     );
 }
+
+#[test]
+fn a_timer_does_not_wait_behind_the_calls_that_it_times() {
+    let server = Server::start(|_, _| Reply::Hang);
+    let steps = json!([{ "forget": { "gets": vec![json!({ "id": 1 }); 200], "posts": [] } }, { "sleep": 1 }]);
+    let run = Home::new(&server.as_api("")).run(probe(json!({})), steps);
+    assert_eq!(run.statuses(), [vec!["ok"], vec!["dropped"; 200]].concat());
+}

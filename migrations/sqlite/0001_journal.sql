@@ -63,3 +63,12 @@ BEGIN SELECT RAISE(ABORT, 'outcomes are append-only'); END;
 CREATE TRIGGER records_are_append_only
 BEFORE UPDATE OF thread, clock, id, parent, actor, kind, at, body ON records
 BEGIN SELECT RAISE(ABORT, 'records are append-only'); END;
+
+CREATE TRIGGER runs_are_kept BEFORE DELETE ON runs
+BEGIN SELECT RAISE(ABORT, 'runs are append-only'); END;
+
+CREATE TRIGGER outcomes_are_kept BEFORE DELETE ON outcomes
+BEGIN SELECT RAISE(ABORT, 'outcomes are append-only'); END;
+
+CREATE TRIGGER records_are_kept BEFORE DELETE ON records
+BEGIN SELECT RAISE(ABORT, 'records are append-only'); END;

@@ -80,6 +80,11 @@ impl Package {
         Ok(Self { digest: Digest::of(&bytes), imports, bytes, agent })
     }
 
+    /// Checks the code too, for readers that will not compile it.
+    pub fn validate(&self) -> Result<(), Refusal> {
+        Ok(wasmparser::Validator::new().validate_all(&self.bytes).map(drop)?)
+    }
+
     /// The file.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes

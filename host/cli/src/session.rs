@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use remit_build::{Built, MAX_COMPONENT_BYTES, Package};
 use remit_definition::spec::Language;
-use remit_definition::{Agent, Loaded, Purpose, Severity, is_definition, read_limited};
+use remit_definition::{Agent, Loaded, Purpose, Severity, definitions_in, is_definition, read_limited};
+use remit_journal::Digest;
 use remit_service::{Config, Instance, LOCAL_PROJECT, Locations};
 use remit_store::Project;
 
@@ -75,37 +76,65 @@ pub fn agent_of(loaded: &Loaded) -> Result<&Agent> {
     })
 }
 
-/// The agent that a definition or a built component holds, with the component if it is one.
-pub fn examine(path: &Path, config: &Config) -> Result<(Agent, Option<Package>)> {
+/// What a definition or a built component holds.
+pub struct Examined {
+    pub agent: Agent,
+    /// A component's digest.
+    pub digest: Option<Digest>,
+    /// What a definition asks for by short name, and this instance lacks.
+    pub left_out: Vec<String>,
+}
+
+pub fn examine(path: &Path, config: &Config) -> Result<Examined> {
     if is_definition(path) {
-        return Ok((agent_of(&load(path, config, Purpose::Check)?)?.clone(), None));
+        let loaded = load(path, config, Purpose::Check)?;
+        return Ok(Examined { agent: agent_of(&loaded)?.clone(), digest: None, left_out: loaded.left_out });
     }
-    read_package(path).map(|package| (package.agent().clone(), Some(package)))
+    let package = read_package(path)?;
+    package.validate().with_context(|| path.display().to_string())?;
+    Ok(Examined { agent: package.agent().clone(), digest: Some(package.digest()), left_out: Vec::new() })
 }
 
 /// The component that `path` is, or that it builds.
 pub fn package(path: &Path, config: &Config) -> Result<Sourced> {
     match is_definition(path) {
         true => build(&load(path, config, Purpose::Build)?, config),
-        false => Ok(Sourced { package: read_package(path)?, sources: vec![path.to_owned()] }),
+        false => Ok(Sourced { package: read_package(path)?, sources: sources_beside(path, config) }),
     }
 }
 
 pub fn build(loaded: &Loaded, config: &Config) -> Result<Sourced> {
     let agent = agent_of(loaded)?;
     let definition = agent.definition();
-    let mut sources = loaded.sources.clone();
     let Built { package, unused } = match (definition.code, definition.wasi) {
-        (Some(Language::Rust), false) => {
-            sources.extend(cargo::inputs(loaded.folder()));
-            remit_build::encode(&cargo::build(loaded.folder(), agent, config)?, agent)?
-        }
+        (Some(Language::Rust), false) => remit_build::encode(&cargo::build(loaded.folder(), agent, config)?, agent)?,
         _ => bail!("{}: this version of Remit builds only `code: rust`, without `wasi`", loaded.path.display()),
     };
     for import in unused {
         warn(format_args!("{import} is granted but never called; remove the grant if it is not needed"));
     }
-    Ok(Sourced { package, sources })
+    Ok(Sourced { package, sources: sources(loaded) })
+}
+
+/// Where `remit build` puts the component unless it is told otherwise.
+pub fn default_output(loaded: &Loaded, agent: &Agent) -> PathBuf {
+    loaded.folder().join(format!("{}.wasm", agent.id()))
+}
+
+/// Every file that decides what this agent is when it next runs.
+fn sources(loaded: &Loaded) -> Vec<PathBuf> {
+    let is_code = loaded.agent.as_ref().is_none_or(|agent| agent.definition().code.is_some());
+    let project = is_code.then(|| cargo::inputs(loaded.folder())).into_iter().flatten();
+    let output = loaded.agent.as_ref().map(|agent| default_output(loaded, agent));
+    loaded.sources.iter().cloned().chain(project).chain(output).collect()
+}
+
+/// A component, and the sources of the definitions beside it, one of which it is likely built from.
+fn sources_beside(component: &Path, config: &Config) -> Vec<PathBuf> {
+    let folder = std::path::absolute(component).ok().and_then(|path| Some(path.parent()?.to_owned()));
+    let definitions = folder.and_then(|folder| definitions_in(&folder).ok()).unwrap_or_default();
+    let loaded = definitions.iter().filter_map(|path| load(path, config, Purpose::Check).ok());
+    loaded.flat_map(|loaded| sources(&loaded)).chain([component.to_owned()]).collect()
 }
 
 fn read_package(path: &Path) -> Result<Package> {

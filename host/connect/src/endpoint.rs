@@ -1,5 +1,6 @@
 //! One origin that the operator has named, and one exchange with it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Client, Method, StatusCode, Url, redirect};
 
 use crate::credential::Credential;
+use crate::failure::Failure;
 
 /// Escapes all but the characters that mean nothing anywhere in a URL.
 pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -46,9 +48,25 @@ pub(crate) enum Lost {
     /// The request never left.
     NotSent(String),
     /// The request may have arrived.
-    NoReply { timed_out: bool, cause: String },
-    /// The reply is longer than the request's limit.
-    TooLarge(StatusCode),
+    NoReply {
+        timed_out: bool,
+        cause: String,
+    },
+    /// The reply is longer than this many bytes.
+    TooLarge(u64),
+    NotText,
+}
+
+impl From<Lost> for Failure {
+    fn from(lost: Lost) -> Self {
+        match lost {
+            Lost::NotSent(cause) => Self::error("unreachable", format!("the server cannot be reached: {cause}")),
+            Lost::NoReply { timed_out: true, .. } => Self::error("timeout", "the server did not answer in time"),
+            Lost::NoReply { cause, .. } => Self::error("no_reply", format!("the reply was lost: {cause}")),
+            Lost::TooLarge(limit) => Self::error("too_large", format!("the reply is larger than {} KiB", limit >> 10)),
+            Lost::NotText => Self::error("not_text", "the reply is not UTF-8 text"),
+        }
+    }
 }
 
 /// Checks an operator's `base_url`.
@@ -94,11 +112,15 @@ impl Endpoint {
         let (status, mut body) = (response.status(), Vec::new());
         while let Some(chunk) = response.chunk().await.map_err(lost)? {
             if (body.len() + chunk.len()) as u64 > request.limit {
-                return Err(Lost::TooLarge(status));
+                return Err(Lost::TooLarge(request.limit));
             }
             body.extend_from_slice(&chunk);
         }
-        let body = String::from_utf8_lossy(&body).trim_start_matches('\u{feff}').to_owned();
+        let body = String::from_utf8_lossy(&body);
+        if status.is_success() && matches!(body, Cow::Owned(_)) {
+            return Err(Lost::NotText);
+        }
+        let body = body.trim_start_matches('\u{feff}').to_owned();
         let body = match &self.credential {
             Some(credential) => credential.scrub(body),
             None => body,
@@ -131,11 +153,18 @@ impl Response {
         from.join(location.to_str().ok()?).ok()
     }
 
-    /// The status, with the start of the body.
-    pub fn summary(&self) -> String {
-        let body = self.body.trim();
+    /// This response as an error, with the start of its body.
+    pub fn failure(&self) -> Failure {
+        let (status, body) = (self.status, self.body.trim());
+        if status.is_redirection() {
+            return Failure::error(
+                "redirect_refused",
+                format!("the server answered {status}, and the redirect was not followed"),
+            );
+        }
         let separator = if body.is_empty() { "" } else { ": " };
-        format!("the server answered {}{separator}{}", self.status, &body[..body.floor_char_boundary(2000)])
+        let message = format!("the server answered {status}{separator}{}", &body[..body.floor_char_boundary(2000)]);
+        Failure::error(format!("http_{}", status.as_u16()), message)
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) fn delay(exchange: &Result<Response, Lost>, attempt: u32) -> Option<D
     let response = match exchange {
         Ok(response) if response.status.is_success() => return None,
         Ok(response) => response,
-        Err(Lost::TooLarge(_)) => return None,
+        Err(Lost::TooLarge(_) | Lost::NotText) => return None,
         Err(Lost::NotSent(_) | Lost::NoReply { .. }) => return Some(backoff()),
     };
     let header = |name: &str| Some(response.headers.get(name)?.to_str().ok()?.trim());

@@ -1,40 +1,119 @@
-//! JSON Schemas, compiled so that checking a value is offline and takes linear time in its text.
+//! JSON Schemas, compiled so that checking a value fetches nothing and cannot take exponential time.
 
-use jsonschema::{PatternOptions, Validator};
-use serde_json::Value;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
+use serde_json::{Value, json};
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 const FAULTS_SHOWN: usize = 5;
+const TOLL: &str = "x-remit-toll";
+/// How many references one check may follow: this many, and more for each part of the value.
+const FREE_REFERENCES: usize = 10_000;
+const REFERENCES_PER_NODE: usize = 100;
+
+thread_local! {
+    static REFERENCES_LEFT: Cell<usize> = const { Cell::new(0) };
+}
 
 /// A compiled JSON Schema.
 #[derive(Debug)]
 pub struct Contract(Validator);
 
 impl Contract {
-    /// Compiles `schema`, or says what is wrong with it. No `$ref` is fetched.
+    /// Compiles `schema`, or says what is wrong with it.
     pub fn new(schema: &Value) -> Result<Self, String> {
+        let mut schema = schema.clone();
+        add_tolls(&mut schema, false)?;
         jsonschema::options()
             .offline()
             .with_pattern_options(PatternOptions::regex().size_limit(MAX_PATTERN_BYTES))
-            .build(schema)
+            .with_keyword(TOLL, |_, _, _| Ok(Box::new(Toll)))
+            .build(&schema)
             .map(Self)
             .map_err(|error| format!("not a valid JSON Schema: {}", describe(&error, error.to_string())))
     }
 
     /// Checks `value`, and says where and how it first falls short.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        if self.0.is_valid(value) {
-            return Ok(());
+        let allowance = FREE_REFERENCES + REFERENCES_PER_NODE * nodes(value);
+        match metered(allowance, || self.0.is_valid(value)) {
+            Some(true) => Ok(()),
+            Some(false) => Err(metered(FREE_REFERENCES.max(allowance / 10), || self.faults(value))
+                .unwrap_or_else(|| "the value does not match".into())),
+            None => Err("the schema's references take too many steps to check".into()),
         }
+    }
+
+    fn faults(&self, value: &Value) -> String {
         let faults = self.0.iter_errors(value).take(FAULTS_SHOWN);
-        let faults: Vec<_> = faults.map(|error| describe(&error, error.masked_with("the value").to_string())).collect();
-        Err(faults.join("; "))
+        faults.map(|error| describe(&error, error.masked_with("the value").to_string())).collect::<Vec<_>>().join("; ")
     }
 }
 
-fn describe(error: &jsonschema::ValidationError<'_>, cause: String) -> String {
+fn describe(error: &ValidationError<'_>, cause: String) -> String {
     match error.instance_path().as_str() {
         "" => cause,
         path => format!("at {path}, {cause}"),
+    }
+}
+
+fn nodes(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(nodes).sum(),
+        Value::Object(entries) => entries.values().map(nodes).sum(),
+        _ => 0,
+    }
+}
+
+/// Puts a [`Toll`] in front of every reference. A few dozen that each name the next twice would
+/// otherwise hold the host for ever, and the validator has no limit of its own.
+fn add_tolls(schema: &mut Value, keys_are_names: bool) -> Result<(), String> {
+    const NAMING: [&str; 6] =
+        ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
+    const REFERRING: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
+    let entries = match schema {
+        Value::Object(entries) => entries,
+        Value::Array(items) => return items.iter_mut().try_for_each(|item| add_tolls(item, false)),
+        _ => return Ok(()),
+    };
+    for (key, value) in entries.iter_mut() {
+        let literal = (!keys_are_names && matches!(key.as_str(), "const" | "enum")).then(|| value.clone());
+        add_tolls(value, !keys_are_names && NAMING.contains(&key.as_str()))?;
+        // A reference can point into a literal, which cannot be given a toll without changing it.
+        if literal.is_some_and(|literal| literal != *value) {
+            return Err(format!("not a usable JSON Schema: its `{key}` holds a reference"));
+        }
+    }
+    for keyword in REFERRING {
+        if let Some(target) = entries.get(keyword).filter(|target| target.is_string()).cloned()
+            && let Value::Array(all) = entries.entry("allOf").or_insert(json!([]))
+        {
+            all.extend([json!({ TOLL: true }), json!({ keyword: target })]);
+            entries.remove(keyword);
+        }
+    }
+    Ok(())
+}
+
+/// What `check` gives, unless it follows more than `references`.
+fn metered<T>(references: usize, check: impl FnOnce() -> T) -> Option<T> {
+    REFERENCES_LEFT.set(references);
+    catch_unwind(AssertUnwindSafe(check)).ok()
+}
+
+/// Accepts every value, and unwinds out of the validator once the allowance is spent.
+struct Toll;
+
+impl<'i> Keyword<'i> for Toll {
+    fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
+        self.is_valid(value);
+        Ok(())
+    }
+
+    fn is_valid(&self, _: &'i Value) -> bool {
+        REFERENCES_LEFT.set(REFERENCES_LEFT.get().checked_sub(1).unwrap_or_else(|| resume_unwind(Box::new(()))));
+        true
     }
 }

@@ -111,6 +111,7 @@ impl Changes {
                 let [old, new] = [old, new].map(|tool| Some(tool.class.to_string()));
                 self.push(Direction::Wider, &subject("side_effect_class"), old, new);
             }
+            self.set(&subject("access_mode"), old.access_mode, new.access_mode, Direction::Narrower);
             self.level(&subject("approval_tier"), old.approval, new.approval, Direction::Narrower);
             self.level(&subject("audit_mode"), old.audit, new.audit, Direction::Narrower);
 
@@ -219,5 +220,6 @@ fn profiles(definition: &Definition) -> Vec<String> {
 
 fn schemas(agent: &Agent) -> BTreeMap<String, &serde_json::Value> {
     let resolve = |(key, field): (String, _)| (key.replace('/', "."), agent.manifest().schema(field).unwrap_or(field));
-    agent.definition().schemas().map(resolve).collect()
+    let accepts_all = |schema: &serde_json::Value| *schema == true || *schema == serde_json::json!({});
+    agent.definition().schemas().map(resolve).filter(|(_, schema)| !accepts_all(schema)).collect()
 }

@@ -55,6 +55,8 @@ pub struct ToolGrant {
     pub class: SideEffectClass,
     /// Who the definition says must agree.
     pub approval: ApprovalTier,
+    /// How the definition expects the tool to be reached.
+    pub access_mode: Option<AccessMode>,
     /// How much is kept after the run.
     pub audit: AuditMode,
     /// The limits that this operation shares with the others of its entry.
@@ -160,6 +162,7 @@ fn tools(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<ToolGrant>
             operation: operation.clone(),
             class: permission.side_effect_class,
             approval: permission.approval_tier,
+            access_mode: permission.access_mode,
             audit: permission.audit_mode,
             rate_limits: rate_limits.clone(),
             entry,

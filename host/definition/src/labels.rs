@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::spec::Definition;
+use crate::spec::{AuditMode, Definition};
 
 /// Fields that describe an agent to people and other systems.
 const LABELS: [&str; 13] = [
@@ -49,6 +49,10 @@ pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
         Value::Object(entries) => !entries.is_empty(),
         _ => true,
     };
+    if let Some(entry) = definition.tool_permissions.iter().position(|entry| entry.audit_mode != AuditMode::Full) {
+        let warning = Diagnostic::warning("this version of Remit keeps every payload, whatever the `audit_mode`");
+        found.push(warning.key(format!("tool_permissions/{entry}/audit_mode")));
+    }
     for (keys, meaning) in [
         (LABELS.as_slice(), "prose and labels, not enforced"),
         (DORMANT.as_slice(), "kept, but about features that this version of Remit does not have"),

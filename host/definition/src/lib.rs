@@ -32,6 +32,6 @@ pub use diagnostic::{Diagnostic, Position, Severity, suggestion};
 pub use diff::{Change, Direction, diff};
 pub use editor::json_schema;
 pub use grants::{Capability, Grant, MemoryAction, ToolGrant};
-pub use load::{Loaded, Purpose, find_definition, is_definition, load, read_limited, read_text};
+pub use load::{Loaded, Purpose, definitions_in, find_definition, is_definition, load, read_limited, read_text};
 pub use names::wit_name;
 pub use prose::{RateLimit, RateScope};

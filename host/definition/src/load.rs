@@ -34,6 +34,8 @@ pub struct Loaded {
     pub agent: Option<Agent>,
     /// What was found, errors first and then in the order of the file.
     pub diagnostics: Vec<Diagnostic>,
+    /// The short names in `tools` and `agents` that this instance lacks.
+    pub left_out: Vec<String>,
     /// The files that make up the definition, which the agent must not be able to change.
     pub sources: Vec<PathBuf>,
 }
@@ -61,15 +63,20 @@ pub fn is_definition(path: &Path) -> bool {
     path.is_dir() || stem(path).is_some()
 }
 
+/// The `.agent.md` and `.agent.yaml` files in `folder`, in name order.
+pub fn definitions_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| DEFINITION_ENDINGS.iter().any(|ending| strip_ending(file, ending).is_some()));
+    files.sort();
+    Ok(files)
+}
+
 /// The definition that `path` means: itself, or for a folder the one definition in it.
 pub fn find_definition(path: &Path) -> io::Result<PathBuf> {
     if !path.is_dir() {
         return Ok(path.to_owned());
     }
-    let mut files = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    files.retain(|file| DEFINITION_ENDINGS.iter().any(|ending| strip_ending(file, ending).is_some()));
-    files.sort();
-    match files.as_slice() {
+    match definitions_in(path)?.as_slice() {
         [only] => Ok(only.clone()),
         [] => Err(io::Error::other("this folder holds no NAME.agent.md or NAME.agent.yaml")),
         several => Err(io::Error::other(format!(
@@ -84,8 +91,17 @@ pub fn find_definition(path: &Path) -> io::Result<PathBuf> {
 pub fn load(path: &Path, catalog: &Catalog, purpose: Purpose) -> io::Result<Loaded> {
     let path = find_definition(path)?;
     let file = std::fs::File::open(&path)?;
-    let mut loaded =
-        Loaded { sources: vec![path.clone()], path, text: String::new(), agent: None, diagnostics: Vec::new() };
+    if !is_definition(&path) {
+        return Err(io::Error::other("a definition is a .md or .yaml file; `remit inspect` reads a built component"));
+    }
+    let mut loaded = Loaded {
+        sources: vec![path.clone()],
+        left_out: Vec::new(),
+        path,
+        text: String::new(),
+        agent: None,
+        diagnostics: Vec::new(),
+    };
     let mut folder = Folder::open(loaded.folder())?;
     let outcome = read_text(file).map_err(|error| Diagnostic::error(error.to_string())).and_then(|text| {
         loaded.text = text;
@@ -108,7 +124,7 @@ fn interpret(loaded: &mut Loaded, folder: &mut Folder, catalog: &Catalog, purpos
         definition.agent_id = definition.agent.take().unwrap_or_else(|| stem(&loaded.path).unwrap_or("agent").into());
     }
     definition.instructions = format!("{}\n\n{body}", definition.instructions).trim().to_owned();
-    shorthand::expand(&mut definition, catalog, folder, found);
+    loaded.left_out = shorthand::expand(&mut definition, catalog, folder, found);
     labels::report(&definition, found);
 
     let mut manifest = Manifest { definition, ..Default::default() };

@@ -130,18 +130,21 @@ pub(crate) fn retries(text: Option<&str>) -> Reading<u32> {
 
 /// Whether a fallback asks to go ahead when a check cannot be made.
 pub(crate) fn fails_open(text: &str) -> Reading<bool> {
-    const OPEN: [&str; 7] = ["open", "allow", "approve", "permit", "proceed", "continue", "skip"];
-    const NEGATION: [&str; 6] = ["never", "not", "no", "t", "than", "instead"];
-    if matches!(fold(text).as_str(), "none" | "block" | "failclosed" | "escalate") {
-        return Ok((false, None));
-    }
-    let is_open = |clause: &str| {
+    const OPEN: [&str; 6] = ["allow", "approve", "permit", "proceed", "continue", "skip"];
+    const NEGATION: [&str; 6] = ["never", "not", "no", "t", "than", "of"];
+    let opens = |clause: &str| {
         let words = words(clause);
-        let first = words.iter().position(|word| OPEN.contains(&word.as_str()));
-        first.is_some_and(|first| !mentions(&words[first.saturating_sub(2)..first], &NEGATION))
+        (0..words.len()).any(|at| {
+            let fails_open =
+                words[at].starts_with("fail") && words[at..].iter().take(2).any(|word| word.ends_with("open"));
+            (fails_open || OPEN.contains(&words[at].as_str())) && !mentions(&words[at.saturating_sub(1)..at], &NEGATION)
+        })
     };
-    match text.split([',', ';', '.']).any(is_open) {
-        true => Ok((true, None)),
-        false => narrowest(false, "the run is blocked"),
+    match fold(text).as_str() {
+        "none" | "block" | "deny" | "failclosed" | "escalate" => Ok((false, None)),
+        "open" => Ok((true, None)),
+        _ if text.split([',', ';', '.']).any(opens) => Ok((true, None)),
+        _ if words(text).len() < 2 => Err(Diagnostic::error(format!("unknown value `{text}`")).help("write `block`")),
+        _ => narrowest(false, "the run is blocked"),
     }
 }

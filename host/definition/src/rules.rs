@@ -2,7 +2,7 @@
 
 use crate::agent::take;
 use crate::diagnostic::Diagnostic;
-use crate::names::is_identifier;
+use crate::names::{fold, is_identifier};
 use crate::prose;
 use crate::spec::{DecisionScope, Definition, FileAccess, Mount};
 
@@ -71,8 +71,10 @@ fn fallback(definition: &Definition, found: &mut Vec<Diagnostic>) {
 
 fn task_classes(definition: &Definition, found: &mut Vec<Diagnostic>) {
     let surface = &definition.task_surface;
-    for class in
-        surface.autonomous_task_classes.iter().filter(|class| surface.approval_required_task_classes.contains(class))
+    for class in surface
+        .autonomous_task_classes
+        .iter()
+        .filter(|class| surface.approval_required_task_classes.iter().any(|other| fold(other) == fold(class)))
     {
         let error = Diagnostic::error(format!("the task class `{class}` is both autonomous and approval-required"));
         found.push(error.help("keep it in one of the two lists").key("task_surface/autonomous_task_classes"));

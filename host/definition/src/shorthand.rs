@@ -20,7 +20,13 @@ enum Request {
     Operation(String, String),
 }
 
-pub(crate) fn expand(definition: &mut Definition, catalog: &Catalog, folder: &Folder, found: &mut Vec<Diagnostic>) {
+/// Gives the requests that were left out.
+pub(crate) fn expand(
+    definition: &mut Definition,
+    catalog: &Catalog,
+    folder: &Folder,
+    found: &mut Vec<Diagnostic>,
+) -> Vec<String> {
     let mission = &mut definition.purpose.mission;
     *mission = mission.take().or(definition.description.take());
     let policy = &mut definition.runtime_policy;
@@ -40,8 +46,14 @@ pub(crate) fn expand(definition: &mut Definition, catalog: &Catalog, folder: &Fo
             resolved => requests.extend(resolved),
         }
     }
+    // What the definition requires can be withheld too, whether or not this instance has it.
+    let mut known = catalog.clone();
+    for entry in &definition.tool_permissions {
+        let operations = entry.operation_scope.iter().map(|name| (name.clone(), entry.side_effect_class));
+        known.tools.entry(entry.tool_id.clone()).or_default().extend(operations);
+    }
     let withheld: BTreeSet<Request> =
-        std::mem::take(&mut definition.disallowed_tools).iter().flat_map(|name| lookup(name, catalog)).collect();
+        std::mem::take(&mut definition.disallowed_tools).iter().flat_map(|name| lookup(name, &known)).collect();
 
     // With an `authority` section the author has spoken, and a missing flag is their error.
     let infer_flags = definition.authority.is_none();
@@ -66,6 +78,7 @@ pub(crate) fn expand(definition: &mut Definition, catalog: &Catalog, folder: &Fo
         let warning = Diagnostic::warning(format!("left out, because this instance lacks them: {}", quoted(&lacking)));
         found.push(warning.help("the operator binds a tool under `[tools.NAME]` in remit.toml").key("tools"));
     }
+    lacking
 }
 
 /// The names in a list, a comma-separated line, or a table of names to `true`.

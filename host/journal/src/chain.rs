@@ -7,8 +7,11 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::digest::Digest;
-use crate::payload::{self, Payload, Salt};
+use crate::payload::{self, Payload};
 use crate::record::{Record, Time};
+
+/// Storing a shorter payload again costs less than remembering it.
+const SHARED_FROM_BYTES: usize = 128;
 
 /// The growing end of a thread.
 #[derive(Debug)]
@@ -79,7 +82,10 @@ impl Chain {
     fn refer(&mut self, payload: Payload<'_>, body: &mut String, parts: &mut Vec<u8>) {
         body.extend(["\"", payload.name, "\":{"]);
         if payload.cuts.is_empty() {
-            let digest = self.store(payload.bytes, parts);
+            let digest = match payload.bytes.len() {
+                ..SHARED_FROM_BYTES => payload::encode_part(parts, payload.bytes),
+                _ => self.store(payload.bytes, parts),
+            };
             return write_parts(body, &[digest]);
         }
         let digests: Vec<Digest> = payload.parts().map(|part| self.store(part, parts)).collect();
@@ -95,11 +101,7 @@ impl Chain {
     }
 
     fn store(&mut self, part: &[u8], parts: &mut Vec<u8>) -> Digest {
-        *self.stored.entry(Digest::of(part)).or_insert_with_key(|content| {
-            let salt: Salt = rand::random::<u128>().to_ne_bytes();
-            payload::encode_part(parts, &salt, part);
-            payload::salted(&salt, *content)
-        })
+        *self.stored.entry(Digest::of(part)).or_insert_with(|| payload::encode_part(parts, part))
     }
 }
 

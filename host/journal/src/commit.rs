@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use crate::digest::Digest;
 use crate::outcome::{Ending, Usage};
+use crate::reader::Broken;
 use crate::record::{Record, Time};
+use crate::{body, kind};
 
 /// The next records of one run.
 #[derive(Debug)]
@@ -54,4 +56,23 @@ pub struct RunEnd {
     pub head: Digest,
     /// When it ended.
     pub ended_at: Time,
+}
+
+impl RunStart {
+    /// Checks that this row, and the run's outcome row if it has one, repeat what `record` says.
+    pub fn confirm(&self, end: Option<&RunEnd>, record: &Record) -> Result<(), Broken> {
+        let agrees = match (&*record.kind, end) {
+            (kind::START, _) => record.body::<body::Start<'_>>().is_ok_and(|start| {
+                (start.agent, start.version, start.digest, start.engine)
+                    == (&self.agent, &self.version, self.digest, &self.engine)
+                    && (&record.actor, record.at) == (&self.caller, self.started_at)
+            }),
+            (kind::OUTCOME, Some(end)) => record.body::<body::End>().is_ok_and(|sealed| {
+                (&sealed.ending, sealed.usage, record.id, record.at) == (&end.ending, end.usage, end.head, end.ended_at)
+            }),
+            (kind::OUTCOME, None) => false,
+            _ => true,
+        };
+        if agrees { Ok(()) } else { Err(Broken { clock: record.clock, fault: "disagrees with the run's row" }) }
+    }
 }

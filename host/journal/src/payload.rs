@@ -1,10 +1,11 @@
 //! Payloads: lists of salted parts, each part stored once in a run.
 
 use serde::Deserialize;
+use sha2::{Digest as _, Sha256};
 
 use crate::digest::Digest;
 
-pub(crate) type Salt = [u8; 16];
+type Salt = [u8; 16];
 
 /// Bytes to record under a name.
 #[derive(Debug, Clone, Copy)]
@@ -39,18 +40,18 @@ pub(crate) struct Reference {
 }
 
 /// The digest by which records refer to a part. Without the salt it reveals nothing.
-pub(crate) fn salted(salt: &Salt, content: Digest) -> Digest {
-    let mut input = [0; 48];
-    input[..16].copy_from_slice(salt);
-    input[16..].copy_from_slice(&content.0);
-    Digest::of(&input)
+fn salted(salt: &Salt, bytes: &[u8]) -> Digest {
+    Digest(Sha256::new().chain_update(salt).chain_update(bytes).finalize().into())
 }
 
-pub(crate) fn encode_part(stored: &mut Vec<u8>, salt: &Salt, bytes: &[u8]) {
-    stored.reserve(salt.len() + 4 + bytes.len());
-    stored.extend_from_slice(salt);
+/// Adds a part to `stored` under a fresh salt, and gives its digest.
+pub(crate) fn encode_part(stored: &mut Vec<u8>, bytes: &[u8]) -> Digest {
+    let salt: Salt = rand::random::<u128>().to_ne_bytes();
+    stored.reserve((salt.len() + 4 + bytes.len()).max(256));
+    stored.extend_from_slice(&salt);
     stored.extend_from_slice(&(bytes.len() as u32).to_be_bytes());
     stored.extend_from_slice(bytes);
+    salted(&salt, bytes)
 }
 
 /// Takes the next part from `stored`, with its digest. `None` where it is cut short.
@@ -59,5 +60,5 @@ pub(crate) fn decode_part<'a>(stored: &mut &'a [u8]) -> Option<(Digest, &'a [u8]
     let (length, rest) = rest.split_first_chunk()?;
     let (bytes, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
     *stored = rest;
-    Some((salted(salt, Digest::of(bytes)), bytes))
+    Some((salted(salt, bytes), bytes))
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
+use crate::commit::RunEnd;
 use crate::digest::Digest;
 use crate::kind;
 use crate::payload::{self, Reference};
@@ -83,11 +84,14 @@ impl Reader {
         Ok(Payloads { parts: &self.parts, lists })
     }
 
-    /// Checks that the thread ended with the outcome record `head`, as the run's outcome row says.
-    pub fn expect_seal(&self, head: Digest) -> Result<(), Broken> {
-        match self.sealed && self.head == Some(head) {
-            true => Ok(()),
-            false => Err(Broken { clock: self.clock, fault: "should lead to the run's outcome, but is missing" }),
+    /// Checks that the thread has ended, or has not, as the run's outcome row says.
+    pub fn finish(&self, end: Option<&RunEnd>) -> Result<(), Broken> {
+        match (self.sealed, end) {
+            (false, Some(_)) => {
+                Err(Broken { clock: self.clock, fault: "should lead to the run's outcome, but is missing" })
+            }
+            _ if self.clock == 0 => Err(Broken { clock: 0, fault: "is missing" }),
+            _ => Ok(()),
         }
     }
 }

@@ -56,7 +56,7 @@ impl Link {
                 link.class = tool.class.max(operation.class);
                 link.approval = tool.approval.max(operation.approval);
                 link.operation = Some(operation);
-                if definition.tool_permissions[tool.entry].access_mode == Some(AccessMode::Mcp) {
+                if tool.access_mode == Some(AccessMode::Mcp) {
                     link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires");
                 }
             }

@@ -72,11 +72,12 @@ impl Admitted {
         let mut gate = store.into_data();
         drop(sandbox);
 
+        let unknown = gate.settle().await;
         let verdict = match answer {
             Ok(answer) => self.contracts.judge(answer, &self.budgets),
             Err(trap) => Err(verdict::trapped(&trap, gate.panic.take(), &self.budgets)),
         };
-        let verdict = match (verdict, gate.settle().await) {
+        let verdict = match (verdict, unknown) {
             (Ok(_), Some(unknown)) => Err(unknown),
             (Err(halt), Some(unknown)) => Err(Halt { message: format!("{halt}; {unknown}"), ..halt }),
             (verdict, None) => verdict,

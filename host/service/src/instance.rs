@@ -1,10 +1,9 @@
 //! An open instance, which admits agents and gives callers their workspaces.
 
-use std::collections::HashMap;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use remit_build::Package;
@@ -27,8 +26,6 @@ pub struct Instance {
     data: PathBuf,
     store: Store,
     engine: Engine,
-    /// One handle for each tenant, so that its runs share one quota.
-    tenants: Mutex<HashMap<Arc<str>, Arc<Directory>>>,
 }
 
 impl Instance {
@@ -41,7 +38,7 @@ impl Instance {
         let options = EngineOptions { sandboxes, state: data.clone() };
         let engine = tokio::task::spawn_blocking(move || Engine::new(&options));
         let store = Store::open(&data.join(DATABASE)).await?;
-        Ok(Self { config: Arc::new(config), locations, data, store, engine: engine.await??, tenants: Mutex::default() })
+        Ok(Self { config: Arc::new(config), locations, data, store, engine: engine.await?? })
     }
 
     /// Opens the store alone, for reading. `None` where nothing has run yet.
@@ -79,13 +76,8 @@ impl Instance {
     /// The storage of the tenant `did` in `project`.
     pub(crate) fn tenant_workspace(&self, project: &Project, did: &str) -> Result<Arc<Directory>> {
         // A digest is a safe name for a directory, whatever the tenant is called.
-        let name: Arc<str> = Digest::of(format!("{did} {}", project.name()).as_bytes()).hex().into();
-        let mut tenants = self.tenants.lock().expect("opening a directory does not panic");
-        if let Some(open) = tenants.get(&name) {
-            return Ok(open.clone());
-        }
+        let name = Digest::of(format!("{did} {}", project.name()).as_bytes()).hex();
         let quota_mb = self.config.workspace.tenant_quota_mb.unwrap_or(DEFAULT_TENANT_QUOTA_MB);
-        let directory = Directory::open_ambient_tenant_storage(&self.data.join("workspaces").join(&*name), quota_mb)?;
-        Ok(tenants.entry(name).or_insert(Arc::new(directory)).clone())
+        Ok(Arc::new(Directory::open_ambient_tenant_storage(&self.data.join("workspaces").join(name), quota_mb)?))
     }
 }

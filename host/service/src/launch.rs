@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures_util::future::BoxFuture;
 use remit_journal::{Commit, Record, did};
 use remit_runtime::{Admitted, CancellationToken, Sink, Task};
@@ -63,11 +63,14 @@ impl Sink for StoreSink {
 impl Instance {
     /// The task for `agent` to run, or the reason that it is refused before starting.
     pub fn task(&self, project: &Project, agent: &Admitted, launch: Launch) -> Result<Task> {
+        let is_invocable = agent.agent().definition().user_invocable != Some(false);
+        ensure!(is_invocable, "this agent has `user-invocable: false`, so only another agent may start it");
         let (caller, workspace) = match &launch.caller {
             Caller::Operator { name, workspace, sources } => {
                 (did("operator", name), workspace.as_ref().map(|path| self.operator_workspace(path, sources)))
             }
             Caller::Tenant(name) => {
+                ensure!(!name.trim().is_empty(), "a tenant needs a name");
                 let caller = did("tenant", name);
                 let workspace = agent.needs_workspace().then(|| self.tenant_workspace(project, &caller));
                 (caller, workspace)

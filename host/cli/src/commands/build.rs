@@ -29,7 +29,7 @@ impl Build {
         let loaded = session::load(&self.path, &config, Purpose::Build)?;
         let Sourced { package, .. } = session::build(&loaded, &config)?;
         let agent = package.agent();
-        let file = self.output.unwrap_or_else(|| loaded.folder().join(format!("{}.wasm", agent.id())));
+        let file = self.output.unwrap_or_else(|| session::default_output(&loaded, agent));
         write_file(&file, package.bytes())?;
         if session.json {
             print_json(&serde_json::json!({

@@ -21,13 +21,20 @@ impl Diff {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let config = session.config()?;
         let (old, new) = (session::examine(&self.old, &config)?, session::examine(&self.new, &config)?);
-        let mut changes = diff(&old.0, &new.0);
-        if let (Some(old), Some(new)) = (old.1, new.1)
-            && old.digest() != new.digest()
-        {
-            let [old, new] = [old, new].map(|package| Some(package.digest().to_string()));
+        let mut changes = diff(&old.agent, &new.agent);
+        // Another instance may have what this one lacks, and would grant it.
+        let requests = new.left_out.iter().filter(|name| !old.left_out.contains(name));
+        changes.extend(requests.map(|name| Change {
+            direction: Direction::Wider,
+            subject: "request".into(),
+            old: None,
+            new: Some(name.clone()),
+        }));
+        if let Some(digests) = old.digest.zip(new.digest).filter(|(old, new)| old != new) {
+            let [old, new] = <[_; 2]>::from(digests).map(|digest| Some(digest.to_string()));
             changes.push(Change { direction: Direction::Neutral, subject: "digest".into(), old, new });
         }
+        changes.sort_by_key(|change| change.direction);
         let widens = changes.iter().any(|change| change.direction == Direction::Wider);
         if session.json {
             print_json(&serde_json::json!({ "widens": widens, "changes": changes }))?;

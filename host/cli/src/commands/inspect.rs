@@ -8,7 +8,7 @@ use remit_definition::{Agent, Budget, Capability, Catalog, MemoryAction, ToolGra
 use serde_json::json;
 
 use crate::Exit;
-use crate::session::{self, Session};
+use crate::session::{self, Examined, Session};
 use crate::terminal::{BOLD, DIM, grouped, line, out, print_json, table};
 
 #[derive(clap::Args)]
@@ -21,9 +21,8 @@ pub struct Inspect {
 impl Inspect {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let config = session.config()?;
-        let (agent, package) = session::examine(&self.file, &config)?;
-        let (definition, digest, catalog) =
-            (agent.definition(), package.map(|package| package.digest()), config.catalog());
+        let Examined { agent, digest, .. } = session::examine(&self.file, &config)?;
+        let (definition, catalog) = (agent.definition(), config.catalog());
         let grants =
             agent.grants().iter().map(|grant| [grant.import.clone(), describe(&grant.capability, &agent, &catalog)]);
         if session.json {

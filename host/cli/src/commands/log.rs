@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use remit_journal::{Broken, Payloads, Reader, Record};
+use remit_journal::{Broken, Payloads, Reader, Record, kind};
 use remit_store::{Project, Run, RunFilter};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -35,11 +35,11 @@ impl Log {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         session.read_store(async |project| {
             let Some(project) = project else { bail!("nothing has run yet; start with `remit run PATH`") };
-            let run = find(&project, &self.run).await?;
+            let mut run = find(&project, &self.run).await?;
             if !session.json {
                 out!("{BOLD}{}{BOLD:#}  {:.0}  {DIM}{}{DIM:#}", line(&run.run), run.start.started_at, run.start.digest);
             }
-            match self.show(&project, &run, session.json).await? {
+            match self.show(&project, &mut run, session.json).await? {
                 Ok(_) if session.json => {}
                 Ok(records) => match &run.end {
                     Some(end) => {
@@ -59,15 +59,22 @@ impl Log {
     }
 
     /// Shows the records for as long as they verify, and counts them.
-    async fn show(&self, project: &Project, run: &Run, json: bool) -> Result<Result<u64, Broken>> {
+    async fn show(&self, project: &Project, run: &mut Run, json: bool) -> Result<Result<u64, Broken>> {
         let (mut reader, mut timeline, mut shown) = (Reader::default(), Timeline::default(), 0);
         loop {
             let page = project.records(&run.run, shown).await?;
             if page.is_empty() {
-                return Ok(run.end.as_ref().map_or(Ok(()), |end| reader.expect_seal(end.head)).map(|()| shown));
+                return Ok(reader.finish(run.end.as_ref()).map(|()| shown));
             }
             for record in &page {
-                match reader.push(record) {
+                if record.kind == kind::OUTCOME && run.end.is_none() {
+                    // The run may have ended since it was looked up.
+                    *run = find(project, &run.run).await?;
+                }
+                match reader
+                    .push(record)
+                    .and_then(|payloads| run.start.confirm(run.end.as_ref(), record).map(|()| payloads))
+                {
                     Ok(payloads) if json => {
                         print_json(&WithPayloads { record, payloads: self.payloads.then(|| contents(&payloads)) })?
                     }

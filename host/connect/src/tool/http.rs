@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use remit_definition::spec::SideEffectClass;
 use reqwest::Url;
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
+use super::CallTerms;
 use super::config::ToolConfig;
 use super::route::Route;
-use super::{CallTerms, Operation};
 use crate::credential::Credential;
 use crate::endpoint::{Endpoint, Lost, Request, Response, parse_base};
 use crate::failure::Failure;
@@ -67,60 +66,61 @@ impl Service {
 impl Server {
     pub fn prepare(
         self: &Arc<Self>,
-        operation: &Arc<Operation>,
         route: &Route,
         arguments: &str,
+        is_idempotent: bool,
         terms: CallTerms<'_>,
     ) -> Result<impl Future<Output = Result<String, Failure>> + use<>, Failure> {
         let (url, body) = route.fill(&self.endpoint, arguments)?;
+        let CallTerms { call: (run, call), is_write, retries, limit } = terms;
         let mut headers = self.headers.clone();
-        if operation.class != SideEffectClass::None {
-            let (run, call) = terms.call;
+        if is_write {
             headers.insert("idempotency-key", format!("{run}-{call}").parse().expect("run ids are ASCII"));
         }
-        let limit = self.limit.min(terms.limit);
-        let request = Request { method: route.method.clone(), url, headers, body: body.map(Into::into), limit };
-        let (server, operation, retries) = (self.clone(), operation.clone(), terms.retries);
-        Ok(async move { conclude(&operation, server.exchange(&operation, &request, retries).await, limit) })
-    }
-
-    async fn exchange(&self, operation: &Operation, request: &Request, retries: u32) -> Result<Response, Lost> {
-        let mut attempt = 0;
-        loop {
-            let exchange = match operation.class {
-                SideEffectClass::None => self.endpoint.fetch(request).await,
-                _ => self.endpoint.send(request).await,
+        let request = Request {
+            method: route.method.clone(),
+            url,
+            headers,
+            body: body.map(Into::into),
+            limit: self.limit.min(limit),
+        };
+        let server = self.clone();
+        Ok(async move {
+            let mut may_have_acted = false;
+            let mut attempt = 0;
+            let exchange = loop {
+                let exchange =
+                    if is_write { server.endpoint.send(&request).await } else { server.endpoint.fetch(&request).await };
+                may_have_acted |= is_write && leaves_doubt(&exchange);
+                let is_safe = !is_write || is_idempotent || matches!(exchange, Err(Lost::NotSent(_)));
+                match retry::delay(&exchange, attempt).filter(|_| is_safe && attempt < retries) {
+                    Some(delay) => tokio::time::sleep(delay).await,
+                    None => break exchange,
+                }
+                attempt += 1;
             };
-            let is_safe = operation.repeatable || matches!(exchange, Err(Lost::NotSent(_)));
-            match retry::delay(&exchange, attempt).filter(|_| is_safe && attempt < retries) {
-                Some(delay) => tokio::time::sleep(delay).await,
-                None => return exchange,
-            }
-            attempt += 1;
-        }
+            // Even an idempotent write is left to a person: the guest's own retry would have a new key.
+            result(exchange)
+                .map_err(|failure| if may_have_acted { Failure::Unknown(failure.message().into()) } else { failure })
+        })
     }
 }
 
-fn conclude(operation: &Operation, exchange: Result<Response, Lost>, limit: u64) -> Result<String, Failure> {
-    let response = exchange.map_err(|lost| match lost {
-        Lost::NotSent(cause) => Failure::error("unreachable", format!("the server cannot be reached: {cause}")),
-        Lost::NoReply { timed_out: true, .. } => {
-            operation.unusable("timeout", "the server did not answer in time".into())
-        }
-        Lost::NoReply { cause, .. } => operation.unusable("no_reply", format!("the reply was lost: {cause}")),
-        Lost::TooLarge(status) => {
-            operation.unusable("too_large", format!("the reply ({status}) is larger than {} KiB", limit >> 10))
-        }
-    })?;
-    let not_followed = || format!("the server answered {}, and the redirect was not followed", response.status);
+/// Whether a write could have been made although `exchange` does not say so. A redirect often
+/// follows one that was, and a 502 or 504 comes from a proxy that has lost track of one.
+fn leaves_doubt(exchange: &Result<Response, Lost>) -> bool {
+    match exchange {
+        Ok(response) => matches!(response.status.as_u16(), 301..=303 | 502 | 504),
+        Err(lost) => !matches!(lost, Lost::NotSent(_)),
+    }
+}
+
+fn result(exchange: Result<Response, Lost>) -> Result<String, Failure> {
+    let response = exchange?;
     match response.status.as_u16() {
         200..=299 if response.body.trim().is_empty() => Ok("null".into()),
         200..=299 if check_json(&response.body).is_ok() => Ok(response.body),
         200..=299 => Ok(serde_json::Value::from(response.body).to_string()),
-        // These often follow a write that was made, or come from a proxy that lost track of one.
-        301..=303 => Err(operation.unusable("redirect_refused", not_followed())),
-        502 | 504 if !operation.repeatable => Err(Failure::Unknown(response.summary())),
-        307 | 308 => Err(Failure::error("redirect_refused", not_followed())),
-        status => Err(Failure::error(format!("http_{status}"), response.summary())),
+        _ => Err(response.failure()),
     }
 }

@@ -34,8 +34,8 @@ pub struct Operation {
     pub class: SideEffectClass,
     /// Who must agree to each call.
     pub approval: ApprovalTier,
-    /// Whether making it twice is the same as making it once.
-    pub repeatable: bool,
+    /// Whether the server makes a repeated request with the same key harmless.
+    pub idempotent: bool,
     /// The schema of its arguments.
     pub input_schema: Option<Value>,
     input: Option<Contract>,
@@ -53,6 +53,8 @@ enum Transport {
 pub struct CallTerms<'a> {
     /// The run and the call's number in it, which together are its idempotency key.
     pub call: (&'a str, u32),
+    /// Whether the operator or the definition says that it changes something.
+    pub is_write: bool,
     /// How often it may be tried again, where that is safe.
     pub retries: u32,
     /// The most bytes of result.
@@ -101,7 +103,7 @@ impl ToolConfig {
                     true => ApprovalTier::Policy,
                     false => ApprovalTier::None,
                 }),
-                repeatable: class == SideEffectClass::None || config.idempotent,
+                idempotent: config.idempotent,
                 input: compile(&input_schema).context("`input_schema`")?,
                 output: compile(&output_schema).context("`output_schema`")?,
                 input_schema,
@@ -145,24 +147,21 @@ impl Operation {
             (None, Transport::Echo) => check_json(arguments),
         };
         checked.map_err(|cause| Failure::invalid(format!("the arguments do not fit: {cause}")))?;
+        let is_write = terms.is_write;
         match &self.transport {
-            Transport::Echo => Ok(Prepared::Immediate(self.accept(arguments.to_owned()))),
+            Transport::Echo => Ok(Prepared::Immediate(self.accept(arguments.to_owned(), is_write))),
             Transport::Http(server, route) => {
-                let (call, operation) = (server.prepare(self, route, arguments, terms)?, self.clone());
-                Ok(Prepared::Remote(Box::pin(async move { operation.accept(call.await?) })))
+                let (call, operation) = (server.prepare(route, arguments, self.idempotent, terms)?, self.clone());
+                Ok(Prepared::Remote(Box::pin(async move { operation.accept(call.await?, is_write) })))
             }
         }
     }
 
-    fn accept(&self, result: String) -> Result<String, Failure> {
+    fn accept(&self, result: String, is_write: bool) -> Result<String, Failure> {
         match self.output.as_ref().map(|contract| contract.check(&parse_json(&result)?)) {
-            Some(Err(cause)) => Err(self.unusable("invalid_result", format!("its result breaks its schema: {cause}"))),
+            Some(Err(cause)) if is_write => Err(Failure::Unknown(format!("its result breaks its schema: {cause}"))),
+            Some(Err(cause)) => Err(Failure::error("invalid_result", format!("its result breaks its schema: {cause}"))),
             _ => Ok(result),
         }
-    }
-
-    /// The failure for a call that may have been acted on, but whose result cannot be given.
-    fn unusable(&self, code: &'static str, message: String) -> Failure {
-        if self.repeatable { Failure::error(code, message) } else { Failure::Unknown(message) }
     }
 }

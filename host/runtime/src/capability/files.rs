@@ -86,7 +86,11 @@ impl files_read::Host for Gate {
 
 impl files_write::Host for Gate {
     async fn write(&mut self, slot: Slot, path: String, contents: Vec<u8>) -> Answer<()> {
-        let work = |access: Access, contents: &[u8]| access.write(contents).map(|()| Vec::new());
+        let names_directory = path.ends_with('/');
+        let work = move |access: Access, contents: &[u8]| match names_directory {
+            true => Err(access.real_path().map(|_| access.not_a_file())?.into()),
+            false => access.write(contents).map(|()| Vec::new()),
+        };
         Ok(self.on_mount(slot, "write", json!({ "path": path }), Some(contents), work).await?.map(drop))
     }
 

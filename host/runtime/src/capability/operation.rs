@@ -22,11 +22,12 @@ fn plan(gate: &mut Gate, call: &Call) -> Result<Act, Setback> {
     let operation = link.operation.as_ref().expect("an import with no operation is refused before its plan");
     let terms = CallTerms {
         call: (gate.recorder.run(), call.number),
+        is_write: link.class != SideEffectClass::None,
         retries: gate.agent.agent.retries(),
         limit: gate.meter.budgets.limit(Budget::Payload),
     };
     let work = match operation.prepare(&call.request, terms)? {
-        Prepared::Immediate(result) if link.class == SideEffectClass::None => {
+        Prepared::Immediate(result) if !terms.is_write => {
             return Ok(Act::Done(result?.into_bytes()));
         }
         Prepared::Immediate(result) => std::future::ready(result).boxed(),

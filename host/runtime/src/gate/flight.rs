@@ -31,8 +31,10 @@ pub(super) struct Flights {
 }
 
 impl Flights {
-    pub fn has_room(&self) -> bool {
-        self.calls.len() < MAX_FLIGHTS
+    /// Whether each lane may take another call.
+    pub fn room(&self) -> [bool; 2] {
+        let timers = self.calls.values().filter(|(call, _)| call.lane() == 0).count();
+        [timers, self.calls.len() - timers].map(|flying| flying < MAX_FLIGHTS)
     }
 }
 

@@ -217,6 +217,11 @@ impl Gate {
 }
 
 impl Call {
+    /// 0 for a timer, which is the only slow call of `context`, and 1 for the rest.
+    fn lane(&self) -> usize {
+        self.slot.min(1)
+    }
+
     /// The size of its largest argument.
     fn size(&self) -> u64 {
         self.request.len().max(self.data.as_ref().map_or(0, |data| data.len())) as u64

@@ -15,7 +15,8 @@ pub(crate) type Plan = fn(&mut Gate, &Call) -> Result<Act, Setback>;
 /// What the host holds for a guest counts against its journal budget, so it cannot hoard memory.
 #[derive(Default)]
 pub(super) struct Tickets {
-    queued: VecDeque<(Call, Plan)>,
+    /// By lane, so that a timer never waits behind the calls that it is timing.
+    queued: [VecDeque<(Call, Plan)>; 2],
     /// Every call that has not been returned to the guest, with its reply once it has one.
     open: BTreeMap<u32, Option<Reply>>,
 }
@@ -23,6 +24,12 @@ pub(super) struct Tickets {
 impl Tickets {
     pub fn open(&mut self, number: u32) {
         self.open.insert(number, None);
+    }
+
+    /// Takes the oldest call in the lanes that `has_room`.
+    fn next(&mut self, has_room: [bool; 2]) -> Option<(Call, Plan)> {
+        let lanes = self.queued.iter_mut().zip(has_room).filter(|(lane, has_room)| *has_room && !lane.is_empty());
+        lanes.min_by_key(|(lane, _)| lane[0].0.number)?.0.pop_front()
     }
 }
 
@@ -35,7 +42,7 @@ impl Gate {
     pub fn start(&mut self, call: Call, plan: Plan) -> Result<u32, Halt> {
         let (number, size) = (call.number, call.size());
         self.tickets.open(number);
-        self.tickets.queued.push_back((call, plan));
+        self.tickets.queued[call.lane()].push_back((call, plan));
         self.meter.spend(Budget::Journal, size).map(|()| number)
     }
 
@@ -45,9 +52,7 @@ impl Gate {
             return Err(Halt::failed("the agent waited for no ticket, or for one that it does not hold"));
         }
         loop {
-            while self.flights.has_room()
-                && let Some((call, plan)) = self.tickets.queued.pop_front()
-            {
+            while let Some((call, plan)) = self.tickets.next(self.flights.room()) {
                 self.meter.refund(Budget::Journal, call.size());
                 self.pass(call, plan)?;
             }
@@ -78,7 +83,7 @@ impl Gate {
 
     /// Records the calls that were never set going.
     pub(super) fn drop_queued(&mut self) {
-        while let Some((call, _)) = self.tickets.queued.pop_front() {
+        while let Some((call, _)) = self.tickets.next([true; 2]) {
             // The run is over, so a full journal has nothing left to stop.
             drop(self.record_call(&call, kind::CALL, Some(Status::Dropped), None, None));
         }

@@ -9,13 +9,11 @@ use anyhow::{Result, ensure};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use remit_connect::Failure;
-use remit_journal::BudgetKind;
 use tempfile::TempDir;
 
 use super::Intent;
 use super::protection::Protection;
-use super::quota::{self, Quota};
-use crate::halt::Halt;
+use super::quota::Tally;
 
 /// Longer than it takes to create and lock a scratch directory.
 const UNLOCKED_GRACE: Duration = Duration::from_secs(10);
@@ -30,19 +28,20 @@ pub(super) enum Kind {
     /// The operator's own, at this real path.
     Host(PathBuf, Box<Protection>),
     /// A tenant's, with the quota that all of its runs share.
-    Tenant(Quota),
+    Tenant(Tally),
     /// One run's. It is deleted when dropped, and locked until then.
     Scratch { _files: TempDir, _lock: File },
 }
 
 impl Directory {
     /// A directory of the host, less what `protection` covers. Only for the operator's own runs.
-    pub fn open_ambient_workspace(path: &Path, protection: Protection) -> Result<Self> {
+    pub fn open_ambient_workspace(path: &Path, mut protection: Protection) -> Result<Self> {
         let root = path.canonicalize()?;
         ensure!(
             protection.permit(&root, Path::new(""), Intent::Read).is_ok(),
             "it holds Remit's own files, or secrets"
         );
+        protection.follow_links(&root);
         Ok(Self {
             dir: Dir::open_ambient_dir(&root, ambient_authority())?,
             kind: Kind::Host(root, Box::new(protection)),
@@ -53,9 +52,7 @@ impl Directory {
     pub fn open_ambient_tenant_storage(path: &Path, quota_mb: u64) -> io::Result<Self> {
         std::fs::create_dir_all(path)?;
         let dir = Dir::open_ambient_dir(path, ambient_authority())?;
-        let message = format!("the workspace is full (tenant_quota_mb is {quota_mb})");
-        let full = Halt::limit(BudgetKind::Storage, "tenant_quota_mb", message);
-        Ok(Self { kind: Kind::Tenant(Quota::new(quota::measure(&dir)?, quota_mb.saturating_mul(1 << 20), full)), dir })
+        Ok(Self { dir, kind: Kind::Tenant(Tally::new(path.with_extension("used"), quota_mb)) })
     }
 
     pub(super) fn scratch(root: &Path) -> io::Result<Self> {

@@ -56,7 +56,7 @@ impl Access {
     }
 
     /// The real location of the guest's path, which it is permitted to use.
-    pub(super) fn real_path(&self) -> Result<PathBuf, Failure> {
+    pub fn real_path(&self) -> Result<PathBuf, Failure> {
         let real = self.resolve(&self.path)?;
         self.directory.permit(&real, self.intent).map(|()| real)
     }
@@ -72,6 +72,10 @@ impl Access {
     pub(super) fn open_parent(&self, real: &Path) -> Result<(Dir, OsString), Failure> {
         let name = real.file_name().unwrap_or(".".as_ref());
         Ok((self.open_dir(real.parent().unwrap_or(real))?, name.to_owned()))
+    }
+
+    pub fn not_a_file(&self) -> Failure {
+        self.failure(&ErrorKind::IsADirectory.into())
     }
 
     /// What the guest is told of `error`. It names the guest's path, never the host's.

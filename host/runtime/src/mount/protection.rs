@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::Intent;
 
 /// Paths that hold secrets, wherever they are. `.env.*` is covered too, less its templates.
-const SECRETS: &str = ".env .envrc .ssh .gnupg .aws .kube .netrc .npmrc .pypirc .pgpass .git-credentials .git/config \
+const SECRETS: &str = ".env .envrc .ssh .gnupg .aws .kube .netrc .npmrc .pypirc .pgpass .git-credentials \
     .docker/config.json .cargo/credentials .cargo/credentials.toml id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk";
 const SECRET_ENDINGS: &str = ".env .key .p12 .pfx .jks .keystore .ppk";
 const ENV_TEMPLATES: &str = ".example .sample .template .dist";
@@ -58,19 +58,41 @@ impl Protection {
         })
     }
 
+    /// Extends the protection of each well-known name in `root` to wherever it really is: behind
+    /// a link, or for `.git`, where a `gitdir:` file says.
+    pub(super) fn follow_links(&mut self, root: &Path) {
+        let present = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name().into());
+        let names = CI.split(' ').chain(SECRETS.split(' ')).chain([".git/hooks", ".git/config"]).map(PathBuf::from);
+        let pointer = std::fs::read_to_string(root.join(".git")).unwrap_or_default();
+        let git = root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+        let places = present.chain(names).map(|name: PathBuf| (root.join(&name), name));
+        for (place, name) in
+            places.chain([(git.join("config"), ".git/config".into()), (git, ".git".into())]).collect::<Vec<_>>()
+        {
+            let Some(real) = place.canonicalize().ok().filter(|real| *real != root.join(&name) && real != root) else {
+                continue;
+            };
+            if self.permit(root, &name, Intent::Read).is_err() {
+                self.hidden.push(lowercase(&real));
+            } else if self.permit(root, &name, Intent::Change).is_err() {
+                self.fixed.push(lowercase(&real));
+            }
+        }
+    }
+
     pub(super) fn permit(&self, root: &Path, relative: &Path, intent: Intent) -> Result<(), Failure> {
         let path = lowercase(&root.join(relative));
         let is_below = |places: &[PathBuf]| places.iter().any(|place| path.starts_with(place));
         // Removing a link on the way to a protected file would change what its path leads to.
         let is_above = |places: &[PathBuf]| places.iter().any(|place| place.starts_with(&path));
         let cause = if is_below(&self.hidden) {
-            "is one of Remit's own files"
+            "is hidden, because it is Remit's own or holds secrets"
         } else if matches(&self.hide, relative) || is_secret(&path) && !matches(&self.reveal, relative) {
             "is hidden, because it may hold secrets"
         } else if intent == Intent::Read {
             return Ok(());
         } else if is_below(&self.fixed) || is_above(&self.fixed) || is_above(&self.hidden) {
-            "is read-only, because it defines this agent or this instance"
+            "is read-only, because it defines this agent, this instance or the repository"
         } else if contains(&path, ".git") {
             "is read-only, because it belongs to git"
         } else if contains(&path, CI) && !matches(&self.allow_write, relative) {
@@ -127,9 +149,15 @@ fn contains(path: &Path, places: &str) -> bool {
 }
 
 fn is_secret(path: &Path) -> bool {
+    let ends_with = |name: &str, endings: &str| endings.split(' ').any(|ending| name.ends_with(ending));
+    let is_env = |name: &str| {
+        [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start)) && !ends_with(name, ENV_TEMPLATES)
+    };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let ends_with = |endings: &str| endings.split(' ').any(|ending| name.ends_with(ending));
-    contains(path, SECRETS) || ends_with(SECRET_ENDINGS) || name.starts_with(".env.") && !ends_with(ENV_TEMPLATES)
+    contains(path, SECRETS)
+        || ends_with(&name, SECRET_ENDINGS)
+        || path.iter().any(|name| is_env(&name.to_string_lossy()))
+        || name.starts_with("config") && contains(path, ".git")
 }
 
 fn globs(patterns: &[String]) -> Result<GlobSet> {

@@ -1,10 +1,13 @@
 //! Counts the space that files take, in whole blocks, so that empty files are not free.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
+use remit_journal::BudgetKind;
 
 use crate::halt::Halt;
 
@@ -33,13 +36,40 @@ impl Quota {
     }
 }
 
+/// How much a tenant's storage holds, in a file that all processes share.
+pub(super) struct Tally {
+    path: PathBuf,
+    quota_mb: u64,
+}
+
+impl Tally {
+    pub fn new(path: PathBuf, quota_mb: u64) -> Self {
+        Self { path, quota_mb }
+    }
+
+    /// Runs `change` on `dir` while no one else changes it. The file is empty meanwhile, so that
+    /// after a crash the storage is measured afresh.
+    pub fn hold<T>(&self, dir: &Dir, change: impl FnOnce(&Quota) -> T) -> io::Result<T> {
+        let file = File::options().read(true).append(true).create(true).open(&self.path)?;
+        file.lock()?;
+        let used = io::read_to_string(&file)?.parse().or_else(|_| measure(dir))?;
+        file.set_len(0)?;
+        let message = format!("the workspace is full (tenant_quota_mb is {})", self.quota_mb);
+        let full = Halt::limit(BudgetKind::Storage, "tenant_quota_mb", message);
+        let quota = Quota::new(used, self.quota_mb.saturating_mul(1 << 20), full);
+        let changed = change(&quota);
+        drop((&file).write_all(quota.used.into_inner().to_string().as_bytes()));
+        Ok(changed)
+    }
+}
+
 /// What a file of `length` bytes counts as. A directory counts as an empty file.
 pub(super) fn cost(length: u64) -> i64 {
     length.max(1).next_multiple_of(BLOCK) as i64
 }
 
 /// What everything below `dir` counts as.
-pub(super) fn measure(dir: &Dir) -> io::Result<i64> {
+fn measure(dir: &Dir) -> io::Result<i64> {
     let costs = dir.entries()?.map(|entry| {
         let entry = entry?;
         match entry.metadata()? {

@@ -9,23 +9,40 @@ use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use super::Access;
 use super::directory::Kind;
-use super::quota::cost;
+use super::quota::{Quota, cost};
 use crate::halt::{Halt, Setback};
 
 impl Access {
     pub fn write(&self, contents: &[u8]) -> Result<(), Setback> {
+        self.within_quotas(|quotas| self.write_file(contents, quotas))
+    }
+
+    pub fn remove(&self) -> Result<(), Setback> {
+        self.within_quotas(|quotas| self.remove_entry(quotas))
+    }
+
+    fn within_quotas(&self, change: impl FnOnce(&[&Quota]) -> Result<(), Setback>) -> Result<(), Setback> {
+        match &self.directory.kind {
+            Kind::Tenant(tally) => {
+                tally.hold(&self.directory.dir, |tenant| change(&[&self.quota, tenant])).map_err(Halt::fault)?
+            }
+            _ => change(&[&self.quota]),
+        }
+    }
+
+    fn write_file(&self, contents: &[u8], quotas: &[&Quota]) -> Result<(), Setback> {
         let real = self.real_path()?;
-        let name = real.file_name().ok_or_else(|| self.failure(&ErrorKind::IsADirectory.into()))?;
-        let dir = self.create_dirs(real.parent().unwrap_or(&real))?;
+        let name = real.file_name().ok_or_else(|| self.not_a_file())?;
+        let dir = self.create_dirs(real.parent().unwrap_or(&real), quotas)?;
         let old = dir.symlink_metadata(name).ok();
         if old.as_ref().is_some_and(|old| !old.is_symlink()) {
             self.open_file(&dir, name, &real)?;
         }
         let growth = cost(contents.len() as u64) - old.as_ref().map_or(0, |old| cost(old.len()));
-        self.charged(growth, || self.replace(&dir, name, contents, old.filter(Metadata::is_file)))
+        self.charged(quotas, growth, || self.replace(&dir, name, contents, old.filter(Metadata::is_file)))
     }
 
-    pub fn remove(&self) -> Result<(), Setback> {
+    fn remove_entry(&self, quotas: &[&Quota]) -> Result<(), Setback> {
         // A link is removed itself, so only the way to it is resolved.
         let name = self.path.file_name().ok_or_else(|| self.failure(&ErrorKind::DirectoryNotEmpty.into()))?;
         let real = self.resolve(self.path.parent().unwrap_or(&self.path))?.join(name);
@@ -37,13 +54,13 @@ impl Access {
         }
         let removed = if old.is_dir() { dir.remove_dir(&name) } else { dir.remove_file(&name) };
         removed.and_then(|()| self.sync(&dir)).map_err(|error| self.failure(&error))?;
-        Ok(self.charge(-cost(if old.is_dir() { 0 } else { old.len() }))?)
+        Ok(charge(quotas, -cost(if old.is_dir() { 0 } else { old.len() }))?)
     }
 
-    fn create_dirs(&self, real: &Path) -> Result<Dir, Setback> {
+    fn create_dirs(&self, real: &Path, quotas: &[&Quota]) -> Result<Dir, Setback> {
         real.iter().try_fold(self.open_dir(Path::new(""))?, |dir, name| {
             if dir.symlink_metadata(name).is_err() {
-                self.charged(cost(0), || dir.create_dir_all(name).and_then(|()| self.sync(&dir)))?;
+                self.charged(quotas, cost(0), || dir.create_dir_all(name).and_then(|()| self.sync(&dir)))?;
             }
             Ok(dir.open_dir_nofollow(name).map_err(|error| self.failure(&error))?)
         })
@@ -81,19 +98,15 @@ impl Access {
     }
 
     /// Reserves `bytes`, does `act`, and gives them back if it fails.
-    fn charged(&self, bytes: i64, act: impl FnOnce() -> io::Result<()>) -> Result<(), Setback> {
-        self.charge(bytes)?;
+    fn charged(&self, quotas: &[&Quota], bytes: i64, act: impl FnOnce() -> io::Result<()>) -> Result<(), Setback> {
+        charge(quotas, bytes)?;
         Ok(act().map_err(|error| {
-            drop(self.charge(-bytes));
+            drop(charge(quotas, -bytes));
             self.failure(&error)
         })?)
     }
+}
 
-    fn charge(&self, bytes: i64) -> Result<(), Halt> {
-        self.quota.change(bytes)?;
-        match &self.directory.kind {
-            Kind::Tenant(quota) => quota.change(bytes),
-            _ => Ok(()),
-        }
-    }
+fn charge(quotas: &[&Quota], bytes: i64) -> Result<(), Halt> {
+    quotas.iter().try_for_each(|quota| quota.change(bytes))
 }
