@@ -13,6 +13,10 @@ use anyhow::Result;
 use measure::Row;
 use workload::Workload;
 
+/// As in the binary. The floors get it too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Measure = fn(&Workload) -> Result<Row>;
 
 const ROWS: [(&str, Measure); 5] = [

@@ -16,6 +16,9 @@ use remit_service::Locations;
 use commands::Command;
 use session::Session;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs AI agents as WebAssembly components whose imports are exactly what their definitions grant.
 #[derive(Parser)]
 #[command(name = "remit", version, after_help = EXIT_STATUS)]

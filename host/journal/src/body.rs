@@ -6,6 +6,38 @@ use serde_json::value::RawValue;
 use crate::digest::Digest;
 use crate::outcome::{Ending, Usage};
 
+/// What can be a record's body: a JSON object with at least one field.
+pub trait Body {
+    /// Adds the object to `json`.
+    fn write(&self, json: &mut Vec<u8>);
+}
+
+impl<T: Serialize> Body for T {
+    fn write(&self, json: &mut Vec<u8>) {
+        serde_json::to_writer(json, self).expect("a body serialises");
+    }
+}
+
+/// Written by hand, because there is one for every host call and its names never need escaping.
+impl Body for Call<'_> {
+    fn write(&self, json: &mut Vec<u8>) {
+        json.extend_from_slice(b"{\"call\":");
+        self.call.write(json);
+        for piece in [",\"import\":\"", self.import, "\",\"function\":\"", self.function, "\""] {
+            json.extend_from_slice(piece.as_bytes());
+        }
+        if let Some(status) = self.status {
+            json.extend_from_slice(b",\"status\":");
+            status.write(json);
+        }
+        if let Some(code) = self.code {
+            json.extend_from_slice(b",\"code\":");
+            code.write(json);
+        }
+        json.push(b'}');
+    }
+}
+
 /// Who started what, and on which terms.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Start<'a> {
@@ -25,19 +57,17 @@ pub struct Start<'a> {
 }
 
 /// One host call, or one half of it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Deserialize)]
 pub struct Call<'a> {
     /// The call's number in the run, from 1. For a slow call, this is its ticket.
     pub call: u32,
-    /// The import that it came through.
+    /// The import that it came through: a WIT name.
     pub import: &'a str,
-    /// The function of that import.
+    /// The function of that import: a WIT name.
     pub function: &'a str,
     /// How it ended; absent from an intent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
     /// The failure's code, where it did not end well.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<&'a str>,
 }
 

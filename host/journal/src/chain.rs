@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::sync::Arc;
 
-use serde::Serialize;
-
+use crate::body::Body;
 use crate::digest::Digest;
 use crate::payload::{self, Payload};
 use crate::record::{Record, Time};
@@ -36,17 +35,17 @@ impl Chain {
         &self.thread
     }
 
-    /// The next record. `body` must serialise as a JSON object with at least one field.
+    /// The next record.
     pub fn append<'a>(
         &mut self,
         actor: &Arc<str>,
         kind: &'static str,
         at: Time,
-        body: &impl Serialize,
+        body: &impl Body,
         payloads: impl IntoIterator<Item = Payload<'a>>,
     ) -> Record {
         let mut json = Vec::with_capacity(384);
-        serde_json::to_writer(&mut json, body).expect("a body serialises");
+        body.write(&mut json);
         let mut body = String::from_utf8(json).expect("JSON is UTF-8");
         let mut parts = Vec::new();
         let mut payloads = payloads.into_iter();

@@ -42,7 +42,9 @@ impl fmt::Debug for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        let mut text = String::with_capacity(PREFIX.len() + 64);
+        self.write_to(&mut text);
+        serializer.serialize_str(&text)
     }
 }
 

@@ -8,7 +8,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::ser::{Error as _, SerializeStruct};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
-use sha2::{Digest as _, Sha256};
 
 use crate::digest::Digest;
 
@@ -69,16 +68,17 @@ pub struct Record {
 impl Record {
     /// What `id` must be, given the other fields.
     pub fn compute_id(&self) -> Digest {
-        let mut hasher = Sha256::new();
-        hasher.update(b"remit.record.v1\0");
-        hasher.update(self.parent.map_or([0; 32], |parent| parent.0));
-        hasher.update(self.clock.to_be_bytes());
-        hasher.update(self.at.0.to_be_bytes());
+        // Hashing one buffer is faster than feeding the hasher each short field.
+        let mut input = Vec::with_capacity(192 + self.body.len());
+        input.extend_from_slice(b"remit.record.v1\0");
+        input.extend_from_slice(&self.parent.map_or([0; 32], |parent| parent.0));
+        input.extend_from_slice(&self.clock.to_be_bytes());
+        input.extend_from_slice(&self.at.0.to_be_bytes());
         for field in [&*self.thread, &self.actor, &self.kind, &self.body] {
-            hasher.update((field.len() as u32).to_be_bytes());
-            hasher.update(field);
+            input.extend_from_slice(&(field.len() as u32).to_be_bytes());
+            input.extend_from_slice(field.as_bytes());
         }
-        Digest(hasher.finalize().into())
+        Digest::of(&input)
     }
 
     /// The body, as one of the types in [`body`](crate::body).

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use remit_journal::body::Body;
 use remit_journal::{Chain, Commit, Payload, Record, RunEnd, RunStart, Time};
-use serde::Serialize;
 
 /// How long a record that nothing depends on waits for a commit to ride along with.
 pub(crate) const LINGER: Duration = Duration::from_millis(100);
@@ -43,7 +43,7 @@ impl Recorder {
         actor: &Arc<str>,
         kind: &'static str,
         at: Time,
-        body: &impl Serialize,
+        body: &impl Body,
         payloads: impl IntoIterator<Item = Payload<'a>>,
     ) -> &Record {
         self.pending.push_mut(self.chain.append(actor, kind, at, body, payloads))

@@ -9,9 +9,8 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use remit_connect::Failure;
 use remit_definition::Budget;
-use remit_journal::body::{self, Status};
+use remit_journal::body::{self, Body, Status};
 use remit_journal::{Payload, Reason, kind};
-use serde::Serialize;
 
 use crate::admission::Admitted;
 use crate::halt::{Halt, Setback};
@@ -210,7 +209,7 @@ impl Gate {
         self.meter.spend(Budget::Journal, size)
     }
 
-    fn record(&mut self, kind: &'static str, body: &impl Serialize) -> Result<(), Halt> {
+    fn record(&mut self, kind: &'static str, body: &impl Body) -> Result<(), Halt> {
         let size = self.recorder.append(&self.agent.labels.did, kind, self.meter.now(), body, None).size();
         self.meter.spend(Budget::Journal, size)
     }

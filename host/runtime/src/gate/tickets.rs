@@ -1,6 +1,6 @@
 //! Slow calls: `start` only queues, and `wait` passes the queue through the gate in order.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use remit_definition::Budget;
 use remit_journal::body::{self, Status};
@@ -17,13 +17,17 @@ pub(crate) type Plan = fn(&mut Gate, &Call) -> Result<Act, Setback>;
 pub(super) struct Tickets {
     /// By lane, so that a timer never waits behind the calls that it is timing.
     queued: [VecDeque<(Call, Plan)>; 2],
-    /// Every call that has not been returned to the guest, with its reply once it has one.
-    open: BTreeMap<u32, Option<Reply>>,
+    /// Every call that has not been returned to the guest, in order, with its reply once it has one.
+    open: VecDeque<(u32, Option<Reply>)>,
 }
 
 impl Tickets {
     pub fn open(&mut self, number: u32) {
-        self.open.insert(number, None);
+        self.open.push_back((number, None));
+    }
+
+    fn position(&self, number: u32) -> Option<usize> {
+        self.open.binary_search_by_key(&number, |(number, _)| *number).ok()
     }
 
     /// Takes the oldest call in the lanes that `has_room`.
@@ -48,7 +52,7 @@ impl Gate {
 
     /// Sets the queued calls going, and returns one of `wanted` that has finished.
     pub async fn wait_for(&mut self, wanted: &[u32]) -> Result<(u32, Reply), Halt> {
-        if wanted.is_empty() || !wanted.iter().all(|ticket| self.tickets.open.contains_key(ticket)) {
+        if wanted.is_empty() || !wanted.iter().all(|ticket| self.tickets.position(*ticket).is_some()) {
             return Err(Halt::failed("the agent waited for no ticket, or for one that it does not hold"));
         }
         loop {
@@ -70,13 +74,16 @@ impl Gate {
 
     pub(super) fn put_reply(&mut self, number: u32, reply: Reply) -> Result<(), Halt> {
         let size = size(&reply);
-        self.tickets.open.insert(number, Some(reply));
+        let position = self.tickets.position(number).expect("a call is open until its reply is taken");
+        self.tickets.open[position].1 = Some(reply);
         self.meter.spend(Budget::Journal, size)
     }
 
     pub(super) fn take_reply(&mut self, wanted: &[u32]) -> Option<(u32, Reply)> {
-        let number = *wanted.iter().find(|number| matches!(self.tickets.open.get(number), Some(Some(_))))?;
-        let reply = self.tickets.open.remove(&number)??;
+        let tickets = &mut self.tickets;
+        let position =
+            wanted.iter().filter_map(|number| tickets.position(*number)).find(|at| tickets.open[*at].1.is_some())?;
+        let (number, reply) = tickets.open.remove(position).and_then(|(number, reply)| Some((number, reply?)))?;
         self.meter.refund(Budget::Journal, size(&reply));
         Some((number, reply))
     }
