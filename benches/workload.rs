@@ -79,8 +79,14 @@ impl Echo {
     /// One run, which must complete. Its records go to `sink`, or else to the store.
     pub async fn run(&self, input: &str, sink: Option<Arc<dyn Sink>>) -> Result<()> {
         let caller = Caller::Tenant("bench".into());
-        let launch =
-            Launch { caller, input: input.into(), context: "{}".into(), cancel: Default::default(), observer: None };
+        let launch = Launch {
+            caller,
+            input: input.into(),
+            context: "{}".into(),
+            cancel: Default::default(),
+            continues: None,
+            observer: None,
+        };
         let mut task = self.instance.task(&self.project, &self.agent, launch)?;
         task.sink = sink.unwrap_or(task.sink);
         let envelope = self.agent.run(task).await?;

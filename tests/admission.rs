@@ -187,7 +187,7 @@ fn what_cannot_run_here_is_refused_with_the_remedy() {
     };
     assert_has(refused("", json!({}), &[]), "add `operations.get` under `[tools.api]`");
     assert_has(refused(ECHO_API, json!({}), &[]), "--workspace DIR");
-    assert_has(refused(ECHO_API, json!({}), &["--workspace", "nowhere"]), "cannot use nowhere as the workspace");
+    assert_has(refused(ECHO_API, json!({}), &["--workspace", "nowhere"]), "nowhere as the workspace");
     assert_has(refused(ECHO_API, json!({}), &["--workspace", "work", "--input", "{"]), "the input is not valid JSON");
     assert_has(
         refused(ECHO_API, json!({ "user-invocable": false }), &["--workspace", "work"]),

@@ -32,6 +32,12 @@ pub fn budget() -> BTreeMap<String, f64> {
     serde_json::from_str(&host::budget()).expect("the host gives an object of numbers")
 }
 
+/// The agent's system prompt: its layers and instructions, with their placeholders filled.
+pub fn instructions() -> Result<String, crate::Failure> {
+    let brief: crate::Value = serde_json::from_str(&host::brief()?).expect("the host gives JSON");
+    Ok(brief["system"].as_str().unwrap_or_default().to_owned())
+}
+
 /// A ticket that finishes after `duration`. It can stand in a list of any other tickets.
 pub fn timer<T>(duration: Duration) -> Ticket<T> {
     Ticket::new(host::start_timer(duration.as_millis().try_into().unwrap_or(u64::MAX)))

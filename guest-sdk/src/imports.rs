@@ -1,4 +1,4 @@
-//! The bindings of an agent's world, and the functions of its operations and events.
+//! The bindings of an agent's world, and the functions of its operations, events and model.
 
 #[doc(hidden)]
 #[macro_export]
@@ -47,6 +47,27 @@ macro_rules! __events {
         /// Records one of the definition's `emitted_events`.
         pub fn emit(name: &str, payload: &impl $crate::__private::serde::Serialize) -> Result<(), $crate::Failure> {
             crate::__bindings::$($import)::+::emit(name, &$crate::__private::to_json(payload))
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __model {
+    ($($import:ident)::+) => {
+        $crate::__operation!($($import)::+);
+
+        /// Asks one question under the agent's instructions, and gives the text of the whole reply.
+        pub fn ask(question: &str) -> Result<String, $crate::Failure> {
+            let system = $crate::json!({ "role": "system", "content": $crate::instructions()? });
+            let reply: $crate::Value = call(&$crate::json!({ "messages": [system, { "role": "user", "content": question }] }))?;
+            match (reply["finish"].as_str(), reply["message"]["content"].as_str()) {
+                (Some("stop"), Some(text)) => Ok(text.to_owned()),
+                (finish, _) => {
+                    let code = finish.unwrap_or_default().to_owned();
+                    Err($crate::Failure { denied: false, message: format!("the model did not finish: {code}"), code })
+                }
+            }
         }
     };
 }

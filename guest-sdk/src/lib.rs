@@ -25,7 +25,7 @@ mod bindings {
 }
 
 pub use bindings::remit::agent::types::{Entry, Failure, Hit, Hits, Listing};
-pub use context::{budget, log, log_at, now, random, sleep, timer};
+pub use context::{budget, instructions, log, log_at, now, random, sleep, timer};
 pub use export::{context, set_confidence};
 pub use serde_json::{Value, json};
 pub use stop::{Reason, Result, Stop, blocked};

@@ -72,3 +72,16 @@ BEGIN SELECT RAISE(ABORT, 'outcomes are append-only'); END;
 
 CREATE TRIGGER records_are_kept BEFORE DELETE ON records
 BEGIN SELECT RAISE(ABORT, 'records are append-only'); END;
+
+-- One row for each attempt at a model call. The records are the ledger, so the two cannot differ.
+CREATE INDEX turns ON records (at) WHERE kind = 'core.work.turn.v1';
+
+CREATE VIEW ledger AS
+SELECT project, agent, thread AS run, at,
+    body ->> 'route' AS route, body ->> 'model' AS model,
+    body ->> 'routing_mode' AS routing_mode, body ->> 'complexity_score' AS complexity_score,
+    body ->> 'input_tokens' AS input_tokens, body ->> 'cached_tokens' AS cached_tokens,
+    body ->> 'output_tokens' AS output_tokens, body ->> 'usd' AS usd,
+    body ->> 'estimated' AS estimated, body ->> 'error' AS error
+FROM records JOIN runs ON runs.id = thread
+WHERE kind = 'core.work.turn.v1';

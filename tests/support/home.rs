@@ -54,7 +54,11 @@ impl Home {
         command.current_dir(self.path("")).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env("XDG_CONFIG_HOME", self.path("config")).env("XDG_DATA_HOME", self.path("data"));
         command.env("CARGO_TARGET_DIR", std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests"));
-        command.env_remove("REMIT_CONFIG").env_remove("REMIT_DATA").envs(self.env.iter().cloned());
+        command
+            .env_remove("REMIT_MODEL")
+            .env_remove("REMIT_CONFIG")
+            .env_remove("REMIT_DATA")
+            .envs(self.env.iter().cloned());
         command
     }
 

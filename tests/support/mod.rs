@@ -2,14 +2,16 @@
 
 mod guests;
 mod home;
+mod model;
 mod run;
 mod server;
 
 pub use guests::{built, probe, repository, wat_agent, wat_component};
 pub use home::{ECHO_API, Home, Output};
+pub use model::{calls, chat, says};
 pub use run::{Run, block_on};
 pub use serde_json::{Value, json};
-pub use server::{Reply, Server};
+pub use server::{Reply, Request, Server};
 
 /// Asserts that `text` holds `part`, and shows all of it where it does not.
 #[track_caller]

@@ -15,6 +15,8 @@ pub struct Run {
     pub envelope: Value,
     /// With their payloads.
     pub records: Vec<Value>,
+    /// What the binary showed as it went.
+    pub progress: String,
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
@@ -36,8 +38,8 @@ impl Home {
     /// The run whose envelope is in `output`.
     pub fn finished(&self, output: Output) -> Run {
         let envelope = output.json();
-        output.expect(if envelope["outcome"] == "completed" { 0 } else { 1 });
-        self.with_records(envelope)
+        let progress = output.expect(if envelope["outcome"] == "completed" { 0 } else { 1 }).stderr;
+        Run { progress, ..self.with_records(envelope) }
     }
 
     /// Runs `component` as the operator with `work` as its workspace, beside a well-behaved run.
@@ -57,7 +59,7 @@ impl Home {
             let prepare = async |component, input: Value, context: Value| {
                 let agent = instance.admit(&project, Package::read(component).unwrap()).await.unwrap();
                 let (input, context, cancel) = (input.to_string(), context.to_string(), Default::default());
-                let launch = Launch { caller: caller.clone(), input, context, cancel, observer: None };
+                let launch = Launch { caller: caller.clone(), input, context, cancel, continues: None, observer: None };
                 (instance.task(&project, &agent, launch).unwrap(), agent)
             };
             let finish = async |(task, agent): (_, Arc<Admitted>)| (agent.run(task).await.unwrap(), Instant::now());
@@ -80,7 +82,7 @@ impl Home {
         let (first, last) = (&records[0], records.last().unwrap());
         assert_eq!((&first["kind"], &last["kind"]), (&json!("core.work.loop.v1"), &json!("core.work.loop_outcome.v1")));
         assert_eq!((&last["body"]["outcome"], &last["body"]["usage"]), (&envelope["outcome"], &envelope["usage"]));
-        let run = Run { envelope, records };
+        let run = Run { envelope, records, progress: String::new() };
         let ended: Vec<_> = run.calls().iter().map(|record| record["body"]["call"].as_u64().unwrap()).collect();
         let mut numbers = ended.clone();
         numbers.sort_unstable();

@@ -3,10 +3,12 @@
 //! No engine here, and nothing is run: [`Package::read`] is safe on a stranger's file.
 
 mod encode;
+mod join;
 mod outline;
 mod package;
 mod rust_project;
 
 pub use encode::{Built, embed, encode};
+pub use join::join_work_loop;
 pub use package::{MAX_COMPONENT_BYTES, Package, Refusal};
 pub use rust_project::{GENERATED_DIR, WORLD_FILE, rust_project_files, world_file};

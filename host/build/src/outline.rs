@@ -13,6 +13,8 @@ pub(crate) struct Outline<'a> {
     pub imports: Vec<(&'a str, Option<&'static str>)>,
     pub exports: Vec<&'a str>,
     pub manifests: Vec<&'a [u8]>,
+    /// The length of the file without a manifest that ends it.
+    pub code_length: usize,
 }
 
 impl<'a> Outline<'a> {
@@ -28,6 +30,7 @@ impl<'a> Outline<'a> {
             let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else {
                 unreachable!("the parser was given the whole file");
             };
+            let start = bytes.len() - rest.len();
             rest = &rest[consumed..];
             match payload {
                 Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
@@ -48,6 +51,7 @@ impl<'a> Outline<'a> {
                 }
                 Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => {
                     outline.manifests.push(section.data());
+                    outline.code_length = if rest.is_empty() { start } else { bytes.len() };
                 }
                 Payload::End(_) => return Ok(outline),
                 _ => {}

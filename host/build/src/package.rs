@@ -61,6 +61,7 @@ impl From<wasmparser::BinaryReaderError> for Refusal {
 #[derive(Debug)]
 pub struct Package {
     bytes: Vec<u8>,
+    code_length: usize,
     digest: Digest,
     agent: Agent,
     imports: Vec<String>,
@@ -77,7 +78,7 @@ impl Package {
         }?;
         compare(&outline, &agent)?;
         let imports = outline.imports.iter().map(|(name, _)| (*name).to_owned()).collect();
-        Ok(Self { digest: Digest::of(&bytes), imports, bytes, agent })
+        Ok(Self { code_length: outline.code_length, digest: Digest::of(&bytes), imports, bytes, agent })
     }
 
     /// Checks the code too, for readers that will not compile it.
@@ -88,6 +89,11 @@ impl Package {
     /// The file.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The component without its definition, which is all that compiling needs.
+    pub fn code(&self) -> &[u8] {
+        &self.bytes[..self.code_length]
     }
 
     /// The digest of the whole file: code, definition, prompts and schemas.

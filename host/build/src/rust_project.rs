@@ -85,7 +85,8 @@ fn grants(agent: &Agent) -> String {
         let (path, functions): (&[&str], _) = match grant.capability {
             Capability::Tool(_) => (&["tools", &package, &interface], "__operation"),
             Capability::Agent(_) => (&["agents", &package], "__operation"),
-            Capability::Model | Capability::Decision => (&[&interface], "__operation"),
+            Capability::Model => (&["model"], "__model"),
+            Capability::Decision => (&["decision"], "__operation"),
             Capability::Events => (&["events"], "__events"),
             Capability::ReadFiles(_) => (&["files", &package], "__read_files"),
             Capability::WriteFiles(_) => (&["files", &package], "__write_files"),

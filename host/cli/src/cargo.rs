@@ -79,7 +79,9 @@ impl Toolchain<'_> {
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.project).stdin(Stdio::null()).stderr(Stdio::inherit());
-        for variable in self.config.credential_variables().chain(["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"]) {
+        for variable in
+            self.config.credential_variables().chain(["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"].map(String::from))
+        {
             command.env_remove(variable);
         }
         command

@@ -34,6 +34,9 @@ struct Arguments {
     /// Where runs are kept [default: remit in your data directory]
     #[arg(long, global = true, help_heading = "Global options", env = "REMIT_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
+    /// The tools for a Markdown agent that names none, such as read,search
+    #[arg(long, global = true, help_heading = "Global options", value_name = "LIST", value_delimiter = ',')]
+    tools: Option<Vec<String>>,
 }
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 the answer is no, 2 refused before starting.";
@@ -54,9 +57,9 @@ impl Exit {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, config, data } = Arguments::parse();
+    let Arguments { command, json, config, data, tools } = Arguments::parse();
     tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(std::io::stderr).without_time().init();
-    let session = Session { json, locations: Locations { config, data } };
+    let session = Session { json, tools, locations: Locations { config, data } };
     let exit = command.execute(&session).unwrap_or_else(|error| {
         session.report(&error);
         Exit::Refused

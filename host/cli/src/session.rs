@@ -17,6 +17,8 @@ use crate::{cargo, diagnostics};
 pub struct Session {
     pub json: bool,
     pub locations: Locations,
+    /// Replaces the config's `default_tools`.
+    pub tools: Option<Vec<String>>,
 }
 
 /// A component, and the files that it came from.
@@ -38,7 +40,9 @@ impl Session {
         if nearby.is_some() && nearby != self.locations.config_file().ok().and_then(|path| path.canonicalize().ok()) {
             warn("the remit.toml in this directory is not used; if you trust it, pass --config remit.toml");
         }
-        Config::load(&self.locations)
+        let mut config = Config::load(&self.locations)?;
+        config.default_tools = self.tools.clone().unwrap_or(config.default_tools);
+        Ok(config)
     }
 
     /// Runs `work` on the local project, or on `None` where nothing has ever run.
@@ -108,9 +112,13 @@ pub fn build(loaded: &Loaded, config: &Config) -> Result<Sourced> {
     let definition = agent.definition();
     let Built { package, unused } = match (definition.code, definition.wasi) {
         (Some(Language::Rust), false) => remit_build::encode(&cargo::build(loaded.folder(), agent, config)?, agent)?,
-        _ => bail!("{}: this version of Remit builds only `code: rust`, without `wasi`", loaded.path.display()),
+        (None, false) => remit_build::join_work_loop(agent)?,
+        _ => bail!(
+            "{}: this version of Remit builds only Markdown agents and `code: rust`, without `wasi`",
+            loaded.path.display()
+        ),
     };
-    for import in unused {
+    for import in unused.iter().filter(|_| definition.code.is_some()) {
         warn(format_args!("{import} is granted but never called; remove the grant if it is not needed"));
     }
     Ok(Sourced { package, sources: sources(loaded) })

@@ -5,8 +5,9 @@ use clap::builder::styling::Style;
 use remit_journal::body::{self, Status};
 use remit_journal::{Ending, Outcome, Payloads, Record, Time, Usage, kind};
 
-use crate::terminal::{BAD, DIM, GOOD, WARN, count, excerpt, grouped, line};
+use crate::terminal::{BAD, BOLD, DIM, GOOD, WARN, count, excerpt, grouped, line};
 
+const MODEL: &str = "remit:agent/model";
 const WIDTH: usize = 100;
 const MESSAGE_WIDTH: usize = 1000;
 
@@ -15,6 +16,8 @@ pub struct Entry {
     pub text: String,
     /// Whether someone watching the run would want to see it: a log line, or a call gone wrong.
     pub is_notable: bool,
+    /// Whether it is a step of a work loop: a turn, what the model said, or a call to a tool.
+    pub is_work: bool,
 }
 
 #[derive(Default)]
@@ -29,13 +32,54 @@ impl Timeline {
             None if payloads.names().any(|present| present == name) => "(erased)".into(),
             None => String::new(),
         };
+        let mut is_work = false;
         let (label, style, detail) = match &*record.kind {
             kind::START => {
                 let start: body::Start<'_> = record.body()?;
                 let (agent, version, actor) = (line(start.agent), line(start.version), line(&record.actor));
                 ("start", Style::new(), format!("{agent} {version} for {actor}, with {}", show("input", WIDTH)))
             }
-            kind::CALL | kind::INTENT | kind::RESULT => call(&record.body()?, &show),
+            kind::CALL | kind::INTENT | kind::RESULT => {
+                let body: body::Call<'_> = record.body()?;
+                is_work = !body.import.starts_with("remit:");
+                match (body.import, body.status) {
+                    (MODEL, None) => (
+                        "intent",
+                        DIM,
+                        format!(
+                            "#{} {MODEL}, reserving {}",
+                            body.call,
+                            count(body.reserved.unwrap_or_default().0, "token")
+                        ),
+                    ),
+                    (MODEL, Some(Status::Ok)) => {
+                        ("says", Style::new(), payloads.get("result").map_or("(erased)".into(), |reply| said(&reply)))
+                    }
+                    _ => call(&body, &show),
+                }
+            }
+            kind::TURN => {
+                let turn: body::Turn<'_> = record.body()?;
+                let style = if turn.error.is_some() { WARN } else { BOLD };
+                let at_most = if turn.estimated { "at most " } else { "" };
+                let (input, output) = (grouped(turn.input_tokens), grouped(turn.output_tokens));
+                (
+                    "turn",
+                    style,
+                    format!(
+                        "{} on {}: {at_most}{input} tokens in, {output} out {}",
+                        turn.turn,
+                        line(&turn.model),
+                        show("message", MESSAGE_WIDTH)
+                    ),
+                )
+            }
+            kind::VALIDATION => match record.body()? {
+                body::Validation { validator, passed: true } => ("checked", GOOD, line(validator)),
+                body::Validation { validator, .. } => {
+                    ("checked", WARN, format!("{}: {}", line(validator), show("message", MESSAGE_WIDTH)))
+                }
+            },
             kind::WAIT => ("wait", DIM, format!("#{} came first", record.body::<body::Wait>()?.call)),
             kind::COERCION => ("stuck", Style::new(), record.body::<Ending>()?.to_string()),
             kind::OUTCOME => {
@@ -49,6 +93,7 @@ impl Timeline {
         Ok(Entry {
             text: format!("{DIM}{seconds:8.3}s{DIM:#}  {style}{label:7}{style:#} {}", detail.trim_end()),
             is_notable: label == "log" || style == WARN || style == BAD,
+            is_work: is_work || matches!(label, "turn" | "says"),
         })
     }
 }
@@ -75,6 +120,15 @@ fn call(call: &body::Call<'_>, show: &dyn Fn(&str, usize) -> String) -> (&'stati
     }
 }
 
+/// A model's reply: its text, and the tools that it calls.
+fn said(reply: &[u8]) -> String {
+    let reply: serde_json::Value = serde_json::from_slice(reply).unwrap_or_default();
+    let text = excerpt(reply["message"]["content"].as_str().unwrap_or_default().trim().as_bytes(), 2 * WIDTH);
+    let calls = reply["message"]["tool_calls"].as_array().into_iter().flatten();
+    let calls = calls.map(|call| format!("[{}]", excerpt(call["name"].as_str().unwrap_or_default().as_bytes(), WIDTH)));
+    std::iter::once(text).chain(calls).collect::<Vec<_>>().join(" ").trim().to_owned()
+}
+
 pub fn ending(ending: &Ending) -> String {
     let style = match ending.outcome {
         Outcome::Completed => GOOD,
@@ -85,5 +139,7 @@ pub fn ending(ending: &Ending) -> String {
 }
 
 pub fn usage(usage: &Usage) -> String {
-    format!("{} ms, {}, {} fuel", grouped(usage.wall_ms), count(usage.calls, "call"), grouped(usage.fuel))
+    let tokens = if usage.tokens > 0 { format!(", {}", count(usage.tokens, "token")) } else { String::new() };
+    let usd = if usage.usd > 0.0 { format!(", ${:.4}", usage.usd) } else { String::new() };
+    format!("{} ms, {}{tokens}{usd}, {} fuel", grouped(usage.wall_ms), count(usage.calls, "call"), grouped(usage.fuel))
 }

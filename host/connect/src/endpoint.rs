@@ -1,12 +1,12 @@
 //! One origin that the operator has named, and one exchange with it.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
-use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, LOCATION};
 use reqwest::{Client, Method, StatusCode, Url, redirect};
 
 use crate::credential::Credential;
@@ -29,7 +29,7 @@ pub(crate) struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
-    pub body: Option<Arc<str>>,
+    pub body: Option<String>,
     /// The most bytes of reply to take.
     pub limit: u64,
 }
@@ -69,26 +69,69 @@ impl From<Lost> for Failure {
     }
 }
 
-/// Checks an operator's `base_url`.
-pub(crate) fn parse_base(text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).context("`base_url` is not a URL such as https://example.com")?;
-    ensure!(matches!(url.scheme(), "http" | "https"), "`base_url` must start with http:// or https://");
-    ensure!(url.username().is_empty() && url.password().is_none(), "`base_url` holds a credential; use `api_key_env`");
-    ensure!(url.fragment().is_none(), "`base_url` cannot have a fragment");
-    Ok(url)
+/// An origin's checked settings, before its credential is read.
+pub(crate) struct Service {
+    base: Url,
+    headers: HeaderMap,
+    /// The variable that holds the credential, and the header that carries it.
+    key: Option<(String, Option<String>)>,
 }
 
-impl Endpoint {
-    pub fn new(base: Url, credential: Option<Credential>, timeout: Duration) -> Result<Self> {
+impl Service {
+    pub fn new(
+        base: &str,
+        fixed: &BTreeMap<String, String>,
+        key_env: Option<&str>,
+        key_header: Option<&str>,
+    ) -> Result<Self> {
+        let base = Url::parse(base.trim()).context("`base_url` is not a URL such as https://example.com")?;
+        ensure!(matches!(base.scheme(), "http" | "https"), "`base_url` must start with http:// or https://");
+        ensure!(
+            base.username().is_empty() && base.password().is_none(),
+            "`base_url` holds a credential; use `api_key_env`"
+        );
+        ensure!(base.fragment().is_none(), "`base_url` cannot have a fragment");
+        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.5"))]);
+        for (name, value) in fixed {
+            let name: HeaderName = name.parse().with_context(|| format!("`{name}` is not a header name"))?;
+            ensure!(
+                name != AUTHORIZATION,
+                "`headers` holds a credential; use `api_key_env`, which keeps it from agents"
+            );
+            headers.insert(&name, value.parse().with_context(|| format!("the header `{name}` has an invalid value"))?);
+        }
+        ensure!(key_header.is_none() || key_env.is_some(), "`api_key_header` needs `api_key_env`");
+        Ok(Self { base, headers, key: key_env.map(|name| (name.into(), key_header.map(Into::into))) })
+    }
+
+    /// Reads the credential. Opens no connection.
+    pub fn connect(self, timeout_ms: u64) -> Result<Endpoint> {
+        let credential = self.key.map(|(name, header)| Credential::from_env(&name, header.as_deref())).transpose()?;
+        let timeout = Duration::from_millis(timeout_ms);
         let mut client = Client::builder()
             .user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")))
+            .default_headers(self.headers)
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(timeout));
-        if base.scheme() == "http" {
+        if self.base.scheme() == "http" {
             // Loading the system's roots takes longer than the rest of a short run.
             client = client.tls_certs_only([]);
         }
-        Ok(Self { base, client: client.build()?, credential, timeout })
+        Ok(Endpoint { base: self.base, client: client.build()?, credential, timeout })
+    }
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url, body: Option<String>, limit: u64) -> Self {
+        Self { method, url, headers: HeaderMap::new(), body, limit }
+    }
+}
+
+impl Endpoint {
+    /// For requests whose caller checks each URL. It has no credential, and no origin of its own.
+    pub fn anywhere(timeout_ms: u64) -> Result<Self> {
+        let headers = [("accept".into(), "text/*, application/json, */*;q=0.5".into())].into();
+        Service::new("https://invalid", &headers, None, None)?.connect(timeout_ms)
     }
 
     /// The base URL with `path`, which is escaped already, added to it.
@@ -106,7 +149,7 @@ impl Endpoint {
             builder = builder.header(&credential.header, &credential.value);
         }
         if let Some(body) = &request.body {
-            builder = builder.header("content-type", "application/json").body(body.to_string());
+            builder = builder.header("content-type", "application/json").body(body.clone());
         }
         let mut response = builder.send().await.map_err(lost)?;
         let (status, mut body) = (response.status(), Vec::new());
@@ -128,12 +171,12 @@ impl Endpoint {
         Ok(Response { status, headers: std::mem::take(response.headers_mut()), body })
     }
 
-    /// Sends a request that changes nothing, following redirects within this origin.
-    pub async fn fetch(&self, request: &Request) -> Result<Response, Lost> {
+    /// Sends a request that changes nothing, following the redirects that `allows`.
+    pub async fn fetch(&self, request: &Request, allows: impl Fn(&Url) -> bool) -> Result<Response, Lost> {
         let mut request = request.clone();
         let mut response = self.send(&request).await?;
         for _ in 0..MAX_REDIRECTS {
-            let Some(url) = response.redirect(&request.url).filter(|url| url.origin() == self.base.origin()) else {
+            let Some(url) = response.redirect(&request.url).filter(&allows) else {
                 break;
             };
             if !matches!(response.status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
@@ -153,9 +196,13 @@ impl Response {
         from.join(location.to_str().ok()?).ok()
     }
 
+    pub fn excerpt(&self) -> &str {
+        self.body[..self.body.floor_char_boundary(2000)].trim()
+    }
+
     /// This response as an error, with the start of its body.
     pub fn failure(&self) -> Failure {
-        let (status, body) = (self.status, self.body.trim());
+        let (status, body) = (self.status, self.excerpt());
         if status.is_redirection() {
             return Failure::error(
                 "redirect_refused",
@@ -163,7 +210,7 @@ impl Response {
             );
         }
         let separator = if body.is_empty() { "" } else { ": " };
-        let message = format!("the server answered {status}{separator}{}", &body[..body.floor_char_boundary(2000)]);
+        let message = format!("the server answered {status}{separator}{body}");
         Failure::error(format!("http_{}", status.as_u16()), message)
     }
 }

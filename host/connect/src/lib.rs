@@ -1,12 +1,16 @@
-//! The outside world: the tools that an operator binds, and their credentials. No Wasm here.
+//! The outside world: models, tools, the web and the shell, and their credentials. No Wasm here.
 
 mod credential;
 mod endpoint;
 mod failure;
 mod json;
+mod model;
 mod retry;
+mod shell;
 mod tool;
 
 pub use failure::Failure;
 pub use json::{check_json, parse_json};
-pub use tool::{CallTerms, Operation, Prepared, Tool, ToolConfig};
+pub use model::{Answer, Attempt, Bill, Model, ModelConfig, ModelRequest, Price, Tokens, message_bounds};
+pub use shell::{Confinement, Cover, Finished, Shell, ShellConfig, ShellRequest};
+pub use tool::{CallTerms, Operation, Prepared, Tool, ToolConfig, WebConfig};

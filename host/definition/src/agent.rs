@@ -10,6 +10,7 @@ use crate::contract::Contract;
 use crate::diagnostic::Diagnostic;
 use crate::grants::{self, Capability, Grant, ToolGrant};
 use crate::prose::{self, Reading};
+use crate::resources::is_per_project;
 use crate::rules;
 use crate::spec::Definition;
 
@@ -23,6 +24,12 @@ pub struct Manifest {
     pub prompts: BTreeMap<String, String>,
     /// The content of each `schema://` reference.
     pub schemas: BTreeMap<String, Value>,
+    /// The text of the tailoring file.
+    pub tailoring: Option<String>,
+    /// The name of a tailoring file that the Workflow demands, and that was not there.
+    pub missing_tailoring: Option<String>,
+    /// What a prompt file says before the goal.
+    pub opening: Option<String>,
 }
 
 impl Manifest {
@@ -37,7 +44,12 @@ impl Manifest {
     /// A reference in the definition whose content is not here.
     pub fn unresolved(&self) -> Option<&str> {
         let mut schemas = self.definition.schemas().filter(|(_, field)| self.schema(field).is_none());
-        let mut prompts = self.definition.prompt_policy.layers().map(|(_, reference)| reference);
+        let mut prompts = self
+            .definition
+            .prompt_policy
+            .layers()
+            .filter(|layer| !is_per_project(layer))
+            .map(|(_, reference)| reference);
         schemas.find_map(|(_, field)| field.as_str()).or_else(|| prompts.find(|name| !self.prompts.contains_key(*name)))
     }
 }
@@ -104,6 +116,16 @@ impl Agent {
     /// The budgets that the definition asks for, before the operator's ceilings.
     pub fn budgets(&self) -> Budgets {
         Budgets::requested(self.definition())
+    }
+
+    /// The route to try when the model keeps failing.
+    pub fn fallback_route(&self) -> Option<&str> {
+        self.definition().runtime_policy.fallback_policy.as_deref().and_then(prose::fallback_route)
+    }
+
+    /// How often a result that fails validation is sent back to the model.
+    pub fn output_retries(&self) -> u64 {
+        self.definition().contracts.retries.unwrap_or(prose::DEFAULT_RETRIES.into())
     }
 
     /// How often a call that is safe to repeat may be tried again.

@@ -48,7 +48,7 @@ budgets! {
     Storage = storage_budget_mb, default 256, ceiling 16_384;
     /// Model tokens.
     Tokens = token_budget, default 1_000_000, ceiling 100_000_000;
-    /// Turns of the work loop.
+    /// Model calls.
     Turns = max_turns, default 50, ceiling 1000;
 }
 
@@ -76,6 +76,21 @@ impl<'de> Deserialize<'de> for Budget {
     }
 }
 
+/// The operator's `[limits]`.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Ceilings {
+    usd_budget: Option<f64>,
+    #[serde(flatten)]
+    budgets: BTreeMap<Budget, u64>,
+}
+
+impl Ceilings {
+    /// The dollars that a run of `definition` may spend. Without any, tokens bound the spending.
+    pub fn usd(&self, definition: &Definition) -> Option<f64> {
+        definition.runtime_policy.usd_budget.into_iter().chain(self.usd_budget).reduce(f64::min)
+    }
+}
+
 /// A finite amount of every budget, in the units of its key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Budgets([u64; Budget::ALL.len()]);
@@ -89,16 +104,20 @@ impl Budgets {
     /// What `definition` asks for, with defaults for the rest.
     pub(crate) fn requested(definition: &Definition) -> Self {
         Self::from_fn(|budget| {
-            let (asked, default, _) = budget.terms(&definition.runtime_policy);
+            let (asked, default, ceiling) = budget.terms(&definition.runtime_policy);
             let timeout = definition.task_surface.task_timeout_ms.filter(|_| budget == Budget::WallClock);
+            // Code that calls a model for each of many items is not a conversation that has lost its way.
+            let default = if budget == Budget::Turns && definition.code.is_some() { ceiling } else { default };
             asked.into_iter().chain(timeout).min().unwrap_or(default)
         })
     }
 
     /// These budgets, none above the operator's ceiling for it.
-    pub fn capped(&self, ceilings: &BTreeMap<Budget, u64>) -> Self {
+    pub fn capped(&self, ceilings: &Ceilings) -> Self {
         let unset = RuntimePolicy::default();
-        Self::from_fn(|budget| self[budget].min(ceilings.get(&budget).copied().unwrap_or(budget.terms(&unset).2)))
+        Self::from_fn(|budget| {
+            self[budget].min(ceilings.budgets.get(&budget).copied().unwrap_or(budget.terms(&unset).2))
+        })
     }
 
     /// The budget in what the host counts: bytes for sizes, otherwise the key's own unit.

@@ -2,7 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use crate::prompt::PromptLimits;
 use crate::spec::SideEffectClass;
+
+/// The tool and operation that run a command. Any definition may ask for it; few runs get it.
+pub const SHELL: (&str, &str) = ("shell", "run");
+/// The tool and operation that fetch a page from a host that the operator lists.
+pub const WEB: (&str, &str) = ("web", "fetch");
 
 /// The tools that short names in `tools` can resolve to.
 #[derive(Debug, Clone, Default)]
@@ -11,4 +17,17 @@ pub struct Catalog {
     pub tools: BTreeMap<String, BTreeMap<String, SideEffectClass>>,
     /// What a Markdown definition with no `tools` key asks for.
     pub default_tools: Vec<String>,
+    /// How large a prompt may be.
+    pub prompt_limits: PromptLimits,
+}
+
+impl Catalog {
+    /// The class of an operation that this instance has, or that is built in.
+    pub fn class(&self, tool: &str, operation: &str) -> Option<SideEffectClass> {
+        match (tool, operation) {
+            SHELL => Some(SideEffectClass::InternalWrite),
+            WEB => Some(SideEffectClass::None),
+            _ => self.tools.get(tool)?.get(operation).copied(),
+        }
+    }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::agent::Agent;
 use crate::budgets::Budget;
 use crate::grants::ToolGrant;
-use crate::spec::Definition;
+use crate::spec::{Definition, ValidatorPhase};
 
 /// Which way a change moves an agent's authority.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -16,6 +16,8 @@ use crate::spec::Definition;
 pub enum Direction {
     /// The agent may do more, or is checked less.
     Wider,
+    /// The agent is no longer who it was: its Soul has changed.
+    Breaking,
     /// The agent may do less, or is checked more.
     Narrower,
     /// Its behaviour may differ, within the same authority.
@@ -43,6 +45,7 @@ pub fn diff(old: &Agent, new: &Agent) -> Vec<Change> {
         changes.level(budget.key(), old.budgets()[budget], new.budgets()[budget], Direction::Wider);
     }
     changes.level("retry_policy", old.retries(), new.retries(), Direction::Wider);
+    changes.cap("usd_budget", old.definition().runtime_policy.usd_budget, new.definition().runtime_policy.usd_budget);
     changes.authority(old.definition(), new.definition());
     changes.governance(old.definition(), new.definition());
     changes.behaviour(old, new);
@@ -55,7 +58,7 @@ impl Direction {
         match self {
             Self::Wider => Self::Narrower,
             Self::Narrower => Self::Wider,
-            Self::Neutral => Self::Neutral,
+            other => other,
         }
     }
 }
@@ -142,6 +145,8 @@ impl Changes {
         self.level("status", old.status, new.status, Wider);
         self.level("wasi", old.wasi, new.wasi, Wider);
         self.level("user-invocable", old.user_invocable != Some(false), new.user_invocable != Some(false), Wider);
+        self.set("disallowedTools", &old.disallowed_tools, &new.disallowed_tools, Narrower);
+        self.set("validator that refuses", refusing(old), refusing(new), Narrower);
         self.set("handover", &old.handover, &new.handover, Wider);
         self.set("emitted_events", &old.contracts.emitted_events, &new.contracts.emitted_events, Wider);
         let (before, after) = (&old.memory_profile, &new.memory_profile);
@@ -172,6 +177,9 @@ impl Changes {
 
     fn behaviour(&mut self, old: &Agent, new: &Agent) {
         let (before, after) = (old.definition(), new.definition());
+        if old.manifest().soul() != new.manifest().soul() {
+            self.push(Direction::Breaking, "Soul", None, None);
+        }
         self.level("agent_id", old.id(), new.id(), Direction::Neutral);
         self.level("version", before.version(), after.version(), Direction::Neutral);
         let (was, is) = (schemas(old), schemas(new));
@@ -183,6 +191,8 @@ impl Changes {
                 "prompt_policy",
                 before.prompt_policy != after.prompt_policy || old.manifest().prompts != new.manifest().prompts,
             ),
+            ("tailoring", old.manifest().tailoring != new.manifest().tailoring),
+            ("fallback_policy", before.runtime_policy.fallback_policy != after.runtime_policy.fallback_policy),
             ("purpose", before.purpose != after.purpose),
             ("model_routing", before.runtime_policy.model_routing != after.runtime_policy.model_routing),
         ];
@@ -208,6 +218,11 @@ fn roles(definition: &Definition) -> Vec<String> {
         std::iter::once(name).chain(actions)
     });
     roles.collect()
+}
+
+fn refusing(definition: &Definition) -> Vec<&String> {
+    let validators = definition.contracts.validators.iter();
+    validators.filter(|validator| validator.phase == ValidatorPhase::Output).map(|validator| &validator.name).collect()
 }
 
 fn profiles(definition: &Definition) -> Vec<String> {

@@ -102,6 +102,7 @@ pub(crate) fn resolve(definition: &Definition, found: &mut Vec<Diagnostic>) -> V
     let policy = &definition.runtime_policy;
     let uses_model = definition.code.is_none()
         || policy.token_budget.is_some_and(|tokens| tokens > 0)
+        || policy.usd_budget.is_some()
         || policy.model_routing != ModelRouting::default();
     let mut capabilities = vec![Capability::Context];
     capabilities.extend(uses_model.then_some(Capability::Model));
@@ -160,7 +161,7 @@ fn tools(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<ToolGrant>
         grants.extend(permission.operation_scope.iter().map(|operation| ToolGrant {
             tool: permission.tool_id.clone(),
             operation: operation.clone(),
-            class: permission.side_effect_class,
+            class: permission.class(),
             approval: permission.approval_tier,
             access_mode: permission.access_mode,
             audit: permission.audit_mode,

@@ -8,17 +8,20 @@ use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::resources::{self, Folder};
 use crate::yaml::Node;
-use crate::{frontmatter, keys, labels, shorthand};
+use crate::{entry_point, frontmatter, keys, labels, lints, prompt, shorthand};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const DEFINITION_ENDINGS: [&str; 3] = [".agent.md", ".agent.yaml", ".agent.yml"];
-const OTHER_ENDINGS: [&str; 3] = [".md", ".yaml", ".yml"];
+const PROMPT_ENDING: &str = ".prompt.md";
+const OTHER_ENDINGS: [&str; 4] = [PROMPT_ENDING, ".md", ".yaml", ".yml"];
 
 /// Why a definition is being read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// To look at it: a reference that does not resolve is a warning.
     Check,
+    /// The same, holding a Markdown file to the conventions of Soul, Duties and Workflow.
+    Lint,
     /// To build it: every reference must resolve.
     Build,
 }
@@ -54,7 +57,7 @@ fn strip_ending<'a>(path: &'a Path, ending: &str) -> Option<&'a str> {
     end.eq_ignore_ascii_case(ending).then_some(stem)
 }
 
-fn stem(path: &Path) -> Option<&str> {
+pub(crate) fn stem(path: &Path) -> Option<&str> {
     DEFINITION_ENDINGS.iter().chain(&OTHER_ENDINGS).find_map(|ending| strip_ending(path, ending))
 }
 
@@ -89,13 +92,15 @@ pub fn find_definition(path: &Path) -> io::Result<PathBuf> {
 
 /// Reads and checks the definition at `path`. Only a path that names no definition is an `Err`.
 pub fn load(path: &Path, catalog: &Catalog, purpose: Purpose) -> io::Result<Loaded> {
-    let path = find_definition(path)?;
+    let entry = find_definition(path)?;
+    let followed = strip_ending(&entry, PROMPT_ENDING).map(|_| entry_point::follow(&entry)).transpose()?.flatten();
+    let (path, opening) = followed.map_or((entry.clone(), None), |(path, opening)| (path, Some(opening)));
     let file = std::fs::File::open(&path)?;
     if !is_definition(&path) {
         return Err(io::Error::other("a definition is a .md or .yaml file; `remit inspect` reads a built component"));
     }
     let mut loaded = Loaded {
-        sources: vec![path.clone()],
+        sources: vec![entry, path.clone()],
         left_out: Vec::new(),
         path,
         text: String::new(),
@@ -105,7 +110,7 @@ pub fn load(path: &Path, catalog: &Catalog, purpose: Purpose) -> io::Result<Load
     let mut folder = Folder::open(loaded.folder())?;
     let outcome = read_text(file).map_err(|error| Diagnostic::error(error.to_string())).and_then(|text| {
         loaded.text = text;
-        interpret(&mut loaded, &mut folder, catalog, purpose)
+        interpret(&mut loaded, &mut folder, opening, catalog, purpose)
     });
     loaded.diagnostics.extend(outcome.err());
     loaded.diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.at.is_none(), diagnostic.at));
@@ -113,22 +118,37 @@ pub fn load(path: &Path, catalog: &Catalog, purpose: Purpose) -> io::Result<Load
     Ok(loaded)
 }
 
-fn interpret(loaded: &mut Loaded, folder: &mut Folder, catalog: &Catalog, purpose: Purpose) -> Result<(), Diagnostic> {
+fn interpret(
+    loaded: &mut Loaded,
+    folder: &mut Folder,
+    opening: Option<String>,
+    catalog: &Catalog,
+    purpose: Purpose,
+) -> Result<(), Diagnostic> {
     let (root, body) = match strip_ending(&loaded.path, ".md") {
         Some(_) => frontmatter::split(&loaded.text)?,
         None => (Node::parse(&loaded.text)?, ""),
     };
     let found = &mut loaded.diagnostics;
     let Some(mut definition) = keys::read(&root, found) else { return Ok(()) };
+    if purpose == Purpose::Lint && definition.code.is_none() {
+        lints::check(&root, &loaded.text, body, found);
+    }
+    let stem = stem(&loaded.path).unwrap_or("agent");
+    definition.agent.take_if(|_| strip_ending(&loaded.path, PROMPT_ENDING).is_some());
     if definition.agent_id.is_empty() {
-        definition.agent_id = definition.agent.take().unwrap_or_else(|| stem(&loaded.path).unwrap_or("agent").into());
+        definition.agent_id = definition.agent.take().unwrap_or_else(|| stem.into());
     }
     definition.instructions = format!("{}\n\n{body}", definition.instructions).trim().to_owned();
     loaded.left_out = shorthand::expand(&mut definition, catalog, folder, found);
     labels::report(&definition, found);
 
-    let mut manifest = Manifest { definition, ..Default::default() };
+    let mut manifest = Manifest { definition, opening: opening.filter(|text| !text.is_empty()), ..Default::default() };
     resources::resolve(&mut manifest, folder, purpose, found);
+    prompt::disable_duties(&mut manifest, found);
+    prompt::tailor(&mut manifest, stem, folder)?;
+    prompt::scan(&manifest, &loaded.text, found);
+    found.extend(catalog.prompt_limits.check(&manifest).err().map(Diagnostic::error));
     loaded.agent = Agent::resolve(manifest, found);
     for diagnostic in found.iter_mut().filter(|diagnostic| !diagnostic.key.is_empty()) {
         // What a short name asked for has no key of its own, so it is reported at `tools`.

@@ -8,8 +8,8 @@ use regex::Regex;
 use crate::diagnostic::Diagnostic;
 use crate::names::fold;
 
-const DEFAULT_RETRIES: u32 = 2;
-const MAX_RETRIES: u32 = 5;
+pub(crate) const DEFAULT_RETRIES: u32 = 2;
+pub(crate) const MAX_RETRIES: u32 = 5;
 const PERIODS: [(&str, u64, &[&str]); 4] = [
     ("second", 1, &["s", "sec", "second"]),
     ("minute", 60, &["m", "min", "minute"]),
@@ -128,6 +128,11 @@ pub(crate) fn retries(text: Option<&str>) -> Reading<u32> {
     }
 }
 
+/// The route in `route:NAME`.
+pub(crate) fn fallback_route(text: &str) -> Option<&str> {
+    text.split_once(':').filter(|(kind, _)| fold(kind) == "route").map(|(_, route)| route.trim())
+}
+
 /// Whether a fallback asks to go ahead when a check cannot be made.
 pub(crate) fn fails_open(text: &str) -> Reading<bool> {
     const OPEN: [&str; 6] = ["allow", "approve", "permit", "proceed", "continue", "skip"];
@@ -142,9 +147,11 @@ pub(crate) fn fails_open(text: &str) -> Reading<bool> {
     };
     match fold(text).as_str() {
         "none" | "block" | "deny" | "failclosed" | "escalate" => Ok((false, None)),
+        _ if fallback_route(text).is_some() => Ok((false, None)),
         "open" => Ok((true, None)),
         _ if text.split([',', ';', '.']).any(opens) => Ok((true, None)),
-        _ if words(text).len() < 2 => Err(Diagnostic::error(format!("unknown value `{text}`")).help("write `block`")),
+        _ if words(text).len() < 2 => Err(Diagnostic::error(format!("unknown value `{text}`"))
+            .help("write `block`, or `route:NAME` to try another model first")),
         _ => narrowest(false, "the run is blocked"),
     }
 }

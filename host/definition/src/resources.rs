@@ -59,15 +59,27 @@ impl Folder {
     }
 }
 
+/// Whether a layer names a `{tenant_id}` or the like, so that only a project can resolve it.
+pub(crate) fn is_per_project((key, reference): &(&str, &str)) -> bool {
+    matches!(*key, "tenant_overlay_ref" | "environment_overlay_ref") && reference.contains('{')
+}
+
 /// Fills in the prompts and schemas of `manifest`.
 pub(crate) fn resolve(manifest: &mut Manifest, folder: &mut Folder, purpose: Purpose, found: &mut Vec<Diagnostic>) {
     let mut report = |mut diagnostic: Diagnostic, key: String| {
-        if purpose == Purpose::Build {
+        if purpose == Purpose::Build && diagnostic.severity == Severity::Warning {
             diagnostic.severity = Severity::Error;
         }
         found.push(diagnostic.key(key));
     };
     for (key, reference) in manifest.definition.prompt_policy.layers() {
+        if is_per_project(&(key, reference)) {
+            report(
+                Diagnostic::note("this overlay differs by project, so a build leaves it out"),
+                format!("prompt_policy/{key}"),
+            );
+            continue;
+        }
         match folder.resolve(reference, "prompt", &[".md", ".txt", ""]) {
             Ok(text) => drop(manifest.prompts.insert(reference.to_owned(), text.trim().to_owned())),
             Err(diagnostic) => report(diagnostic, format!("prompt_policy/{key}")),

@@ -13,6 +13,40 @@ pub(crate) fn check(definition: &Definition, found: &mut Vec<Diagnostic>) {
     authority(definition, found);
     fallback(definition, found);
     task_classes(definition, found);
+    models(definition, found);
+}
+
+fn models(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    let (policy, contracts) = (&definition.runtime_policy, &definition.contracts);
+    let routing = &policy.model_routing;
+    let faults = [
+        (
+            policy.usd_budget.is_some_and(|usd| usd < 0.0),
+            "runtime_policy/usd_budget",
+            "a budget cannot be negative",
+            "write dollars, such as `0.50`",
+        ),
+        (
+            contracts.retries > Some(prose::MAX_RETRIES.into()),
+            "contracts/retries",
+            "this is too many retries",
+            "use 0 to 5",
+        ),
+        (
+            !routing.route.is_empty() && !routing.upgrade_chain.is_empty(),
+            "runtime_policy/model_routing",
+            "routing is both fixed and an upgrade chain",
+            "remove `model` or `route`, or the chain",
+        ),
+        (
+            contracts.validators.iter().any(|validator| !is_identifier(&validator.name)),
+            "contracts/validators",
+            "a validator has no usable name",
+            "add `name: NAME`",
+        ),
+    ];
+    let faults = faults.into_iter().filter(|(applies, ..)| *applies);
+    found.extend(faults.map(|(_, key, cause, remedy)| Diagnostic::error(cause).help(remedy).key(key)));
 }
 
 fn identity(definition: &Definition, found: &mut Vec<Diagnostic>) {
@@ -32,7 +66,7 @@ fn authority(definition: &Definition, found: &mut Vec<Diagnostic>) {
     let mut error = |message: String, help: &str, key: &str| found.push(Diagnostic::error(message).help(help).key(key));
     if !authority.can_execute {
         for (index, permission) in definition.tool_permissions.iter().enumerate() {
-            let (tool, class) = (&permission.tool_id, permission.side_effect_class);
+            let (tool, class) = (&permission.tool_id, permission.class());
             if class.needs_execute() {
                 let key = format!("tool_permissions/{index}/side_effect_class");
                 error(format!("`{tool}` has effects ({class}), which needs `can_execute`"), GRANT_EXECUTE, &key);

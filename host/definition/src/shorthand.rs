@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, SHELL, WEB};
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::names::{fold, split_list};
 use crate::resources::Folder;
@@ -31,19 +31,25 @@ pub(crate) fn expand(
     *mission = mission.take().or(definition.description.take());
     let policy = &mut definition.runtime_policy;
     policy.max_turns = policy.max_turns.into_iter().chain(definition.max_turns.take()).min();
+    crate::output_fields::expand(&mut definition.contracts, found);
     policy.model_routing.route.extend(definition.model.take().iter().flat_map(names));
 
     let asked = match definition.tools.take() {
         Some(tools) => names(&tools),
-        None if definition.code.is_none() => catalog.default_tools.clone(),
+        None if definition.code.is_none() && definition.tool_permissions.is_empty() => catalog.default_tools.clone(),
         None => Vec::new(),
     };
     let mut lacking = Vec::new();
     let mut requests = BTreeSet::new();
     for name in asked {
-        match lookup(&name, catalog) {
-            resolved if resolved.is_empty() => lacking.push(name),
-            resolved => requests.extend(resolved),
+        let (tool, qualifier) = qualified(&name);
+        match (lookup(tool, catalog).as_slice(), qualifier) {
+            ([Request::Delegate], Some(agents)) => {
+                definition.agents.extend(split_list(agents).into_iter().map(String::from))
+            }
+            // `Bash(git:*)` asks for less than the shell, and Remit has nothing in between.
+            ([], _) | (_, Some(_)) => lacking.push(name),
+            (resolved, None) => requests.extend(resolved.iter().cloned()),
         }
     }
     // What the definition requires can be withheld too, whether or not this instance has it.
@@ -52,8 +58,10 @@ pub(crate) fn expand(
         let operations = entry.operation_scope.iter().map(|name| (name.clone(), entry.side_effect_class));
         known.tools.entry(entry.tool_id.clone()).or_default().extend(operations);
     }
-    let withheld: BTreeSet<Request> =
-        std::mem::take(&mut definition.disallowed_tools).iter().flat_map(|name| lookup(name, &known)).collect();
+    let withheld: BTreeSet<Request> = std::mem::take(&mut definition.disallowed_tools)
+        .iter()
+        .flat_map(|name| lookup(qualified(name).0, &known))
+        .collect();
 
     // With an `authority` section the author has spoken, and a missing flag is their error.
     let infer_flags = definition.authority.is_none();
@@ -62,6 +70,8 @@ pub(crate) fn expand(
             ["agent.md", "agent.yaml", "md"].iter().any(|ending| folder.has(&format!("{id}.{ending}")))
         });
         definition.agents = present;
+        definition.agents.sort();
+        definition.agents.dedup();
         lacking.extend::<Vec<String>>(absent);
     }
     let mut executes = false;
@@ -76,7 +86,11 @@ pub(crate) fn expand(
     }
     if !lacking.is_empty() {
         let warning = Diagnostic::warning(format!("left out, because this instance lacks them: {}", quoted(&lacking)));
-        found.push(warning.help("the operator binds a tool under `[tools.NAME]` in remit.toml").key("tools"));
+        found.push(
+            warning
+                .help("to grant a tool, bind it under `[tools.NAME]` in remit.toml; an agent must lie in this folder")
+                .key("tools"),
+        );
     }
     lacking
 }
@@ -110,13 +124,24 @@ fn lookup(name: &str, catalog: &Catalog) -> Vec<Request> {
     if !bound.is_empty() || name.starts_with("mcp__") {
         return bound;
     }
-    match fold(tool).as_str() {
-        "read" | "notebookread" | "readfile" | "ls" => vec![Request::Read],
-        "search" | "grep" | "glob" | "codebase" => vec![Request::Search],
-        "edit" | "multiedit" | "write" | "notebookedit" | "editfiles" => vec![Request::Edit],
-        "agent" | "task" | "customagent" => vec![Request::Delegate],
+    let built_in = |(tool, operation): (&str, &str)| vec![Request::Operation(tool.into(), operation.into())];
+    match (fold(tool).as_str(), fold(operation).as_str()) {
+        ("read" | "notebookread" | "readfile" | "ls", "*" | "readfile") => vec![Request::Read],
+        ("search" | "grep" | "glob" | "codebase", _) => vec![Request::Search],
+        ("edit" | "multiedit" | "write" | "notebookedit" | "editfiles", _) => vec![Request::Edit],
+        (
+            "execute" | "shell" | "bash" | "powershell" | "runcommands" | "runinterminal",
+            "*" | "run" | "runinterminal",
+        ) => built_in(SHELL),
+        ("web" | "webfetch" | "websearch" | "fetch", "*" | "fetch") => built_in(WEB),
+        ("agent" | "task" | "customagent" | "runsubagent", _) => vec![Request::Delegate],
         _ => Vec::new(),
     }
+}
+
+/// `Agent(a, b)` as `Agent` and `a, b`.
+fn qualified(name: &str) -> (&str, Option<&str>) {
+    name.split_once('(').map_or((name, None), |(tool, rest)| (tool.trim(), Some(rest.trim_end_matches(')'))))
 }
 
 /// Adds what `request` stands for, and says whether that needs `can_execute`.
@@ -133,7 +158,7 @@ fn grant(definition: &mut Definition, request: &Request, catalog: &Catalog) -> b
         }
         Request::Delegate => {}
         Request::Operation(tool, operation) => {
-            let class = catalog.tools[tool][operation];
+            let class = catalog.class(tool, operation).unwrap_or_default();
             let lists = |entry: &ToolPermission| entry.tool_id == *tool && entry.operation_scope.contains(operation);
             if !definition.tool_permissions.iter().any(lists) {
                 definition.tool_permissions.push(ToolPermission {
@@ -158,6 +183,8 @@ fn withhold(definition: &mut Definition, withheld: &BTreeSet<Request>) {
             *access = FileAccess::Read.min(*access);
         }
     }
+    // Searching has no import of its own, so the work loop is told to leave it out.
+    definition.disallowed_tools.extend(withheld.contains(&Request::Search).then(|| "search".into()));
     if withheld.contains(&Request::Delegate) {
         definition.agents.clear();
     }

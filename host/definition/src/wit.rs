@@ -8,6 +8,8 @@ use crate::names::wit_name;
 
 /// The version of `remit:agent` that this host implements.
 pub const VERSION: &str = "1.0.0";
+/// The package of the contract, without its version.
+pub const PACKAGE: &str = "remit:agent";
 /// The interface that an agent exports, without its version.
 pub const TASK: &str = "remit:agent/task";
 /// The type-only interface that any agent may import, without its version.

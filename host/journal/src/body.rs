@@ -1,5 +1,7 @@
 //! The bodies of records. They hold names and numbers; anything private goes in a payload.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -34,6 +36,10 @@ impl Body for Call<'_> {
             json.extend_from_slice(b",\"code\":");
             code.write(json);
         }
+        if let Some(reserved) = self.reserved {
+            json.extend_from_slice(b",\"reserved\":");
+            reserved.write(json);
+        }
         json.push(b'}');
     }
 }
@@ -54,6 +60,15 @@ pub struct Start<'a> {
     /// The budgets that applied.
     #[serde(borrow)]
     pub budgets: &'a RawValue,
+    /// The dollars that it could spend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd_budget: Option<f64>,
+    /// Whether the operator enabled the shell.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_shell: bool,
+    /// The run whose conversation this one goes on with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<&'a str>,
 }
 
 /// One host call, or one half of it.
@@ -69,6 +84,8 @@ pub struct Call<'a> {
     pub status: Option<Status>,
     /// The failure's code, where it did not end well.
     pub code: Option<&'a str>,
+    /// In the intent of a model call, the tokens and dollars that count as spent until it is settled.
+    pub reserved: Option<(u64, f64)>,
 }
 
 /// How a call ended.
@@ -85,6 +102,45 @@ pub enum Status {
     Unknown,
     /// The run ended first, and it had no effect.
     Dropped,
+}
+
+/// One attempt at a model call: a row of the ledger.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Turn<'a> {
+    /// The host call.
+    pub call: u32,
+    /// Which of the run's model calls that is, from 1.
+    pub turn: u64,
+    /// The route that was chosen.
+    pub route: Cow<'a, str>,
+    /// The model behind it.
+    pub model: Cow<'a, str>,
+    /// `fixed`, `upgrade_chain` or `fallback`.
+    pub routing_mode: &'a str,
+    /// A rough measure of the request's difficulty, from 0 to 1.
+    pub complexity_score: f64,
+    /// Tokens in, cached ones included.
+    pub input_tokens: u64,
+    /// Those of them that came from the provider's cache.
+    pub cached_tokens: u64,
+    /// Tokens out, thinking included.
+    pub output_tokens: u64,
+    /// What it cost; 0 for a model with no price.
+    pub usd: f64,
+    /// Whether the counts are the reservation's, because the server gave none.
+    pub estimated: bool,
+    /// The failure's code, where it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<&'a str>,
+}
+
+/// What a post-acceptance validator made of a result.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Validation<'a> {
+    /// Its name.
+    pub validator: Cow<'a, str>,
+    /// Whether the result passed.
+    pub passed: bool,
 }
 
 /// The choice that a `wait` made.

@@ -1,6 +1,6 @@
 //! The kinds of record. A released kind never changes its meaning.
 
-/// Opens a run. Body: [`Start`](crate::body::Start). Payloads: `input`, `context`.
+/// Opens a run. Body: [`Start`](crate::body::Start). Payloads: `input`, `context`, `setup`.
 pub const START: &str = "core.work.loop.v1";
 /// A host call that needed no intent, whole. Body: [`Call`](crate::body::Call).
 /// Payloads: `request`, `data`, and `result` or `message`.
@@ -13,6 +13,12 @@ pub const INTENT: &str = "core.call.intent.v1";
 pub const RESULT: &str = "core.call.result.v1";
 /// Which of several tickets a `wait` returned. Body: [`Wait`](crate::body::Wait).
 pub const WAIT: &str = "core.call.wait.v1";
+/// One attempt at a model call, and what it cost. Body: [`Turn`](crate::body::Turn).
+/// Payload: `message`, where it failed.
+pub const TURN: &str = "core.work.turn.v1";
+/// What a post-acceptance validator made of the result. Body: [`Validation`](crate::body::Validation).
+/// Payload: `message`, where it failed.
+pub const VALIDATION: &str = "core.work.validation.v1";
 /// Why a run is blocked. Body: [`Ending`](crate::Ending). Payload: `message`.
 pub const COERCION: &str = "core.work.coercion.v1";
 /// Seals a run. Body: [`End`](crate::body::End). Payloads: `result`, `quality`, `message`.

@@ -3,27 +3,36 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use remit_build::Package;
-use remit_connect::Tool;
+use remit_connect::{Operation, Shell, Tool};
 use remit_definition::spec::Status;
-use remit_definition::{Agent, Budget, Budgets, Capability};
+use remit_definition::{Agent, Budgets, Capability, Ceilings, PromptLimits};
 use remit_journal::Digest;
 use serde_json::value::RawValue;
 use wasmtime::component::{HasSelf, Linker};
 
 use crate::bindings::{Host_Pre, events, files_read, files_write, operation};
 use crate::capability::context;
+use crate::capability::model::Routing;
 use crate::engine::Engine;
 use crate::gate::Gate;
-use crate::link::Link;
+use crate::link::{Link, Target};
 use crate::rate::Rate;
 use crate::verdict::Contracts;
 
 /// What the operator allows an agent. Its definition is only a request.
 pub struct Terms<'a> {
     /// The most of each budget, where that is not the default ceiling.
-    pub ceilings: &'a BTreeMap<Budget, u64>,
+    pub ceilings: &'a Ceilings,
+    /// How large a prompt may be.
+    pub prompt_limits: PromptLimits,
+    /// The models that the agent's routing resolves to.
+    pub models: Option<Routing>,
+    /// The shell, where the operator has enabled it.
+    pub shell: Option<Arc<Shell>>,
+    /// The operation that fetches pages, where the operator lists any host.
+    pub web: Option<Arc<Operation>>,
     /// The tools that the instance has, by name.
     pub tools: BTreeMap<String, Tool>,
 }
@@ -34,6 +43,7 @@ pub struct Admitted {
     pub(crate) agent: Agent,
     pub(crate) digest: Digest,
     pub(crate) budgets: Budgets,
+    pub(crate) usd: Option<f64>,
     pub(crate) links: Vec<Link>,
     pub(crate) contracts: Contracts,
     pub(crate) pre: Host_Pre<Gate>,
@@ -60,6 +70,15 @@ impl Engine {
             definition.status
         );
         ensure!(!definition.wasi, "it asks for WASI, which this version of Remit does not link");
+        terms.prompt_limits.check(agent.manifest()).map_err(|cause| anyhow!(cause))?;
+        let usd = terms.ceilings.usd(definition);
+        let mut models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
+        if let Some(model) = models.find(|model| usd.is_some() && model.price.is_none()) {
+            bail!(
+                "a `usd_budget` applies, and the model `{}` has no price; give it `price = {{ input = ..., output = ... }}` under [models.NAME] in remit.toml",
+                model.route
+            );
+        }
         let links = Link::all(agent, terms)?;
         let component = self.cache.component(&self.wasm, package).map_err(|error| {
             anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
@@ -82,6 +101,7 @@ impl Engine {
             agent: agent.clone(),
             digest: package.digest(),
             budgets,
+            usd,
             links,
             pre,
         })
@@ -120,6 +140,21 @@ impl Admitted {
     /// The budgets that apply to each run.
     pub fn budgets(&self) -> &Budgets {
         &self.budgets
+    }
+
+    /// The dollars that each run may spend.
+    pub fn usd_budget(&self) -> Option<f64> {
+        self.usd
+    }
+
+    /// The models that the agent's calls go to.
+    pub fn routing(&self) -> Option<&Routing> {
+        self.links.iter().find_map(|link| if let Target::Model(routing) = &link.target { Some(routing) } else { None })
+    }
+
+    /// Whether the agent is granted the shell, and the operator has enabled it.
+    pub fn has_shell(&self) -> bool {
+        self.links.iter().any(|link| matches!(link.target, Target::Shell(_)))
     }
 
     /// What each import leads to.

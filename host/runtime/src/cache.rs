@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use hmac::{Hmac, KeyInit, Mac};
 use remit_build::Package;
+use remit_journal::Digest;
 use sha2::Sha256;
 use tempfile::NamedTempFile;
 use wasmtime::Engine;
@@ -36,11 +37,11 @@ impl Cache {
     pub fn component(&self, engine: &Engine, package: &Package) -> wasmtime::Result<Component> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        let name = format!("{}-{:016x}", package.digest().hex(), settings.finish());
+        let name = format!("{}-{:016x}", Digest::of(package.code()).hex(), settings.finish());
         if let Some(component) = self.load(engine, &name) {
             return Ok(component);
         }
-        let component = Component::from_binary(engine, package.bytes())?;
+        let component = Component::from_binary(engine, package.code())?;
         if let Err(error) = self.save(&name, &component) {
             tracing::warn!("cannot cache compiled code: {error:#}");
         }

@@ -46,8 +46,13 @@ impl Halt {
             Budget::Payload => (BudgetKind::Storage, "the agent passed a value that is too large"),
             Budget::Journal => (BudgetKind::Storage, "the run's journal is full"),
             Budget::Storage => (BudgetKind::Storage, "the agent wrote too much to its mounts"),
-            Budget::Tokens => (BudgetKind::Tokens, "the run is out of tokens"),
-            Budget::Turns => return Self::new(Outcome::MaxTurns, "the run has had its last turn"),
+            Budget::Tokens => (BudgetKind::Tokens, "the tokens that are left may not cover the next model call"),
+            Budget::Turns => {
+                return Self::new(
+                    Outcome::MaxTurns,
+                    format!("the run has had its last turn (max_turns is {})", budgets[budget]),
+                );
+            }
         };
         Self::limit(kind, budget.key(), format!("{cause} ({} is {})", budget.key(), budgets[budget]))
     }

@@ -20,10 +20,11 @@ mod run;
 mod verdict;
 
 pub use admission::{Admitted, Terms};
+pub use capability::model::Routing;
 pub use engine::{Engine, EngineOptions};
 pub use link::Link;
 pub use mount::{Directory, Protection, WorkspaceRules};
 pub use rate::Rate;
 pub use recorder::Sink;
-pub use run::Task;
+pub use run::{Continuation, Task};
 pub use tokio_util::sync::CancellationToken;

@@ -3,15 +3,24 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use remit_connect::{Failure, Operation};
+use remit_connect::{Failure, Operation, Shell};
 use remit_definition::spec::{AccessMode, ApprovalTier, Mount, SideEffectClass};
-use remit_definition::{Agent, Capability, Grant, ToolGrant};
+use remit_definition::{Agent, Capability, Grant, SHELL, ToolGrant, WEB};
 
 use crate::admission::Terms;
+use crate::capability::model::Routing;
 use crate::rate::Rate;
 
 /// The position of an import among its agent's grants.
 pub type Slot = usize;
+
+/// Who does the work of a call.
+pub(crate) enum Target {
+    Host,
+    Operation(Arc<Operation>),
+    Shell(Arc<Shell>),
+    Model(Routing),
+}
 
 /// A grant, joined with what the operator says of it. The stricter of the two applies.
 pub struct Link {
@@ -23,7 +32,7 @@ pub struct Link {
     pub approval: ApprovalTier,
     /// The denial that every call gets, where the instance does not allow this import.
     pub refusal: Option<Failure>,
-    pub(crate) operation: Option<Arc<Operation>>,
+    pub(crate) target: Target,
     pub(crate) rates: Vec<Arc<Rate>>,
 }
 
@@ -46,22 +55,42 @@ impl Link {
             class: SideEffectClass::None,
             approval: ApprovalTier::None,
             refusal: None,
-            operation: None,
+            target: Target::Host,
             rates: Vec::new(),
         };
-        let unavailable = |what| Some(Failure::denied("unavailable", format!("this instance has no {what}")));
+        let denied = |message: &str| Some(Failure::denied("unavailable", message));
+        let unavailable = |what| denied(&format!("this instance has no {what}"));
         match &grant.capability {
             Capability::Tool(tool) => {
-                let operation = operation(tool, terms)?;
-                link.class = tool.class.max(operation.class);
-                link.approval = tool.approval.max(operation.approval);
-                link.operation = Some(operation);
+                (link.class, link.approval) = (tool.class, tool.approval);
+                match ((tool.tool.as_str(), tool.operation.as_str()), &terms.shell, &terms.web) {
+                    (SHELL, Some(shell), _) => link.target = Target::Shell(shell.clone()),
+                    (SHELL, None, _) => {
+                        link.refusal = denied("the shell is not enabled; pass --allow-shell with --workspace")
+                    }
+                    (WEB, _, Some(web)) => link.target = Target::Operation(web.clone()),
+                    (WEB, _, None) => {
+                        link.refusal = denied("no host may be fetched; list some in `hosts` under [web] in remit.toml")
+                    }
+                    _ => {
+                        let operation = operation(tool, terms)?;
+                        (link.class, link.approval) =
+                            (tool.class.max(operation.class), tool.approval.max(operation.approval));
+                        link.target = Target::Operation(operation);
+                    }
+                }
                 if tool.access_mode == Some(AccessMode::Mcp) {
                     link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires");
                 }
             }
             Capability::WriteFiles(Mount::Workspace) => link.class = SideEffectClass::InternalWrite,
-            Capability::Model => link.refusal = unavailable("model"),
+            Capability::Model => match &terms.models {
+                Some(routing) => link.target = Target::Model(routing.clone()),
+                None => {
+                    link.refusal =
+                        unavailable("model; pass --model PROVIDER/NAME, or add [models.default] to remit.toml")
+                }
+            },
             Capability::Decision => link.refusal = unavailable("way to ask a person"),
             Capability::Memory(_) => link.refusal = unavailable("memory"),
             Capability::Agent(_) => link.refusal = unavailable("delegation"),

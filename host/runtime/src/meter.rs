@@ -11,6 +11,8 @@ use crate::halt::Halt;
 
 pub(crate) struct Meter {
     pub budgets: Budgets,
+    /// The dollars spent, or held for calls under way.
+    pub usd: f64,
     used: [u64; Budget::ALL.len()],
     started: Instant,
     started_at: Time,
@@ -19,7 +21,7 @@ pub(crate) struct Meter {
 
 impl Meter {
     pub fn start(budgets: Budgets, cancel: CancellationToken) -> Self {
-        Self { budgets, used: Default::default(), started: Instant::now(), started_at: Time::now(), cancel }
+        Self { budgets, usd: 0.0, used: Default::default(), started: Instant::now(), started_at: Time::now(), cancel }
     }
 
     /// The time, which within a run never goes backwards.

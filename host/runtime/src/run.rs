@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use remit_connect::check_json;
-use remit_definition::spec::Mount;
+use remit_definition::spec::{Mount, ValidatorPhase};
 use remit_definition::{Budget, Capability};
 use remit_journal::{Envelope, Outcome, Payload, RunEnd, RunStart, Usage, body, kind};
+use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, UpdateDeadline};
 
 use crate::admission::Admitted;
 use crate::bindings::task;
-use crate::gate::Gate;
+use crate::gate::{Gate, Setting};
 use crate::halt::Halt;
 use crate::meter::Meter;
 use crate::mount::{Directory, Mounts};
@@ -21,6 +22,14 @@ use crate::verdict::{self, Completed};
 
 /// Room, beyond two payloads, for the small arguments of one call.
 const HOSTCALL_SLACK: u64 = 64 << 10;
+
+/// An earlier run's conversation.
+pub struct Continuation {
+    /// That run.
+    pub run: String,
+    /// Its messages, as the model last saw them, and its last reply.
+    pub messages: Vec<Box<RawValue>>,
+}
 
 /// The work for one run, and whose it is.
 pub struct Task {
@@ -34,6 +43,10 @@ pub struct Task {
     pub project: Arc<str>,
     /// The caller's workspace.
     pub workspace: Option<Arc<Directory>>,
+    /// The conversation to go on with.
+    pub continues: Option<Continuation>,
+    /// How the caller set the run up, as JSON, to be recorded with it.
+    pub setup: Option<String>,
     /// Ends the run as `cancelled`.
     pub cancel: CancellationToken,
     /// Takes the run's records.
@@ -43,7 +56,8 @@ pub struct Task {
 impl Admitted {
     /// Whether the agent is granted a workspace, so that a run needs one.
     pub fn needs_workspace(&self) -> bool {
-        self.links.iter().any(|link| link.grant.capability == Capability::ReadFiles(Mount::Workspace))
+        self.has_shell()
+            || self.links.iter().any(|link| link.grant.capability == Capability::ReadFiles(Mount::Workspace))
     }
 
     /// Refuses a task that cannot start, before anything is recorded.
@@ -106,11 +120,22 @@ impl Admitted {
             project: &task.project,
             engine: &labels.engine,
             budgets: &labels.budgets,
+            usd_budget: self.usd,
+            allow_shell: self.has_shell(),
+            continues: task.continues.as_ref().map(|earlier| earlier.run.as_str()),
         };
+        let setup = task.setup.as_ref().map(|setup| Payload::whole("setup", setup));
         let payloads = [Payload::whole("input", &task.input), Payload::whole("context", &task.context)];
-        recorder.append(&task.caller, kind::START, started_at, &body, payloads);
+        recorder.append(&task.caller, kind::START, started_at, &body, payloads.into_iter().chain(setup));
         let mounts = Mounts::new(task.workspace, self.engine.scratch.clone(), self.budgets);
-        (Gate::new(self.clone(), meter, recorder, mounts), task::Request { input: task.input, context: task.context })
+        let setting = Setting {
+            context: task.context.clone(),
+            history: task.continues.map(|earlier| earlier.messages).unwrap_or_default(),
+        };
+        (
+            Gate::new(self.clone(), meter, recorder, mounts, setting),
+            task::Request { input: task.input, context: task.context },
+        )
     }
 
     async fn execute(
@@ -139,12 +164,24 @@ impl Admitted {
             Ok(Completed { result, quality }) => (Outcome::Completed.into(), None, Some(result), quality),
             Err(Halt { ending, message }) => (ending, Some(message), None, None),
         };
+        for (validator, verdict) in
+            result.iter().flat_map(|result| self.contracts.validate(ValidatorPhase::PostAcceptance, result.get()))
+        {
+            let body = body::Validation { validator: validator.into(), passed: verdict.is_ok() };
+            // These only record, so not even a full journal lets one change the outcome.
+            drop(gate.record(
+                kind::VALIDATION,
+                &body,
+                verdict.as_ref().err().map(|cause| Payload::whole("message", cause)),
+            ));
+        }
         let (meter, did) = (&gate.meter, &self.labels.did);
         let usage = Usage {
             fuel,
             wall_ms: meter.used(Budget::WallClock),
             calls: meter.used(Budget::Calls),
-            ..Usage::default()
+            tokens: meter.used(Budget::Tokens),
+            usd: (meter.usd * 1e9).round() / 1e9,
         };
         let ended_at = meter.now();
         let why = message.as_ref().map(|message| Payload::whole("message", message));

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use remit_connect::parse_json;
+use remit_definition::spec::{Validator, ValidatorPhase};
 use remit_definition::{Budget, Budgets, Contract, Manifest};
 use remit_journal::{Outcome, Reason};
 use serde_json::Value;
@@ -16,6 +17,7 @@ pub(crate) struct Contracts {
     context: Option<Contract>,
     output: Option<Contract>,
     confidence: Option<Contract>,
+    validators: Vec<(Validator, Contract)>,
 }
 
 /// A result that has passed its contracts.
@@ -31,7 +33,11 @@ impl Contracts {
             schema.map(Contract::new).transpose().map_err(|cause| anyhow!(cause))
         };
         let contracts = &manifest.definition.contracts;
+        let validators = contracts.validators.iter().map(|validator| {
+            Ok(compile(&Some(validator.schema.clone()))?.map(|contract| (validator.clone(), contract)))
+        });
         Ok(Self {
+            validators: validators.filter_map(Result::transpose).collect::<Result<_>>()?,
             input: compile(&contracts.accepted_inputs_schema)?,
             context: compile(&contracts.context_requirements_schema)?,
             output: compile(&contracts.output_schema)?,
@@ -45,6 +51,19 @@ impl Contracts {
             .map_err(|cause| Halt::blocked(Reason::InputInvalid, cause))
     }
 
+    /// Checks a result against its schema, and the validators that can refuse it.
+    pub fn check_result(&self, output: &str) -> Result<(), String> {
+        check("result", self.output.as_ref(), output)?;
+        self.validate(ValidatorPhase::Output, output)
+            .try_for_each(|(name, verdict)| verdict.map_err(|cause| format!("{name}: {cause}")))
+    }
+
+    /// Each validator of `phase`, with what it makes of `output`.
+    pub fn validate(&self, phase: ValidatorPhase, output: &str) -> impl Iterator<Item = (&str, Result<(), String>)> {
+        let validators = self.validators.iter().filter(move |(validator, _)| validator.phase == phase);
+        validators.map(move |(validator, contract)| (validator.name.as_str(), check("result", Some(contract), output)))
+    }
+
     /// What the guest's own answer amounts to.
     pub fn judge(&self, answer: Result<task::Completion, task::Stop>, budgets: &Budgets) -> Result<Completed, Halt> {
         let size = match &answer {
@@ -55,7 +74,7 @@ impl Contracts {
             return Err(Halt::exhausted(Budget::Payload, budgets));
         }
         let task::Completion { output, quality } = answer.map_err(stopped)?;
-        check("result", self.output.as_ref(), &output).map_err(Halt::failed)?;
+        self.check_result(&output).map_err(Halt::failed)?;
         self.check_confidence(quality.as_deref()).map_err(Halt::failed)?;
         let raw = |json| {
             RawValue::from_string(json).map_err(|error| Halt::failed(format!("the result is not valid JSON: {error}")))

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use etcetera::BaseStrategy;
-use remit_connect::ToolConfig;
-use remit_definition::{Agent, Budget, Catalog, read_text, suggestion};
+use remit_connect::{ModelConfig, Operation, Shell, ShellConfig, ToolConfig, WebConfig};
+use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
 use remit_runtime::{Protection, Terms, WorkspaceRules};
 use serde::Deserialize;
+
+use crate::routes::Routes;
 
 /// Where an instance keeps its config and its state. Neither defaults to the working directory,
 /// where a cloned repository or an agent could have put them.
@@ -48,9 +51,20 @@ impl Locations {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    default_tools: Vec<String>,
+    /// What a Markdown definition that names no tools asks for.
+    pub default_tools: Vec<String>,
+    /// A route, or `PROVIDER/NAME`, for every model call. Only the command line sets it.
+    #[serde(skip)]
+    pub chosen_model: Option<String>,
+    /// Whether the shell is enabled. Only the command line sets it, for one run.
+    #[serde(skip)]
+    pub allow_shell: bool,
+    models: BTreeMap<String, ModelConfig>,
     tools: BTreeMap<String, ToolConfig>,
-    limits: BTreeMap<Budget, u64>,
+    web: WebConfig,
+    shell: ShellConfig,
+    prompts: PromptLimits,
+    limits: Ceilings,
     pub(crate) workspace: WorkspaceRules,
     /// Where the paths in the file start from.
     #[serde(skip)]
@@ -75,23 +89,33 @@ impl Config {
 
     fn check(&self) -> Result<()> {
         self.tools.iter().try_for_each(|(name, tool)| tool.check().with_context(|| format!("[tools.{name}]")))?;
+        self.models.iter().try_for_each(|(name, model)| model.check().with_context(|| format!("[models.{name}]")))?;
+        if let Some(name) = [SHELL.0, WEB.0].into_iter().find(|name| self.tools.contains_key(*name)) {
+            bail!("[tools.{name}]: that name is built in; its settings are under [{name}]");
+        }
+        self.web.check().context("[web]")?;
         Protection::new(&self.workspace, &[], &[]).map(drop).context("[workspace]")
     }
 
     /// What definitions may ask for by short name.
     pub fn catalog(&self) -> Catalog {
         let tools = self.tools.iter().map(|(name, tool)| (name.clone(), tool.classes()));
-        Catalog { tools: tools.collect(), default_tools: self.default_tools.clone() }
+        Catalog { tools: tools.collect(), default_tools: self.default_tools.clone(), prompt_limits: self.prompts }
     }
 
     /// The operator's ceilings on budgets.
-    pub fn ceilings(&self) -> &BTreeMap<Budget, u64> {
+    pub fn ceilings(&self) -> &Ceilings {
         &self.limits
     }
 
     /// The environment variables that hold credentials, which no child process is to inherit.
-    pub fn credential_variables(&self) -> impl Iterator<Item = &str> {
-        self.tools.values().filter_map(|tool| tool.api_key_env.as_deref())
+    pub fn credential_variables(&self) -> impl Iterator<Item = String> {
+        let named = self
+            .tools
+            .values()
+            .map(|tool| &tool.api_key_env)
+            .chain(self.models.values().map(|model| &model.api_key_env));
+        named.flatten().cloned().chain(ModelConfig::usual_key_variables())
     }
 
     /// The terms for `agent`. Only the tools that it names are bound, and their credentials read.
@@ -99,7 +123,18 @@ impl Config {
         let named = self.tools.iter().filter(|(name, _)| agent.tools().any(|(_, grant)| grant.tool == **name));
         let tools = named
             .map(|(name, tool)| Ok((name.clone(), tool.bind(&self.folder).with_context(|| format!("tool `{name}`"))?)));
-        Ok(Terms { ceilings: &self.limits, tools: tools.collect::<Result<_>>()? })
+        let names =
+            |built_in| agent.tools().any(|(_, grant)| (grant.tool.as_str(), grant.operation.as_str()) == built_in);
+        Ok(Terms {
+            ceilings: &self.limits,
+            prompt_limits: self.prompts,
+            tools: tools.collect::<Result<_>>()?,
+            models: Routes { configured: &self.models, chosen: self.chosen_model.as_deref() }.resolve(agent)?,
+            shell: (self.allow_shell && names(SHELL)).then(|| Shell::open(&self.shell).map(Arc::new)).transpose()?,
+            web: (!self.web.hosts.is_empty() && names(WEB))
+                .then(|| Operation::web(&self.web).map(Arc::new))
+                .transpose()?,
+        })
     }
 
     /// The other files that the config refers to.

@@ -21,7 +21,7 @@ const DEFAULT_TENANT_QUOTA_MB: u64 = 1024;
 
 /// A config, a data directory and an engine.
 pub struct Instance {
-    config: Arc<Config>,
+    pub(crate) config: Arc<Config>,
     locations: Locations,
     data: PathBuf,
     store: Store,

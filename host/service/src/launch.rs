@@ -6,13 +6,15 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use futures_util::future::BoxFuture;
 use remit_journal::{Commit, Record, did};
-use remit_runtime::{Admitted, CancellationToken, Sink, Task};
+use remit_runtime::{Admitted, CancellationToken, Continuation, Sink, Task};
 use remit_store::Project;
+use serde::{Deserialize, Serialize};
 
 use crate::instance::Instance;
 
 /// Who starts a run. Only the operator can name a path of the host.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Caller {
     /// The owner of the instance.
     Operator {
@@ -27,6 +29,15 @@ pub enum Caller {
     Tenant(String),
 }
 
+/// What is recorded of how a run was set up, for the runs that follow it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Setup {
+    /// Who started it, and on which workspace.
+    pub caller: Caller,
+    /// The model that they chose.
+    pub model: Option<String>,
+}
+
 /// Is shown a run's records, in order, once they are durable.
 pub type Observer = Arc<dyn Fn(&[Record]) + Send + Sync>;
 
@@ -38,6 +49,8 @@ pub struct Launch {
     pub input: String,
     /// The context, as JSON.
     pub context: String,
+    /// The conversation to go on with.
+    pub continues: Option<Continuation>,
     /// Ends the run as `cancelled`.
     pub cancel: CancellationToken,
     /// Follows the run.
@@ -71,12 +84,17 @@ impl Instance {
             }
             Caller::Tenant(name) => {
                 ensure!(!name.trim().is_empty(), "a tenant needs a name");
+                ensure!(!agent.has_shell(), "a tenant never gets the shell");
                 let caller = did("tenant", name);
                 let workspace = agent.needs_workspace().then(|| self.tenant_workspace(project, &caller));
                 (caller, workspace)
             }
         };
+        let setup = Setup { caller: launch.caller, model: self.config.chosen_model.clone() };
+        let has_setup = workspace.is_some() || agent.routing().is_some();
         let task = Task {
+            setup: has_setup.then(|| serde_json::to_string(&setup)).transpose()?,
+            continues: launch.continues,
             input: launch.input,
             context: launch.context,
             caller,

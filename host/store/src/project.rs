@@ -40,6 +40,15 @@ impl Project {
         Ok(())
     }
 
+    /// A component that has run in this project.
+    pub async fn component(&self, digest: Digest) -> Result<Vec<u8>> {
+        let query = sqlx::query_scalar("SELECT bytes FROM components WHERE project = $1 AND digest = $2");
+        let bytes = query.bind(&*self.name).bind(digest.0.as_slice()).fetch_optional(&self.pool).await?;
+        bytes
+            .filter(|bytes: &Vec<u8>| Digest::of(bytes) == digest)
+            .ok_or_else(|| anyhow!("the store does not hold the component {digest}"))
+    }
+
     /// The next page of a run's records, from the clock `from`. An empty page is the end.
     pub async fn records(&self, run: &str, from: u64) -> Result<Vec<Record>> {
         let query = "SELECT records.* FROM records JOIN runs ON runs.id = thread \

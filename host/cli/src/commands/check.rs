@@ -16,6 +16,9 @@ pub struct Check {
     /// Definitions, or folders that hold one each
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Also hold Markdown agents to the conventions of Soul, Duties and Workflow
+    #[arg(long)]
+    strict: bool,
 }
 
 impl Check {
@@ -23,7 +26,7 @@ impl Check {
         let config = session.config()?;
         let (mut exit, mut reports) = (Exit::Done, Vec::new());
         for path in &self.files {
-            let loaded = match session::load(path, &config, Purpose::Check) {
+            let loaded = match session::load(path, &config, if self.strict { Purpose::Lint } else { Purpose::Check }) {
                 Ok(loaded) => loaded,
                 Err(error) => {
                     terminal::error(&error);

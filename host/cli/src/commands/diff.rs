@@ -36,19 +36,21 @@ impl Diff {
         }
         changes.sort_by_key(|change| change.direction);
         let widens = changes.iter().any(|change| change.direction == Direction::Wider);
+        let breaks = changes.iter().any(|change| change.direction == Direction::Breaking);
         if session.json {
-            print_json(&serde_json::json!({ "widens": widens, "changes": changes }))?;
+            print_json(&serde_json::json!({ "widens": widens, "breaking": breaks, "changes": changes }))?;
         } else {
             changes.iter().for_each(show);
             out!("{}", if widens { "Authority widens." } else { "Authority does not widen." });
         }
-        Ok(Exit::done_if(!widens))
+        Ok(Exit::done_if(!widens && !breaks))
     }
 }
 
 fn show(change: &Change) {
     let (label, style) = match change.direction {
         Direction::Wider => ("wider", BAD),
+        Direction::Breaking => ("breaking", BAD),
         Direction::Narrower => ("narrower", GOOD),
         Direction::Neutral => ("changed", DIM),
     };

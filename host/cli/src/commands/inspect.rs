@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use remit_definition::spec::{ApprovalTier, Mount, SideEffectClass};
-use remit_definition::{Agent, Budget, Capability, Catalog, MemoryAction, ToolGrant, wit};
+use remit_definition::{Agent, Budget, Capability, Catalog, MemoryAction, SHELL, ToolGrant, WEB, wit};
 use serde_json::json;
 
 use crate::Exit;
@@ -60,14 +60,16 @@ impl Inspect {
             Budget::ALL.iter().filter(|budget| uses_model || !matches!(budget, Budget::Tokens | Budget::Turns));
         section(
             "Each run may use",
-            budgets.map(|&budget| {
-                let cap = if allowed[budget] < asked[budget] {
-                    format!(" ({} on this instance)", grouped(allowed[budget]))
-                } else {
-                    String::new()
-                };
-                [budget.key().to_owned(), grouped(asked[budget]) + &cap]
-            }),
+            budgets
+                .map(|&budget| {
+                    let cap = if allowed[budget] < asked[budget] {
+                        format!(" ({} on this instance)", grouped(allowed[budget]))
+                    } else {
+                        String::new()
+                    };
+                    [budget.key().to_owned(), grouped(asked[budget]) + &cap]
+                })
+                .chain(config.ceilings().usd(definition).map(|usd| ["usd_budget".into(), usd.to_string()])),
         );
         out!("\n{}", wit::world(&agent).trim_end());
         Ok(Exit::Done)
@@ -105,8 +107,8 @@ fn describe(capability: &Capability, agent: &Agent, catalog: &Catalog) -> String
 
 fn describe_tool(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> String {
     let definition = agent.definition();
-    let bound = catalog.tools.get(&grant.tool).and_then(|operations| operations.get(&grant.operation));
-    let class = grant.class.max(bound.copied().unwrap_or_default());
+    let bound = catalog.class(&grant.tool, &grant.operation);
+    let class = grant.class.max(bound.unwrap_or_default());
     let effect = match (class, definition.authority().can_execute) {
         (SideEffectClass::None, true) if bound.is_none() => "with whatever effects the operator binds to it",
         (SideEffectClass::None, _) => "which changes nothing",
@@ -118,7 +120,12 @@ fn describe_tool(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> String 
     let tier =
         if class.needs_execute() { grant.approval.max(definition.approval_for_effects()) } else { grant.approval };
     let rates: String = grant.rate_limits.iter().map(|limit| format!(", at most {limit}")).collect();
-    format!("call {} on {}, {effect}{}{rates}", grant.operation, grant.tool, approval(tier))
+    let what = match (grant.tool.as_str(), grant.operation.as_str()) {
+        SHELL => "run commands that read and change the workspace, where the operator passes --allow-shell".into(),
+        WEB => "fetch pages from the hosts that the operator lists".into(),
+        (tool, operation) => format!("call {operation} on {tool}, {effect}"),
+    };
+    format!("{what}{}{rates}", approval(tier))
 }
 
 fn approval(tier: ApprovalTier) -> &'static str {

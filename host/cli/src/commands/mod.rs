@@ -31,7 +31,7 @@ pub enum Command {
     Log(log::Log),
     /// Show what an agent can do, in plain words and as WIT
     Inspect(inspect::Inspect),
-    /// Compare two versions of an agent; exit 1 where authority widens
+    /// Compare two versions of an agent; exit 1 where authority widens or the Soul changes
     Diff(diff::Diff),
     /// Print the JSON Schema of definitions, for editors
     Schema,

@@ -1,6 +1,6 @@
 //! `remit new`: an agent that runs as it is.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use remit_definition::{Purpose, wit_name};
@@ -15,8 +15,8 @@ use crate::terminal::{line, out, print_json};
 pub struct New {
     /// The folder to create; its name is the agent's id
     name: PathBuf,
-    /// Write the agent in Rust
-    #[arg(long, required = true)]
+    /// Write the agent in Rust, and not in Markdown
+    #[arg(long)]
     rust: bool,
 }
 
@@ -34,21 +34,38 @@ impl New {
         let is_free = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
         ensure!(is_free, "{} exists already; choose another name", folder.display());
 
-        let definition = folder.join(format!("{id}.agent.yaml"));
-        write_file(&definition, include_str!("../../templates/rust.agent.yaml"))?;
-        // The suffix keeps a name such as `serde` or `test` from colliding with another crate.
-        let manifest =
-            include_str!("../../templates/rust.manifest.toml").replace("{crate}", &format!("{}-agent", wit_name(id)));
-        write_file(&folder.join("Cargo.toml"), manifest)?;
-        write_file(&folder.join("src/lib.rs"), include_str!("../../templates/rust.lib.rs"))?;
-        write_file(&folder.join(".gitignore"), "/target\n*.wasm\n")?;
-        cargo::generate(folder, session::agent_of(&session::load(&definition, &Config::default(), Purpose::Build)?)?)?;
-
+        let (definition, arguments) = match self.rust {
+            true => (rust_project(folder, id)?, ""),
+            false => (markdown_agent(folder, id)?, " \"What is in this folder?\" --workspace . --model PROVIDER/NAME"),
+        };
         if session.json {
             print_json(&serde_json::json!({ "agent": id, "definition": definition }))?;
         } else {
-            out!("Created {}. Run it with:\n\n    remit run {}", line(definition.display()), line(folder.display()));
+            out!(
+                "Created {}. Run it with:\n\n    remit run {}{arguments}",
+                line(definition.display()),
+                line(folder.display())
+            );
         }
         Ok(Exit::Done)
     }
+}
+
+fn markdown_agent(folder: &Path, id: &str) -> Result<PathBuf> {
+    let definition = folder.join(format!("{id}.agent.md"));
+    write_file(&definition, include_str!("../../templates/markdown.agent.md").replace("{id}", id))?;
+    write_file(&folder.join(format!("{id}.tailoring.md")), "").map(|()| definition)
+}
+
+fn rust_project(folder: &Path, id: &str) -> Result<PathBuf> {
+    let definition = folder.join(format!("{id}.agent.yaml"));
+    write_file(&definition, include_str!("../../templates/rust.agent.yaml"))?;
+    // The suffix keeps a name such as `serde` or `test` from colliding with another crate.
+    let manifest =
+        include_str!("../../templates/rust.manifest.toml").replace("{crate}", &format!("{}-agent", wit_name(id)));
+    write_file(&folder.join("Cargo.toml"), manifest)?;
+    write_file(&folder.join("src/lib.rs"), include_str!("../../templates/rust.lib.rs"))?;
+    write_file(&folder.join(".gitignore"), "/target\n*.wasm\n")?;
+    let loaded = session::load(&definition, &Config::default(), Purpose::Build)?;
+    cargo::generate(folder, session::agent_of(&loaded)?).map(|()| definition)
 }

@@ -3,6 +3,7 @@
 mod config;
 mod http;
 mod route;
+mod web;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,8 +19,10 @@ use crate::failure::Failure;
 use crate::json::{check_json, parse_json};
 pub use config::ToolConfig;
 use config::{Kind, OperationConfig};
-use http::{Server, Service};
+use http::Server;
 use route::Route;
+use web::Web;
+pub use web::WebConfig;
 
 /// A tool that is ready to be called.
 pub struct Tool {
@@ -46,6 +49,7 @@ pub struct Operation {
 enum Transport {
     Echo,
     Http(Arc<Server>, Route),
+    Web(Arc<Web>),
 }
 
 /// What the calling run allows one call.
@@ -74,7 +78,7 @@ impl ToolConfig {
     pub fn check(&self) -> Result<()> {
         ensure!(!self.operations.is_empty(), "it has no operations; add `operations.NAME = {{ ... }}`");
         match self.kind {
-            Kind::Http => Service::new(self).and_then(|_| self.each(Route::new)).map(drop),
+            Kind::Http => http::service(self).and_then(|_| self.each(Route::new)).map(drop),
             Kind::Echo => {
                 let has_route = |op: &OperationConfig| op.method.is_some() || op.path.is_some() || !op.query.is_empty();
                 let has_server = self.base_url.is_some() || self.api_key_env.is_some() || self.api_key_header.is_some();
@@ -89,9 +93,9 @@ impl ToolConfig {
 
     /// Reads the credential and the schemas, whose paths start from `folder`. Opens no connection.
     pub fn bind(&self, folder: &Path) -> Result<Tool> {
-        let server = (self.kind == Kind::Http).then(|| Service::new(self)?.server(self)).transpose()?.map(Arc::new);
+        let server = (self.kind == Kind::Http).then(|| Server::new(self)).transpose()?.map(Arc::new);
         let operations = self.each(|config| {
-            let class = config.side_effect_class;
+            let (class, route) = (config.side_effect_class, server.as_ref().map(|_| Route::new(config)).transpose()?);
             let input_schema = schema(config.input_schema.as_ref(), folder).context("`input_schema`")?;
             let output_schema = schema(config.output_schema.as_ref(), folder).context("`output_schema`")?;
             let compile =
@@ -106,11 +110,11 @@ impl ToolConfig {
                 idempotent: config.idempotent,
                 input: compile(&input_schema).context("`input_schema`")?,
                 output: compile(&output_schema).context("`output_schema`")?,
-                input_schema,
-                transport: match &server {
-                    Some(server) => Transport::Http(server.clone(), Route::new(config)?),
-                    None => Transport::Echo,
-                },
+                input_schema: input_schema.or_else(|| route.as_ref().map(Route::schema)),
+                transport: server
+                    .clone()
+                    .zip(route)
+                    .map_or(Transport::Echo, |(server, route)| Transport::Http(server, route)),
             }))
         })?;
         Ok(Tool { operations })
@@ -139,17 +143,33 @@ impl Tool {
 }
 
 impl Operation {
+    /// The built-in operation that fetches a page.
+    pub fn web(config: &WebConfig) -> Result<Self> {
+        let web = Web::new(config)?;
+        Ok(Self {
+            description: Some(web.description()),
+            class: SideEffectClass::None,
+            approval: ApprovalTier::None,
+            idempotent: false,
+            input_schema: Some(Web::schema()),
+            input: None,
+            output: None,
+            transport: Transport::Web(Arc::new(web)),
+        })
+    }
+
     /// Checks `arguments`, and prepares the call.
     pub fn prepare(self: &Arc<Self>, arguments: &str, terms: CallTerms<'_>) -> Result<Prepared, Failure> {
         let checked = match (&self.input, &self.transport) {
             (Some(contract), _) => parse_json(arguments).and_then(|value| contract.check(&value)),
-            (None, Transport::Http(..)) => parse_json(arguments).map(drop),
             (None, Transport::Echo) => check_json(arguments),
+            (None, _) => parse_json(arguments).map(drop),
         };
         checked.map_err(|cause| Failure::invalid(format!("the arguments do not fit: {cause}")))?;
         let is_write = terms.is_write;
         match &self.transport {
             Transport::Echo => Ok(Prepared::Immediate(self.accept(arguments.to_owned(), is_write))),
+            Transport::Web(web) => Ok(Prepared::Remote(Box::pin(web.prepare(arguments, terms.limit)?))),
             Transport::Http(server, route) => {
                 let (call, operation) = (server.prepare(route, arguments, self.idempotent, terms)?, self.clone());
                 Ok(Prepared::Remote(Box::pin(async move { operation.accept(call.await?, is_write) })))

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use percent_encoding::utf8_percent_encode;
 use reqwest::{Method, Url};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::config::OperationConfig;
 use crate::endpoint::{COMPONENT, Endpoint};
@@ -38,6 +39,14 @@ impl Route {
             path: path.split(['{', '}']).map(str::to_owned).collect(),
             query: config.query.clone(),
         })
+    }
+
+    /// The arguments that the route itself shows, for a model that has no other schema.
+    pub fn schema(&self) -> Value {
+        let required: Vec<_> = self.path.iter().skip(1).step_by(2).collect();
+        let properties: Value =
+            required.iter().copied().chain(&self.query).map(|name| (name, json!({ "type": "string" }))).collect();
+        json!({ "type": "object", "properties": properties, "required": required })
     }
 
     /// The URL and the body for `arguments`.

@@ -85,3 +85,11 @@ impl MemoryProfile {
         })
     }
 }
+
+impl ToolPermission {
+    /// What the operations change. The shell can change anything, whatever an entry says of it.
+    pub fn class(&self) -> SideEffectClass {
+        let least = if self.tool_id == crate::SHELL.0 { SideEffectClass::InternalWrite } else { SideEffectClass::None };
+        self.side_effect_class.max(least)
+    }
+}

@@ -97,7 +97,7 @@ sections! {
         #[serde(skip_serializing)]
         pub tools: Option<Value>,
         /// Tools to withhold, by short name.
-        #[serde(skip_serializing, rename = "disallowedTools")]
+        #[serde(rename = "disallowedTools")]
         pub disallowed_tools: Vec<String>,
     }
 }

@@ -139,6 +139,13 @@ words! {
         Regulated = "regulated",
     }
 
+    /// When a validator looks at a result.
+    #[derive(Default)]
+    ValidatorPhase {
+        PostAcceptance = "post-acceptance",
+        #[default] Output = "output",
+    }
+
     /// A kind of memory.
     Tier {
         Working = "working",

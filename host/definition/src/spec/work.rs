@@ -29,6 +29,10 @@ sections! {
         pub tenant_overlay_ref: Option<String>,
         /// Guidance for one environment, such as production.
         pub environment_overlay_ref: Option<String>,
+        /// The names that `{{name}}` stands for in the prompt, filled from a run's context.
+        pub placeholders: Vec<String>,
+        /// The items under `## Duties` to leave out, each by its number or its first words.
+        pub disabled_duties: Vec<String>,
         /// A label for this set of layers.
         pub version: Option<String>,
     }
@@ -41,12 +45,29 @@ sections! {
         pub context_requirements_schema: Option<Value>,
         /// The result of a completed run.
         pub output_schema: Option<Value>,
+        /// Short for `output_schema`: each field of the result, with its type.
+        #[serde(skip_serializing)]
+        pub output_fields: Option<Value>,
+        /// Further checks on the result.
+        pub validators: Vec<Validator>,
+        /// How often the model is told what is wrong with its result and asked again, from 0 to 5.
+        pub retries: Option<u64>,
         /// The confidence that comes with a result. Defaults to an optional number from 0 to 1.
         pub confidence_schema: Option<Value>,
         /// The events that the agent may emit.
         pub emitted_events: Vec<String>,
         /// The writes that the agent may make.
         pub side_effect_declarations: Vec<String>,
+    }
+
+    /// A further check on a result.
+    pub struct Validator {
+        /// What records call it.
+        pub name: String,
+        /// A `schema://` reference or a JSON Schema.
+        pub schema: Value,
+        /// Whether a result that fails it is refused, or only recorded as failing.
+        pub phase: super::ValidatorPhase,
     }
 
     /// The classes of task that an agent handles.
@@ -77,6 +98,8 @@ sections! {
         pub latency_budget_ms: Option<u64>,
         /// Model tokens for a run, input and output together.
         pub token_budget: Option<u64>,
+        /// US dollars for a run. Every model that it may use must have a price.
+        pub usd_budget: Option<f64>,
         /// Fuel for a run: about one unit for each Wasm instruction.
         pub fuel_budget: Option<u64>,
         /// All of the guest's memories and tables together, in MiB.
@@ -85,7 +108,7 @@ sections! {
         pub call_budget: Option<u64>,
         /// Tool calls in a run.
         pub max_tool_hops: Option<u64>,
-        /// Turns of the work loop.
+        /// Model calls in a run.
         pub max_turns: Option<u64>,
         /// Any one input, argument or result, in KiB.
         pub payload_budget_kb: Option<u64>,
@@ -95,7 +118,7 @@ sections! {
         pub storage_budget_mb: Option<u64>,
         /// How often a call that is safe to repeat is tried again, from 0 to 5.
         pub retry_policy: Option<String>,
-        /// What happens when something that the agent depends on fails.
+        /// What happens when the model keeps failing: `block`, or `route:NAME` to try another first.
         pub fallback_policy: Option<String>,
         /// How many runs may be under way at once.
         pub concurrency_limit: Option<u64>,
@@ -105,6 +128,8 @@ sections! {
     pub struct ModelRouting {
         /// The first of these that is configured; with none, the `default` route.
         pub route: Vec<String>,
+        /// Routes from cheap to strong. Each result that fails validation moves one along.
+        pub upgrade_chain: Vec<String>,
     }
 }
 
@@ -128,6 +153,7 @@ impl super::Definition {
     /// Every schema that the definition names or holds, with the path of its key.
     pub(crate) fn schemas(&self) -> impl Iterator<Item = (String, &Value)> {
         let contracts = &self.contracts;
+        let validators = contracts.validators.iter().enumerate();
         let per_class = self.task_surface.input_schema_per_class.iter();
         [
             ("accepted_inputs_schema", &contracts.accepted_inputs_schema),
@@ -137,6 +163,7 @@ impl super::Definition {
         ]
         .into_iter()
         .filter_map(|(key, schema)| Some((format!("contracts/{key}"), schema.as_ref()?)))
+        .chain(validators.map(|(index, validator)| (format!("contracts/validators/{index}"), &validator.schema)))
         .chain(per_class.map(|(class, schema)| (format!("task_surface/input_schema_per_class/{class}"), schema)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use remit_connect::Failure;
 use remit_definition::{Budget, Budgets};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, LinkerInstance};
@@ -50,6 +51,26 @@ impl context::Host for Gate {
             serde_json::to_vec(&Budgets::from_fn(|budget| left(budget) / budget.unit())).expect("budgets serialise")
         })?;
         Ok(String::from_utf8(left)?)
+    }
+
+    fn brief(&mut self) -> Result<Result<String, types::Failure>> {
+        let call = self.enter(SLOT, "brief", String::new(), None)?;
+        match self.immediate(call, |gate, _| super::brief::brief(gate))? {
+            Ok(json) => Ok(Ok(String::from_utf8(json)?)),
+            Err(failure) => Ok(Err(failure.into())),
+        }
+    }
+
+    fn validate(&mut self, output: String) -> Result<Result<(), types::Failure>> {
+        let call = self.enter(SLOT, "validate", output, None)?;
+        let reply = self.immediate(call, |gate, call| {
+            gate.agent
+                .contracts
+                .check_result(&call.request)
+                .map(|()| Vec::new())
+                .map_err(|cause| Failure::error("invalid_result", cause))
+        })?;
+        Ok(reply.map(drop).map_err(Into::into))
     }
 
     fn start_timer(&mut self, milliseconds: u64) -> Result<u32> {

@@ -1,14 +1,15 @@
-//! Tool operations.
+//! The shape that tool operations, the shell and the model share.
 
 use futures_util::{FutureExt, TryFutureExt};
 use remit_connect::{CallTerms, Prepared};
 use remit_definition::Budget;
 use remit_definition::spec::SideEffectClass;
 
+use super::{model, shell};
 use crate::bindings::operation;
 use crate::gate::{Act, Call, Gate};
 use crate::halt::Setback;
-use crate::link::Slot;
+use crate::link::{Slot, Target};
 
 impl operation::Host for Gate {
     fn start(&mut self, slot: Slot, request: String) -> wasmtime::Result<u32> {
@@ -17,9 +18,14 @@ impl operation::Host for Gate {
     }
 }
 
-fn plan(gate: &mut Gate, call: &Call) -> Result<Act, Setback> {
+fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     let link = gate.link(call);
-    let operation = link.operation.as_ref().expect("an import with no operation is refused before its plan");
+    let operation = match &link.target {
+        Target::Operation(operation) => operation,
+        Target::Model(_) => return model::plan(gate, call),
+        Target::Shell(enabled) => return shell::plan(gate, call, enabled.clone()),
+        Target::Host => unreachable!("an import that leads nowhere is refused before its plan"),
+    };
     let terms = CallTerms {
         call: (gate.recorder.run(), call.number),
         is_write: link.class != SideEffectClass::None,

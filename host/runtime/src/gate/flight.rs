@@ -4,20 +4,27 @@ use std::collections::BTreeMap;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use remit_connect::Failure;
+use remit_connect::{Answer, Bill, Failure};
 use remit_definition::spec::SideEffectClass;
 use remit_journal::body::Status;
 use remit_journal::kind;
 use tokio::task::JoinSet;
 
 use super::{Call, Ended, Gate};
+use crate::capability::model;
 use crate::halt::{Halt, Setback};
 use crate::recorder::LINGER;
 
 /// Further calls stay queued, so that one run cannot use up the host's sockets or threads.
 const MAX_FLIGHTS: usize = 128;
 
-type Work = BoxFuture<'static, Ended>;
+/// What an act comes back with.
+pub(super) enum Landed {
+    Plain(Ended),
+    Model(Answer),
+}
+
+type Work = BoxFuture<'static, Landed>;
 
 #[derive(Default)]
 pub(super) struct Flights {
@@ -27,7 +34,7 @@ pub(super) struct Flights {
     boarded: Vec<(u32, Work)>,
     /// Whether one of them must wait for its intent to be synced.
     needs_sync: bool,
-    running: Option<JoinSet<(u32, Ended)>>,
+    running: Option<JoinSet<(u32, Landed)>>,
 }
 
 impl Flights {
@@ -89,8 +96,15 @@ impl Gate {
         }
     }
 
-    fn land(&mut self, number: u32, result: Ended) -> Result<(), Halt> {
-        let (call, kind) = self.flights.calls.remove(&number).expect("a call lands once");
+    fn land(&mut self, number: u32, landed: Landed) -> Result<(), Halt> {
+        let (mut call, kind) = self.flights.calls.remove(&number).expect("a call lands once");
+        let result = match landed {
+            Landed::Plain(result) => result,
+            Landed::Model(answer) => match model::land(self, &mut call, answer) {
+                Some(result) => result,
+                None => return self.pass(call, model::plan),
+            },
+        };
         let reply = self.conclude(&call, kind, result)?;
         self.put_reply(number, reply)
     }
@@ -112,14 +126,16 @@ impl Gate {
                 _ = self.meter.stopped() => None,
             };
             let Some(Ok((number, result))) = ended else { break };
-            let is_unknown = matches!(result, Err(Setback::Failure(Failure::Unknown(_))));
+            let is_unknown = matches!(result, Landed::Plain(Err(Setback::Failure(Failure::Unknown(_)))));
             unknown = unknown.or(self.land(number, result).err().filter(|_| is_unknown));
         }
-        self.flights.running = None;
+        if let Some(mut running) = self.flights.running.take() {
+            running.shutdown().await;
+        }
         while let Some((&number, (call, _))) = self.flights.calls.first_key_value() {
             if is_effect(self, call) {
                 let cut_off = Failure::Unknown("the run ended before the reply came".into());
-                unknown = unknown.or(self.land(number, Err(cut_off.into())).err());
+                unknown = unknown.or(self.land(number, Landed::Plain(Err(cut_off.into()))).err());
             } else {
                 self.abandon(number);
             }
@@ -129,7 +145,8 @@ impl Gate {
 
     /// Ends a call that had no effect.
     fn abandon(&mut self, number: u32) {
-        if let Some((call, kind)) = self.flights.calls.remove(&number) {
+        if let Some((mut call, kind)) = self.flights.calls.remove(&number) {
+            drop(model::settle(self, &mut call, Bill::Unknown, Some(("dropped", "the run ended first"))));
             drop(self.record_call(&call, kind, Some(Status::Dropped), None, None));
         }
     }

@@ -6,21 +6,24 @@ mod tickets;
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use remit_connect::Failure;
-use remit_definition::Budget;
+use remit_connect::{Answer, Failure, message_bounds};
+use remit_definition::{Budget, Capability};
 use remit_journal::body::{self, Body, Status};
 use remit_journal::{Payload, Reason, kind};
+use serde_json::value::RawValue;
 
 use crate::admission::Admitted;
+use crate::capability::model::{Counted, Progress};
 use crate::halt::{Halt, Setback};
 use crate::limiter::Limiter;
-use crate::link::{Link, Slot};
+use crate::link::{Link, Slot, Target};
 use crate::meter::Meter;
 use crate::mount::Mounts;
 use crate::rate::RunWindows;
 use crate::recorder::Recorder;
-use flight::Flights;
+use flight::{Flights, Landed};
 use tickets::Tickets;
 
 /// What the guest is told of a call.
@@ -37,6 +40,8 @@ pub(crate) struct Call {
     pub request: String,
     /// Bytes that go with the request, such as a file's contents.
     pub data: Option<Arc<Vec<u8>>>,
+    /// For a model call, which may take several attempts.
+    pub progress: Option<Box<Progress>>,
 }
 
 /// What a capability does for a call. Its futures do nothing until the gate polls them.
@@ -47,6 +52,15 @@ pub(crate) enum Act {
     Local(BoxFuture<'static, Ended>),
     /// An effect, or a request that leaves the host. Its intent is synced first.
     Outward(BoxFuture<'static, Ended>),
+    /// An attempt at a model call: outward too, with a reservation to settle.
+    Metered(BoxFuture<'static, Answer>),
+}
+
+/// What a run's brief is made from, beside the agent.
+#[derive(Default)]
+pub(crate) struct Setting {
+    pub context: String,
+    pub history: Vec<Box<RawValue>>,
 }
 
 /// All that a sandbox can reach.
@@ -58,13 +72,15 @@ pub(crate) struct Gate {
     pub mounts: Mounts,
     /// What the guest last said at the level `panic`.
     pub panic: Option<String>,
+    pub setting: Setting,
+    pub counted: Option<Counted>,
     windows: RunWindows,
     tickets: Tickets,
     flights: Flights,
 }
 
 impl Gate {
-    pub fn new(agent: Arc<Admitted>, meter: Meter, recorder: Recorder, mounts: Mounts) -> Self {
+    pub fn new(agent: Arc<Admitted>, meter: Meter, recorder: Recorder, mounts: Mounts, setting: Setting) -> Self {
         Self {
             limiter: Limiter::new(agent.budgets),
             agent,
@@ -72,6 +88,8 @@ impl Gate {
             recorder,
             mounts,
             panic: None,
+            setting,
+            counted: None,
             windows: RunWindows::new(),
             tickets: Tickets::default(),
             flights: Flights::default(),
@@ -92,7 +110,7 @@ impl Gate {
     ) -> Result<Call, Halt> {
         let counted = self.meter.spend(Budget::Calls, 1);
         let number = self.meter.used(Budget::Calls) as u32;
-        let mut call = Call { number, slot, function, request, data: data.map(Arc::new) };
+        let mut call = Call { number, slot, function, request, data: data.map(Arc::new), progress: None };
         let halt = if call.size() > self.meter.budgets.limit(Budget::Payload) {
             (call.request, call.data) = (String::new(), None);
             self.meter.exhausted(Budget::Payload)
@@ -114,7 +132,7 @@ impl Gate {
     pub async fn call(
         &mut self,
         call: Call,
-        plan: impl FnOnce(&mut Self, &Call) -> Result<Act, Setback>,
+        plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback>,
     ) -> Result<Reply, Halt> {
         let number = call.number;
         self.tickets.open(number);
@@ -134,14 +152,22 @@ impl Gate {
     }
 
     /// Takes a call as far as it can go without waiting: to its reply, or to the launch pad.
-    fn pass(&mut self, call: Call, plan: impl FnOnce(&mut Self, &Call) -> Result<Act, Setback>) -> Result<(), Halt> {
-        let result = match self.check(&call).and_then(|()| plan(self, &call)) {
-            Ok(Act::Local(act)) => return self.board(call, kind::CALL, act),
-            Ok(Act::Outward(act)) => return self.board(call, kind::RESULT, act),
+    fn pass(
+        &mut self,
+        mut call: Call,
+        plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback>,
+    ) -> Result<(), Halt> {
+        let result = match self.check(&call).and_then(|()| plan(self, &mut call)) {
+            Ok(Act::Local(act)) => return self.board(call, kind::CALL, act.map(Landed::Plain).boxed()),
+            Ok(Act::Outward(act)) => return self.board(call, kind::RESULT, act.map(Landed::Plain).boxed()),
+            Ok(Act::Metered(act)) => return self.board(call, kind::RESULT, act.map(Landed::Model).boxed()),
             Ok(Act::Done(result)) => Ok(result),
             Err(setback) => Err(setback),
         };
-        let reply = self.conclude(&call, kind::CALL, result)?;
+        // A retry that cannot be made ends the intent of the attempt before it.
+        let kind =
+            if call.progress.as_ref().is_some_and(|progress| progress.is_retry()) { kind::RESULT } else { kind::CALL };
+        let reply = self.conclude(&call, kind, result)?;
         self.put_reply(call.number, reply)
     }
 
@@ -151,7 +177,7 @@ impl Gate {
         if let Some(refusal) = &link.refusal {
             return Err(refusal.clone().into());
         }
-        if link.operation.is_some() {
+        if matches!(link.grant.capability, Capability::Tool(_)) {
             self.meter.spend(Budget::ToolHops, 1)?;
         }
         for rate in &link.rates {
@@ -200,8 +226,17 @@ impl Gate {
         last: Option<Payload<'_>>,
     ) -> Result<(), Halt> {
         let import = &self.agent.links[call.slot].grant.import;
-        let body = body::Call { call: call.number, import, function: call.function, status, code };
-        let request = (!call.request.is_empty()).then(|| Payload::whole("request", &call.request));
+        let reserved = call.progress.as_ref().and_then(|progress| progress.reserved());
+        let body = body::Call { call: call.number, import, function: call.function, status, code, reserved };
+        let holds_messages = matches!(self.agent.links[call.slot].target, Target::Model(_)) || call.function == "brief";
+        let bounds = |bytes: &[u8], is_recorded: bool| {
+            if holds_messages && is_recorded { message_bounds(bytes) } else { Vec::new() }
+        };
+        let cuts =
+            [bounds(call.request.as_bytes(), kind != kind::RESULT), bounds(last.map_or(&[], |last| last.bytes), true)];
+        let request =
+            (!call.request.is_empty()).then(|| Payload { cuts: &cuts[0], ..Payload::whole("request", &call.request) });
+        let last = last.map(|last| Payload { cuts: &cuts[1], ..last });
         let data = call.data.as_deref().map(|data| Payload::whole("data", data));
         let arguments = request.into_iter().chain(data).filter(|_| kind != kind::RESULT);
         let payloads = arguments.chain(last.filter(|payload| !payload.bytes.is_empty()));
@@ -209,8 +244,9 @@ impl Gate {
         self.meter.spend(Budget::Journal, size)
     }
 
-    fn record(&mut self, kind: &'static str, body: &impl Body) -> Result<(), Halt> {
-        let size = self.recorder.append(&self.agent.labels.did, kind, self.meter.now(), body, None).size();
+    /// Records something other than a call.
+    pub fn record(&mut self, kind: &'static str, body: &impl Body, payload: Option<Payload<'_>>) -> Result<(), Halt> {
+        let size = self.recorder.append(&self.agent.labels.did, kind, self.meter.now(), body, payload).size();
         self.meter.spend(Budget::Journal, size)
     }
 }

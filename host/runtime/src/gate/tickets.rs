@@ -10,7 +10,7 @@ use super::{Act, Call, Gate, Reply};
 use crate::halt::{Halt, Setback};
 
 /// How a queued call becomes an act.
-pub(crate) type Plan = fn(&mut Gate, &Call) -> Result<Act, Setback>;
+pub(crate) type Plan = fn(&mut Gate, &mut Call) -> Result<Act, Setback>;
 
 /// What the host holds for a guest counts against its journal budget, so it cannot hoard memory.
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Gate {
             if let Some((call, reply)) = self.take_reply(wanted) {
                 // With one ticket there was no choice, so there is nothing for a replay to learn.
                 if wanted.len() > 1 {
-                    self.record(kind::WAIT, &body::Wait { call })?;
+                    self.record(kind::WAIT, &body::Wait { call }, None)?;
                 }
                 return Ok((call, reply));
             }

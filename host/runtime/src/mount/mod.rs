@@ -6,6 +6,7 @@ mod protection;
 mod quota;
 mod read;
 mod search;
+mod survey;
 mod walk;
 mod write;
 
@@ -14,12 +15,15 @@ use std::sync::Arc;
 
 use remit_definition::spec::Mount;
 use remit_definition::{Budget, Budgets};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::halt::{Halt, Setback};
 pub use directory::Directory;
 pub use protection::{Protection, WorkspaceRules};
 use quota::Quota;
+use survey::Survey;
+pub(crate) use survey::Watch;
 
 /// What a call means to do with a path.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,6 +40,7 @@ pub(crate) struct Mounts {
     scratch: Arc<std::path::Path>,
     budgets: Budgets,
     quota: Option<Arc<Quota>>,
+    survey: Option<Arc<Mutex<Survey>>>,
 }
 
 /// One call's use of one path, which has passed the checks that need no disk.
@@ -52,7 +57,7 @@ pub(crate) struct Access {
 
 impl Mounts {
     pub fn new(workspace: Option<Arc<Directory>>, scratch: Arc<std::path::Path>, budgets: Budgets) -> Self {
-        Self { workspace, working: None, scratch, budgets, quota: None }
+        Self { workspace, working: None, scratch, budgets, quota: None, survey: None }
     }
 
     pub fn access(
@@ -77,6 +82,14 @@ impl Mounts {
             Arc::new(Quota::new(0, budgets.limit(Budget::Storage), Halt::exhausted(Budget::Storage, budgets)))
         });
         Ok(Access { directory, path, intent, quota: quota.clone(), limit, stop })
+    }
+
+    /// What the shell needs to know of the workspace. Only a directory of the host has that.
+    pub fn survey(&mut self) -> Option<Arc<Mutex<Survey>>> {
+        if self.survey.is_none() {
+            self.survey = Some(Arc::new(Mutex::new(Survey::of(self.workspace.as_ref()?)?)));
+        }
+        self.survey.clone()
     }
 
     /// The bytes that the run may still add.

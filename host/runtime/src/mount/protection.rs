@@ -35,10 +35,25 @@ pub struct WorkspaceRules {
     pub tenant_quota_mb: Option<u64>,
 }
 
+/// Why a path is protected. The first two are hidden, and the rest are read-only.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Standing {
+    Own,
+    Secret,
+    /// Part of the running agent, or of the instance.
+    Source,
+    Git,
+    Ci,
+    /// Above a protected path, so that replacing it would change what that path leads to.
+    OnTheWay,
+}
+
 /// The paths that are out of a guest's reach. Names match in any letter case, as they do on
 /// some file systems.
 #[derive(Debug)]
 pub struct Protection {
+    own: Vec<PathBuf>,
+    /// In lower case, by every path that leads to them.
     hidden: Vec<PathBuf>,
     fixed: Vec<PathBuf>,
     hide: GlobSet,
@@ -50,6 +65,7 @@ impl Protection {
     /// Hides `hidden` and makes `fixed` read-only, whether or not they exist yet. No rule lifts either.
     pub fn new(rules: &WorkspaceRules, hidden: &[PathBuf], fixed: &[PathBuf]) -> Result<Self> {
         Ok(Self {
+            own: hidden.to_vec(),
             hidden: hidden.iter().flat_map(|path| spellings(path)).collect(),
             fixed: fixed.iter().flat_map(|path| spellings(path)).collect(),
             hide: globs(&rules.hide)?,
@@ -80,27 +96,51 @@ impl Protection {
         }
     }
 
-    pub(super) fn permit(&self, root: &Path, relative: &Path, intent: Intent) -> Result<(), Failure> {
+    pub(super) fn standing(&self, root: &Path, relative: &Path) -> Option<Standing> {
         let path = lowercase(&root.join(relative));
         let is_below = |places: &[PathBuf]| places.iter().any(|place| path.starts_with(place));
-        // Removing a link on the way to a protected file would change what its path leads to.
-        let is_above = |places: &[PathBuf]| places.iter().any(|place| place.starts_with(&path));
-        let cause = if is_below(&self.hidden) {
-            "is hidden, because it is Remit's own or holds secrets"
+        if is_below(&self.hidden) {
+            Some(Standing::Own)
         } else if matches(&self.hide, relative) || is_secret(&path) && !matches(&self.reveal, relative) {
-            "is hidden, because it may hold secrets"
-        } else if intent == Intent::Read {
-            return Ok(());
-        } else if is_below(&self.fixed) || is_above(&self.fixed) || is_above(&self.hidden) {
-            "is read-only, because it defines this agent, this instance or the repository"
+            Some(Standing::Secret)
+        } else if is_below(&self.fixed) {
+            Some(Standing::Source)
         } else if contains(&path, ".git") {
-            "is read-only, because it belongs to git"
+            Some(Standing::Git)
         } else if contains(&path, CI) && !matches(&self.allow_write, relative) {
-            "is read-only, because it configures CI"
+            Some(Standing::Ci)
         } else {
-            return Ok(());
+            self.fixed.iter().chain(&self.hidden).any(|place| place.starts_with(&path)).then_some(Standing::OnTheWay)
+        }
+    }
+
+    pub(super) fn permit(&self, root: &Path, relative: &Path, intent: Intent) -> Result<(), Failure> {
+        let cause = match (self.standing(root, relative), intent) {
+            (Some(Standing::Own), _) => "is hidden, because it is Remit's own or holds secrets",
+            (Some(Standing::Secret), _) => "is hidden, because it may hold secrets",
+            (None, _) | (_, Intent::Read) => return Ok(()),
+            (Some(Standing::Git), _) => "is read-only, because it belongs to git",
+            (Some(Standing::Ci), _) => "is read-only, because it configures CI",
+            (Some(Standing::Source | Standing::OnTheWay), _) => {
+                "is read-only, because it defines this agent, this instance or the repository"
+            }
         };
         Err(protected(relative, cause))
+    }
+
+    /// What must stay hidden in a toolchain that the shell can read: the secrets at its top,
+    /// and Remit's own files wherever they are.
+    pub(super) fn hidden_within(&self, toolchain: &Path) -> Vec<PathBuf> {
+        let present = toolchain.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let secrets = present
+            .chain(SECRETS.split(' ').map(|name| toolchain.join(name)))
+            .filter(|path| is_secret(&lowercase(path)));
+        let real = toolchain.canonicalize().unwrap_or_default();
+        let own = self
+            .own
+            .iter()
+            .filter_map(|path| Some(toolchain.join(path.canonicalize().ok()?.strip_prefix(&real).ok()?)));
+        secrets.chain(own).collect()
     }
 
     /// Refuses a file that starts as a private key does, whatever its name.
@@ -146,6 +186,11 @@ fn contains(path: &Path, places: &str) -> bool {
     let text = format!("{}/", path.display());
     let is_whole = |place: &str, at: usize| text[..at].ends_with('/') && text[at + place.len()..].starts_with('/');
     places.split(' ').any(|place| text.contains(place) && text.match_indices(place).any(|(at, _)| is_whole(place, at)))
+}
+
+/// Whether `relative` is CI configuration at the top of the workspace, where CI systems look.
+pub(super) fn is_top_level_ci(relative: &Path) -> bool {
+    CI.split(' ').any(|place| lowercase(relative).starts_with(place))
 }
 
 fn is_secret(path: &Path) -> bool {

@@ -14,7 +14,7 @@ use crate::bindings::types::Entry;
 use crate::halt::Setback;
 
 /// How much of a file is looked at to see whether it is a private key.
-const HEAD_BYTES: u64 = 8192;
+pub(super) const HEAD_BYTES: u64 = 8192;
 
 pub(super) fn entry(path: &Path, metadata: &Metadata) -> Entry {
     let (kind, size) = match metadata {

@@ -102,13 +102,22 @@ fn take(step: &Step) -> remit::Result<Value> {
         }
         Step::Repeat(times, step) => (0..*times).try_fold(Value::Null, |_, _| take(step))?,
         Step::Emit(name) => report(events::emit(name, &json!({ "n": 1 })).map(Value::from)),
-        Step::Log(message) => remit::log(message).into(),
-        Step::Sleep(milliseconds) => remit::sleep(Duration::from_millis(*milliseconds)).into(),
+        Step::Log(message) => {
+            remit::log(message);
+            Value::Null
+        }
+        Step::Sleep(milliseconds) => {
+            remit::sleep(Duration::from_millis(*milliseconds));
+            Value::Null
+        }
         Step::Now => json!(remit::now().duration_since(UNIX_EPOCH)?.as_micros() as u64),
         Step::Random => json!(remit::random()),
         Step::Budget => json!(remit::budget()),
         Step::Context => remit::context()?,
-        Step::Confidence(confidence) => remit::set_confidence(*confidence).into(),
+        Step::Confidence(confidence) => {
+            remit::set_confidence(*confidence);
+            Value::Null
+        }
         Step::Working(step) => on_mount!(working, step),
         Step::Workspace(step) => on_mount!(workspace, step),
         Step::Block => return Err(remit::blocked(Reason::AmbiguousGoal, "this or that?")),

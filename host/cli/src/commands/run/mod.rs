@@ -1,0 +1,174 @@
+//! `remit run`: one run of an agent on this machine.
+
+mod changes;
+mod report;
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use remit_definition::{Budget, read_limited};
+use remit_journal::Outcome;
+use remit_runtime::{CancellationToken, Continuation};
+use remit_service::{Caller, Config, Earlier, Instance, LOCAL_PROJECT, Launch};
+use serde_json::Value;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::Exit;
+use crate::session::{self, Session, Sourced};
+use crate::terminal::warn;
+use changes::Changes;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// A built component, a definition, or the folder that holds one
+    #[arg(required_unless_present = "continues")]
+    path: Option<PathBuf>,
+    /// The input, as plain text
+    #[arg(conflicts_with = "input")]
+    goal: Option<String>,
+    /// The input, as JSON: itself, @FILE, or - for standard input [default: {}]
+    #[arg(long, value_name = "JSON|@FILE|-", allow_negative_numbers = true)]
+    input: Option<String>,
+    /// The context that the agent's contract asks for, given like the input
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    context: Option<String>,
+    /// Send a follow-up in this run's conversation, to the same agent, model and workspace
+    #[arg(long = "continue", value_name = "RUN")]
+    continues: Option<String>,
+    /// The model: PROVIDER/NAME, such as anthropic/NAME or ollama/NAME, or a route in the config
+    #[arg(long, env = "REMIT_MODEL", value_name = "MODEL")]
+    model: Option<String>,
+    /// Let an agent that is granted the shell run commands, confined to the workspace
+    #[arg(long, conflicts_with = "tenant")]
+    allow_shell: bool,
+    /// The directory to mount as the agent's workspace
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// Run as this tenant, whose workspace is storage of its own and never a host path
+    #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
+    tenant: Option<String>,
+    /// Show every record as it is made, not only logs and failed calls
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+impl Run {
+    pub fn execute(mut self, session: &Session) -> Result<Exit> {
+        let mut config = session.config()?;
+        let (sourced, continues) = match (self.continues.take(), &self.path) {
+            (None, Some(path)) => (session::package(path, &config)?, None),
+            (run, _) => self.follow_up(session, &config, &run.unwrap_or_default())?,
+        };
+        (config.chosen_model, config.allow_shell) = (self.model.take(), self.allow_shell);
+        session::block_on(async {
+            let instance = Instance::open(session.locations.clone(), config, 1).await?;
+            let exit = self.run(session, &instance, sourced, continues).await;
+            instance.store().close().await;
+            exit
+        })
+    }
+
+    /// Takes from the earlier run whatever was not given again, except `--allow-shell`.
+    fn follow_up(&mut self, session: &Session, config: &Config, run: &str) -> Result<(Sourced, Option<Continuation>)> {
+        let Earlier { package, continuation, setup, context } =
+            session.read_store(async |project| Earlier::read(&project.context("nothing has run yet")?, run).await)?;
+        if self.goal.is_none() && self.input.is_none() {
+            self.goal = Some(self.path.take().context("say what the follow-up is")?.display().to_string());
+        }
+        if let Some(path) = &self.path {
+            let (named, ran) = (session::examine(path, config)?.agent, package.agent().id());
+            ensure!(named.id() == ran, "{} is a run of `{ran}`, not of `{}`", continuation.run, named.id());
+        }
+        self.model = self.model.take().or(setup.model);
+        self.context.get_or_insert(context);
+        let sources = match setup.caller {
+            Caller::Operator { workspace, sources, .. } if self.tenant.is_none() => {
+                self.workspace = self.workspace.take().or(workspace);
+                sources
+            }
+            Caller::Tenant(name)
+                if self.workspace.is_none() && self.tenant.as_ref().is_none_or(|given| *given == name) =>
+            {
+                self.tenant = Some(name);
+                Vec::new()
+            }
+            _ => anyhow::bail!("{} was started by someone else, whose conversation it is", continuation.run),
+        };
+        Ok((Sourced { package, sources }, Some(continuation)))
+    }
+
+    async fn run(
+        self,
+        session: &Session,
+        instance: &Instance,
+        sourced: Sourced,
+        continues: Option<Continuation>,
+    ) -> Result<Exit> {
+        let project = instance.store().project(LOCAL_PROJECT);
+        let name = self.path.map_or(sourced.package.agent().id().to_owned(), |path| path.display().to_string());
+        let agent = instance.admit(&project, sourced.package).await.context(name)?;
+        let has_workspace = self.workspace.is_some() || self.tenant.is_some();
+        ensure!(
+            has_workspace || !agent.needs_workspace(),
+            "this agent works in a workspace; give it one with --workspace DIR"
+        );
+        if self.allow_shell && !agent.has_shell() {
+            warn("--allow-shell does nothing, since the definition does not ask for `execute`");
+        }
+        let changes = Arc::new(Changes::watch(self.workspace.as_deref().filter(|_| agent.has_shell())));
+        let limit = agent.budgets().limit(Budget::Payload);
+        let launch = Launch {
+            input: match self.goal {
+                Some(goal) => Value::from(goal).to_string(),
+                None => read_json(self.input.as_deref().unwrap_or("{}"), limit).context("--input")?,
+            },
+            context: read_json(self.context.as_deref().unwrap_or("{}"), limit).context("--context")?,
+            caller: match self.tenant {
+                Some(name) => Caller::Tenant(name),
+                // In full, so that a follow-up from another directory means the same places.
+                None => Caller::Operator {
+                    name: std::env::var("USER").unwrap_or_else(|_| "local".into()),
+                    workspace: self.workspace.map(std::path::absolute).transpose()?,
+                    sources: sourced.sources.iter().map(std::path::absolute).collect::<Result<_, _>>()?,
+                },
+            },
+            continues,
+            cancel: cancel_on_signal()?,
+            observer: Some(report::progress(self.verbose, agent.agent().definition().code.is_none(), changes.clone())),
+        };
+        let task = instance.task(&project, &agent, launch)?;
+        report::capability(&agent);
+        let finished = agent.run(task).await;
+        changes.show();
+        match finished {
+            Ok(envelope) => report::result(&envelope, session.json)
+                .map(|()| Exit::done_if(envelope.ending.outcome == Outcome::Completed)),
+            Err(error) => {
+                session.report(&error);
+                Ok(Exit::No)
+            }
+        }
+    }
+}
+
+fn read_json(argument: &str, limit: u64) -> Result<String> {
+    let bytes = match argument.strip_prefix('@') {
+        Some(path) => File::open(path).and_then(|file| read_limited(file, limit)).context(path.to_owned())?,
+        None if argument == "-" => read_limited(std::io::stdin(), limit)?,
+        None => argument.into(),
+    };
+    let text = String::from_utf8(bytes).context("this is not UTF-8 text")?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// Ctrl-C, `kill` and a closed terminal all end the run as `cancelled`, with its journal sealed.
+fn cancel_on_signal() -> Result<CancellationToken> {
+    let cancel = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signal, cancel) = (signal(kind)?, cancel.clone());
+        tokio::spawn(async move { signal.recv().await.map(|()| cancel.cancel()) });
+    }
+    Ok(cancel)
+}

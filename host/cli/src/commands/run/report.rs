@@ -1,0 +1,101 @@
+//! What `remit run` shows: the capability before, progress during, and the result after.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use remit_definition::{Budget, Capability};
+use remit_journal::{Envelope, Reader};
+use remit_runtime::Admitted;
+use remit_service::Observer;
+use serde_json::Value;
+
+use super::changes::Changes;
+use crate::terminal::{DIM, block, count, grouped, line, out, print_json, safe_json, warn};
+use crate::timeline::{self, Timeline};
+
+/// Says what the run can do, and where this instance gives it less than it asks for.
+pub fn capability(agent: &Admitted) {
+    let links = agent.links().iter().filter(|link| !matches!(link.grant.capability, Capability::Context));
+    let denials: Vec<_> =
+        links.map(|link| (&link.grant, link.refusal.clone().or_else(|| link.missing_approval()))).collect();
+    let withheld = denials.iter().filter_map(|(grant, denial)| Some((&grant.import, denial.as_ref()?.message())));
+    let (asked, budgets) = (agent.agent().budgets(), agent.budgets());
+    for &budget in Budget::ALL.iter().filter(|budget| budgets[**budget] < asked[**budget]) {
+        warn(format_args!("{} is {}, the most that this instance allows", budget.key(), budgets[budget]));
+    }
+    let Some(routing) = agent.routing().filter(|_| agent.agent().definition().code.is_none()) else {
+        return withheld.for_each(|(import, why)| warn(format_args!("calls to {import} will be denied: {why}")));
+    };
+
+    let show = |label: &str, text: String| anstream::eprintln!("{DIM}{label:>11}{DIM:#}  {}", line(text));
+    let names = routing.chain.iter().map(|model| model.name.as_str());
+    show(
+        "agent",
+        format!(
+            "{} {} on {}",
+            agent.agent().id(),
+            agent.agent().definition().version(),
+            names.collect::<Vec<_>>().join(", then ")
+        ),
+    );
+    let granted = denials.iter().filter(|(grant, denial)| denial.is_none() && grant.capability != Capability::Model);
+    let granted: Vec<_> = granted.map(|(grant, _)| grant.import.as_str()).collect();
+    show(
+        "granted",
+        match granted.as_slice() {
+            [] => {
+                "no tools; grant some with `tools:` in the definition, or where it has none, with --tools read,search"
+                    .into()
+            }
+            granted => granted.join(", "),
+        },
+    );
+    let requestable: Vec<_> = withheld.map(|(import, why)| format!("{import} ({why})")).collect();
+    if requestable.is_empty() {
+        show("requestable", "nothing".into());
+    }
+    requestable.into_iter().for_each(|text| show("requestable", text));
+    let usd = agent.usd_budget().map(|usd| format!(", ${usd}")).unwrap_or_default();
+    let (tokens, turns) = (count(budgets[Budget::Tokens], "token"), count(budgets[Budget::Turns], "turn"));
+    show("budget", format!("{tokens}{usd}, {turns}, {} s", grouped(budgets[Budget::WallClock].div_ceil(1000))));
+}
+
+/// Shows records as they become durable: all of them, or those that someone watching would want.
+pub fn progress(verbose: bool, is_work_loop: bool, changes: Arc<Changes>) -> Observer {
+    let state = Mutex::new((Reader::default(), Timeline::default()));
+    Arc::new(move |records| {
+        let (reader, timeline) = &mut *state.lock().expect("showing progress does not panic");
+        let mut shown = String::new();
+        for record in records {
+            let Ok(payloads) = reader.push(record) else { continue };
+            changes.note(record, &payloads);
+            let entry = timeline.entry(record, &payloads).ok();
+            if let Some(entry) = entry.filter(|entry| verbose || entry.is_notable || is_work_loop && entry.is_work) {
+                shown.extend([&entry.text, "\n"]);
+            }
+        }
+        anstream::eprint!("{shown}");
+    })
+}
+
+pub fn result(envelope: &Envelope, json: bool) -> Result<()> {
+    if json {
+        return Ok(print_json(envelope)?);
+    }
+    if let Some(result) = &envelope.result {
+        match serde_json::from_str(result.get()) {
+            Ok(Value::String(text)) => out!("{}", block(text.trim_end())),
+            // Indenting goes through `Value`, which rounds very long numbers; those stay as written.
+            Ok(value) if serde_json::to_string(&value)? == result.get() => out!("{}", safe_json(&format!("{value:#}"))),
+            _ => out!("{}", safe_json(result.get())),
+        }
+    }
+    let why = envelope
+        .message
+        .as_ref()
+        .map(|message| format!(": {}", block(message).replace('\n', "\n  ")))
+        .unwrap_or_default();
+    anstream::eprintln!("{}{why}", timeline::ending(&envelope.ending));
+    anstream::eprintln!("{DIM}{}  {}{DIM:#}", envelope.run, timeline::usage(&envelope.usage));
+    Ok(())
+}

@@ -1,0 +1,222 @@
+//! Runs a command that bubblewrap confines to a workspace: no network, a clean environment, and
+//! nothing else of the host but system programs and the toolchains that the operator lists.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+
+use crate::failure::Failure;
+
+const WORKSPACE: &str = "/workspace";
+const SYSTEM: [&str; 9] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime"];
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const TMP_BYTES: &str = "1073741824";
+const DEFAULT_TIMEOUT_MS: u64 = 120_000;
+/// How much of each end of a command's output is kept.
+const KEPT_BYTES: usize = 64 << 10;
+const TIMED_OUT: i32 = 124;
+
+/// The operator's `[shell]` settings. They enable nothing: only `--allow-shell` does.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ShellConfig {
+    read_only: Vec<PathBuf>,
+    env: BTreeMap<String, String>,
+    timeout_ms: Option<u64>,
+}
+
+/// What a command is kept from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cover {
+    /// It appears empty.
+    Hidden,
+    /// It cannot be changed.
+    ReadOnly,
+}
+
+/// What one command may touch.
+#[derive(Debug, Clone)]
+pub struct Confinement {
+    /// The workspace.
+    pub root: PathBuf,
+    /// Absolute paths, within the workspace or a toolchain.
+    pub covers: BTreeMap<PathBuf, Cover>,
+}
+
+/// A shell that this system has been seen to confine.
+#[derive(Debug)]
+pub struct Shell {
+    /// The directories that commands can read, beside the workspace.
+    pub toolchains: Vec<PathBuf>,
+    config: ShellConfig,
+    home: PathBuf,
+    /// Stands in for each hidden file.
+    empty: NamedTempFile,
+}
+
+/// What a guest asks the shell.
+#[derive(Debug, Deserialize)]
+pub struct ShellRequest {
+    command: String,
+}
+
+/// How a command ended.
+#[derive(Debug, serde::Serialize)]
+pub struct Finished {
+    exit_code: i32,
+    /// Standard output and error together.
+    pub output: String,
+}
+
+impl ShellRequest {
+    /// Reads a guest's request.
+    pub fn parse(json: &str) -> Result<Self, Failure> {
+        let request =
+            crate::parse_json(json).and_then(|value| Self::deserialize(value).map_err(|error| error.to_string()));
+        request.map_err(|cause| Failure::invalid(format!("the arguments do not fit: {cause}")))
+    }
+}
+
+impl Shell {
+    /// What a model is told of the shell, and the schema of its arguments.
+    pub fn describe(&self) -> (String, Value) {
+        let seconds = self.timeout().as_secs();
+        let description = format!(
+            "Run a bash command in the workspace, at {WORKSPACE}. There is no network. It and all that it starts end within {seconds} s."
+        );
+        (
+            description,
+            json!({ "type": "object", "properties": { "command": { "type": "string" } }, "required": ["command"] }),
+        )
+    }
+
+    /// Tries the confinement once, and refuses where it does not work.
+    pub fn open(config: &ShellConfig) -> Result<Self> {
+        let home = std::env::home_dir().unwrap_or("/tmp".into());
+        let toolchains = config.read_only.iter().map(|path| {
+            let path = path.strip_prefix("~").map_or(path.clone(), |rest| home.join(rest));
+            ensure!(
+                path.is_absolute() && path.exists(),
+                "`read_only` under [shell] lists {}, which is not an absolute path that exists",
+                path.display()
+            );
+            Ok(path)
+        });
+        let shell = Self {
+            toolchains: toolchains.collect::<Result<_>>()?,
+            config: config.clone(),
+            home,
+            empty: NamedTempFile::new()?,
+        };
+        const REFUSED: &str = "the shell is refused, because this system cannot confine it; it needs Linux, bubblewrap 0.8 and user namespaces";
+        let trial = shell.sandbox().args(["/bin/bash", "-c", ":"]).as_std_mut().output().context(REFUSED)?;
+        ensure!(trial.status.success(), "{REFUSED}: {}", String::from_utf8_lossy(&trial.stderr).trim());
+        Ok(shell)
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_millis(self.config.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS))
+    }
+
+    fn sandbox(&self) -> Command {
+        // Named in full, since a `PATH` can lead into a workspace.
+        let mut bwrap = Command::new("/usr/bin/bwrap");
+        bwrap.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        bwrap.args([
+            "--unshare-all",
+            "--unshare-user",
+            "--disable-userns",
+            "--cap-drop",
+            "ALL",
+            "--new-session",
+            "--die-with-parent",
+        ]);
+        bwrap
+            .args(["--proc", "/proc", "--dev", "/dev", "--size", TMP_BYTES, "--tmpfs", "/tmp", "--dir"])
+            .arg(&self.home);
+        for path in SYSTEM.iter().map(Path::new).chain(self.toolchains.iter().map(PathBuf::as_path)) {
+            bwrap.arg("--ro-bind-try").args([path, path]);
+        }
+        let programs = self.toolchains.iter().map(|path| path.join("bin")).filter(|path| path.is_dir());
+        let path: String = programs.map(|path| format!("{}:", path.display())).chain([SYSTEM_PATH.into()]).collect();
+        bwrap.args(["--setenv", "HOME"]).arg(&self.home);
+        for (name, value) in [("PATH", path.as_str()), ("LANG", "C.UTF-8")]
+            .into_iter()
+            .chain(self.config.env.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+        {
+            bwrap.args(["--setenv", name, value]);
+        }
+        bwrap
+    }
+
+    fn confine(&self, bwrap: &mut Command, Confinement { root, covers }: &Confinement) {
+        bwrap.arg("--bind").arg(root).args([WORKSPACE, "--chdir", WORKSPACE]);
+        let inside = |path: &Path| path.strip_prefix(root).ok().map(|rest| Path::new(WORKSPACE).join(rest));
+        // A mount point cannot be renamed. So nothing that is covered can be moved out from under its cover.
+        let above: BTreeSet<&Path> =
+            covers.keys().flat_map(|path| path.ancestors().skip(1)).filter(|path| path != root).collect();
+        for (directory, place) in above.into_iter().filter_map(|directory| Some((directory, inside(directory)?))) {
+            bwrap.arg("--bind").arg(directory).arg(place);
+        }
+        for (path, cover) in covers {
+            let in_toolchain = self.toolchains.iter().any(|toolchain| path.starts_with(toolchain));
+            for place in inside(path).into_iter().chain(in_toolchain.then(|| path.clone())) {
+                match cover {
+                    Cover::ReadOnly => bwrap.arg("--ro-bind").arg(path).arg(place),
+                    Cover::Hidden if path.is_dir() => bwrap.arg("--tmpfs").arg(&place).arg("--remount-ro").arg(place),
+                    Cover::Hidden => bwrap.arg("--ro-bind").arg(self.empty.path()).arg(place),
+                };
+            }
+        }
+    }
+
+    /// Runs a command to its end. Dropping the future kills it, and everything that it started.
+    pub async fn run(&self, request: &ShellRequest, confinement: &Confinement) -> Result<Finished, Failure> {
+        let failed =
+            |cause: &dyn std::fmt::Display| Failure::error("sandbox", format!("the command could not be run: {cause}"));
+        let mut bwrap = self.sandbox();
+        self.confine(&mut bwrap, confinement);
+        bwrap.args(["/bin/bash", "-c", "exec /bin/bash -c \"$0\" 2>&1", &request.command]);
+        let mut child = bwrap.spawn().map_err(|error| failed(&error))?;
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let end = async {
+            let status = tokio::time::timeout(self.timeout(), child.wait()).await.ok();
+            drop(child.kill().await);
+            status
+        };
+        // The pipes close only when the last process in the sandbox is gone.
+        let (mut output, complaint, status) = tokio::join!(ends(stdout), ends(stderr), end);
+        let exit_code = match status.transpose().map_err(|error| failed(&error))? {
+            Some(_) if complaint.starts_with("bwrap:") => return Err(failed(&complaint.trim())),
+            Some(status) => status.code().unwrap_or(-1),
+            None => {
+                output += &format!("\n[stopped after {} ms]", self.timeout().as_millis());
+                TIMED_OUT
+            }
+        };
+        Ok(Finished { exit_code, output })
+    }
+}
+
+/// The start and the end of what comes through `pipe`.
+async fn ends(pipe: Option<impl AsyncRead + Unpin>) -> String {
+    let (Some(mut pipe), mut bytes, mut cut) = (pipe, Vec::with_capacity(8192), 0) else { return String::new() };
+    while pipe.read_buf(&mut bytes).await.is_ok_and(|read| read > 0) {
+        if bytes.len() > 3 * KEPT_BYTES {
+            cut += bytes.drain(KEPT_BYTES..bytes.len() - KEPT_BYTES).len();
+        }
+    }
+    if cut > 0 {
+        bytes.splice(KEPT_BYTES..KEPT_BYTES, format!("\n[... truncated: {cut} bytes cut here ...]\n").into_bytes());
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,196 @@
+//! The model. Each attempt reserves the most that it can cost, and is settled when it ends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use remit_connect::{Answer, Attempt, Bill, Model, ModelRequest, Tokens, message_bounds};
+use remit_definition::Budget;
+use remit_journal::{BudgetKind, Payload, body, kind};
+
+use crate::gate::{Act, Call, Ended, Gate};
+use crate::halt::{Halt, Setback};
+use crate::link::Target;
+
+/// What a provider's chat template may add to a request, beyond what its JSON syntax covers.
+const TEMPLATE_TOKENS: u64 = 128;
+/// Providers refuse a lower cap, and no useful reply would fit in one.
+const LEAST_OUTPUT_TOKENS: u64 = 16;
+
+/// The models that an agent's calls go to.
+#[derive(Clone)]
+pub struct Routing {
+    /// From cheap to strong. A fixed route is a chain of one.
+    pub chain: Vec<Arc<Model>>,
+    /// Tried when the chosen one keeps failing.
+    pub fallback: Option<Arc<Model>>,
+}
+
+/// How far a model call has got.
+#[derive(Default)]
+pub(crate) struct Progress {
+    turn: u64,
+    /// Failed attempts at the current model.
+    failures: u32,
+    on_fallback: bool,
+    delay: Duration,
+    reservation: Option<Reservation>,
+}
+
+struct Reservation {
+    model: Arc<Model>,
+    routing_mode: &'static str,
+    complexity: f64,
+    most: Tokens,
+}
+
+/// The last request that a server counted, by which the next is bounded more tightly.
+pub(crate) struct Counted {
+    route: String,
+    request: String,
+    tokens: u64,
+}
+
+impl Progress {
+    pub fn is_retry(&self) -> bool {
+        self.failures > 0 || self.on_fallback
+    }
+
+    /// The tokens and dollars that are held for the attempt under way.
+    pub fn reserved(&self) -> Option<(u64, f64)> {
+        self.reservation.as_ref().map(|held| (held.most.input + held.most.output, held.usd(held.most)))
+    }
+}
+
+impl Reservation {
+    fn usd(&self, most: Tokens) -> f64 {
+        self.model.price.map_or(0.0, |price| price.most(most.input, most.output))
+    }
+}
+
+pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
+    let Target::Model(Routing { chain, fallback }) = &gate.agent.links[call.slot].target else {
+        unreachable!("only the model is linked to this plan");
+    };
+    let request = ModelRequest::parse(&call.request)?;
+    let progress = call.progress.get_or_insert_default();
+    if progress.turn == 0 {
+        gate.meter.spend(Budget::Turns, 1)?;
+        progress.turn = gate.meter.used(Budget::Turns);
+    }
+    let (model, routing_mode) = match (fallback, chain.as_slice()) {
+        (Some(fallback), _) if progress.on_fallback => (fallback, "fallback"),
+        (_, [only]) => (only, "fixed"),
+        _ => (&chain[request.upgrade.min(chain.len() - 1)], "upgrade_chain"),
+    };
+
+    let input = input_bound(&call.request, &model.route, gate.counted.as_ref());
+    let wanted = request.max_output_tokens.unwrap_or(u64::MAX).clamp(1, model.max_output_tokens.max(1));
+    let by_tokens = gate.meter.left(Budget::Tokens).saturating_sub(input);
+    let by_usd = model
+        .price
+        .zip(gate.agent.usd)
+        .map_or(u64::MAX, |(price, usd)| price.output_within(usd - gate.meter.usd, input));
+    if by_tokens < wanted.min(LEAST_OUTPUT_TOKENS) {
+        return Err(gate.meter.exhausted(Budget::Tokens).into());
+    } else if by_usd < wanted.min(LEAST_OUTPUT_TOKENS) {
+        return Err(out_of_money(gate).into());
+    }
+    let most = Tokens { input, output: wanted.min(by_tokens).min(by_usd), ..Tokens::default() };
+    let reservation =
+        Reservation { model: model.clone(), routing_mode, complexity: request.complexity(call.request.len()), most };
+    gate.meter.spend(Budget::Tokens, most.input + most.output)?;
+    gate.meter.usd += reservation.usd(most);
+    progress.reservation = Some(reservation);
+
+    let limit = gate.meter.budgets.limit(Budget::Payload);
+    let (delay, attempt) =
+        (progress.delay, Attempt { call: call.number, earlier: progress.failures, cap: most.output, limit });
+    let send = model.prepare(&request, attempt);
+    Ok(Act::Metered(Box::pin(async move {
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        send.await
+    })))
+}
+
+/// No tokeniser makes more tokens than there are bytes. Where a request only adds messages to
+/// one that was counted, just the addition needs that rough bound.
+fn input_bound(request: &str, route: &str, counted: Option<&Counted>) -> u64 {
+    let extension = counted.filter(|counted| counted.route == route).and_then(|counted| {
+        let (head, tail) = counted.request.split_at(*message_bounds(counted.request.as_bytes()).last()?);
+        Some(counted.tokens.saturating_add(request.strip_prefix(head)?.strip_suffix(tail)?.len() as u64))
+    });
+    extension.unwrap_or(request.len() as u64).saturating_add(TEMPLATE_TOKENS)
+}
+
+fn out_of_money(gate: &Gate) -> Halt {
+    let budget = gate.agent.usd.unwrap_or_default();
+    Halt::limit(BudgetKind::Usd, "usd_budget", format!("the run is out of money (usd_budget is {budget})"))
+}
+
+/// Settles an attempt, and gives how the call ends. `None` means that it is to be tried again.
+pub(crate) fn land(gate: &mut Gate, call: &mut Call, answer: Answer) -> Option<Ended> {
+    let Answer { reply, bill, retry } = answer;
+    let error = reply.as_ref().err().map(|failure| (failure.code(), failure.message()));
+    if let Err(halt) = settle(gate, call, bill, error) {
+        return Some(Err(halt.into()));
+    }
+    let failure = match reply {
+        Ok(reply) => return Some(Ok(reply.into_bytes())),
+        Err(failure) => failure,
+    };
+    let has_fallback = matches!(&gate.link(call).target, Target::Model(Routing { fallback: Some(_), .. }));
+    let progress = call.progress.as_mut()?;
+    match retry {
+        Some(delay) if progress.failures < gate.agent.agent.retries() => {
+            (progress.failures, progress.delay) = (progress.failures + 1, delay)
+        }
+        _ if has_fallback && !progress.on_fallback => {
+            **progress = Progress { turn: progress.turn, on_fallback: true, ..Progress::default() }
+        }
+        _ => return Some(Err(failure.into())),
+    }
+    None
+}
+
+/// Replaces the call's reservation, if it holds one, with what it cost, and records the turn.
+pub(crate) fn settle(gate: &mut Gate, call: &mut Call, bill: Bill, error: Option<(&str, &str)>) -> Result<(), Halt> {
+    let Some((turn, held)) =
+        call.progress.as_mut().and_then(|progress| Some((progress.turn, progress.reservation.take()?)))
+    else {
+        return Ok(());
+    };
+    let tokens = match bill {
+        Bill::Counted(tokens) => tokens,
+        Bill::Refused => Tokens::default(),
+        Bill::Input => Tokens { output: 0, ..held.most },
+        Bill::Unknown => held.most,
+    };
+    let total = tokens.input.saturating_add(tokens.output).min(u32::MAX.into());
+    let mut usd = held.usd(tokens);
+    if bill == Bill::Counted(tokens) {
+        usd = held.model.price.map_or(0.0, |price| price.of(tokens));
+        gate.counted = Some(Counted { route: held.model.route.clone(), request: call.request.clone(), tokens: total });
+    }
+    gate.meter.usd = (gate.meter.usd - held.usd(held.most) + usd).max(0.0);
+    gate.meter.refund(Budget::Tokens, held.most.input + held.most.output);
+    let spent = gate.meter.spend(Budget::Tokens, total);
+    let body = body::Turn {
+        call: call.number,
+        turn,
+        route: held.model.route.as_str().into(),
+        model: held.model.name.as_str().into(),
+        routing_mode: held.routing_mode,
+        complexity_score: held.complexity,
+        input_tokens: tokens.input,
+        cached_tokens: tokens.cached,
+        output_tokens: tokens.output,
+        usd,
+        estimated: matches!(bill, Bill::Input | Bill::Unknown),
+        error: error.map(|(code, _)| code),
+    };
+    gate.record(kind::TURN, &body, error.map(|(_, message)| Payload::whole("message", message))).and(spent)?;
+    // Only a server that ignores its cap, or miscounts, gets here.
+    if gate.agent.usd.is_some_and(|budget| gate.meter.usd > budget + 1e-9) { Err(out_of_money(gate)) } else { Ok(()) }
+}

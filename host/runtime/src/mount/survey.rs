@@ -1,0 +1,146 @@
+//! Finds what is protected in a workspace, so that the shell can be kept from it.
+//!
+//! What exists is covered by a mount. What does not exist yet cannot be, so anything that a
+//! command creates under a protected name is set aside when the command ends.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirEntry};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use remit_connect::{Confinement, Cover};
+use tokio::sync::OwnedMutexGuard;
+
+use super::directory::{Directory, Kind};
+use super::protection::{Protection, Standing, is_top_level_ci};
+use super::read::HEAD_BYTES;
+
+const SET_ASIDE: &str = "refused-by-remit";
+
+/// A protected path, with its target if it is a link.
+type Found = BTreeMap<PathBuf, (Standing, Option<PathBuf>)>;
+
+pub(crate) struct Survey {
+    workspace: Arc<Directory>,
+    /// The files that held a private key before the first command.
+    keys: Option<Vec<PathBuf>>,
+    before: Found,
+}
+
+impl Survey {
+    pub(super) fn of(workspace: &Arc<Directory>) -> Option<Self> {
+        matches!(workspace.kind, Kind::Host(..)).then(|| Self {
+            workspace: workspace.clone(),
+            keys: None,
+            before: Found::new(),
+        })
+    }
+
+    fn host(&self) -> (&Path, &Protection) {
+        let Kind::Host(root, protection) = &self.workspace.kind else {
+            unreachable!("only a host directory is surveyed")
+        };
+        (root, protection)
+    }
+
+    /// What the next command must be kept from.
+    pub fn confine(&mut self, toolchains: &[PathBuf]) -> Confinement {
+        let mut keys = Vec::new();
+        self.before = self.scan(self.keys.is_none().then_some(&mut keys));
+        let keys = self.keys.get_or_insert(keys).clone();
+        let (root, protection) = self.host();
+        let covers = self.before.iter().filter(|(_, (_, link))| link.is_none()).map(|(path, (standing, _))| {
+            (
+                path.clone(),
+                if matches!(standing, Standing::Own | Standing::Secret) { Cover::Hidden } else { Cover::ReadOnly },
+            )
+        });
+        let in_toolchains = toolchains.iter().flat_map(|toolchain| protection.hidden_within(toolchain));
+        let hidden =
+            keys.into_iter().chain(in_toolchains).filter(|path| path.exists()).map(|path| (path, Cover::Hidden));
+        Confinement { root: root.to_owned(), covers: covers.chain(hidden).collect() }
+    }
+
+    /// Every path that is protected otherwise than the directory that holds it.
+    fn scan(&self, mut keys: Option<&mut Vec<PathBuf>>) -> Found {
+        let (root, protection) = self.host();
+        let (mut found, mut pending) = (Found::new(), vec![(root.to_owned(), false)]);
+        if protection.standing(root, Path::new("")).is_some_and(|standing| standing != Standing::OnTheWay) {
+            found.insert(root.to_owned(), (Standing::Source, None));
+        }
+        while let Some((directory, is_covered)) = pending.pop() {
+            let Ok(entries) = directory.read_dir() else {
+                // What cannot be looked into could hold anything.
+                found.insert(directory, (Standing::Secret, None));
+                continue;
+            };
+            for entry in entries.flatten() {
+                let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
+                let relative = path.strip_prefix(root).unwrap_or(&path);
+                let standing = match protection.standing(root, relative) {
+                    hidden @ Some(Standing::Own | Standing::Secret) => hidden,
+                    // A socket or a pipe leads to a process outside.
+                    _ if !(kind.is_dir() || kind.is_file() || kind.is_symlink()) => Some(Standing::Secret),
+                    Some(Standing::OnTheWay) if !kind.is_symlink() => None,
+                    Some(Standing::Ci) if !is_top_level_ci(relative) => None,
+                    standing => standing.filter(|_| !is_covered),
+                };
+                let is_hidden = matches!(standing, Some(Standing::Own | Standing::Secret));
+                if kind.is_dir() && !is_hidden && !relative.ends_with(".git/objects") {
+                    pending.push((path.clone(), is_covered || standing.is_some()));
+                }
+                if let Some(keys) =
+                    keys.as_mut().filter(|_| kind.is_file() && !is_hidden && holds_key(protection, &entry, relative))
+                {
+                    keys.push(path.clone());
+                }
+                found.extend(standing.map(|standing| (path.clone(), (standing, path.read_link().ok()))));
+            }
+        }
+        found
+    }
+}
+
+fn holds_key(protection: &Protection, entry: &DirEntry, relative: &Path) -> bool {
+    let mut head = Vec::with_capacity(HEAD_BYTES as usize);
+    drop(fs::File::open(entry.path()).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)));
+    protection.permit_content(relative, &head).is_err()
+}
+
+/// Sweeps after a command, also one that was cut off.
+pub(crate) struct Watch(Option<OwnedMutexGuard<Survey>>);
+
+impl Watch {
+    pub fn new(survey: OwnedMutexGuard<Survey>) -> Self {
+        Self(Some(survey))
+    }
+
+    /// Renames what the command planted, and says so. Nothing is deleted: it could be a person's.
+    pub fn sweep(&mut self) -> Vec<String> {
+        let Some(survey) = self.0.take() else { return Vec::new() };
+        let is_planted =
+            |(path, now): &(PathBuf, (Standing, _))| now.0 != Standing::Secret && survey.before.get(path) != Some(now);
+        let planted = survey.scan(None).into_iter().filter(is_planted);
+        let notices = planted.filter_map(|(path, _)| {
+            let aside = format!("{SET_ASIDE}-{:08x}-{}", rand::random::<u32>(), path.file_name()?.display());
+            let relative = path.strip_prefix(survey.host().0).ok()?.display();
+            Some(match fs::rename(&path, path.with_file_name(&aside)) {
+                Ok(()) => format!("\n[`{relative}` is a protected name, so it was renamed to `{aside}`]"),
+                Err(error) => {
+                    tracing::error!(
+                        "a command created `{relative}`, which is protected, and it cannot be set aside: {error}"
+                    );
+                    format!("\n[`{relative}` is a protected name]")
+                }
+            })
+        });
+        notices.collect()
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.sweep();
+    }
+}

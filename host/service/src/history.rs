@@ -1,0 +1,108 @@
+//! Reads earlier runs back.
+
+use anyhow::{Context, Result, bail, ensure};
+use remit_build::Package;
+use remit_journal::{Broken, Payloads, Reader, Record, body, kind};
+use remit_runtime::Continuation;
+use remit_store::{Project, Run, RunFilter};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::launch::Setup;
+
+/// The run that `name` means: an id, the start of one, or `last`.
+pub async fn find_run(project: &Project, name: &str) -> Result<Run> {
+    let id = name.trim().to_uppercase();
+    let (prefix, limit) = match id.as_str() {
+        "LAST" => (String::new(), 1),
+        id => (format!("run_{}", id.trim_start_matches("RUN_")), 2),
+    };
+    match project.runs(RunFilter { prefix: &prefix, limit, agent: None }).await?.as_slice() {
+        [run] => Ok(run.clone()),
+        [] => bail!("there is no run `{name}`; `remit runs` lists them"),
+        _ => bail!("more than one run starts with `{name}`; give more of its id"),
+    }
+}
+
+/// Shows `visit` the records of `run` for as long as they verify, and counts them.
+/// Fails with [`Broken`] where one does not.
+pub async fn read_run(
+    project: &Project,
+    run: &mut Run,
+    mut visit: impl FnMut(&Record, &Payloads<'_>) -> Result<()>,
+) -> Result<u64> {
+    let (mut reader, mut count) = (Reader::default(), 0);
+    loop {
+        let page = project.records(&run.run, count).await?;
+        if page.is_empty() {
+            return Ok(reader.finish(run.end.as_ref()).map(|()| count)?);
+        }
+        for record in &page {
+            if record.kind == kind::OUTCOME && run.end.is_none() {
+                // The run may have ended since it was looked up.
+                *run = find_run(project, &run.run).await?;
+            }
+            let confirmed = |payloads| run.start.confirm(run.end.as_ref(), record).map(|()| payloads);
+            let payloads: Result<_, Broken> = reader.push(record).and_then(confirmed);
+            visit(record, &payloads?)?;
+            count += 1;
+        }
+    }
+}
+
+/// What a follow-up to a run starts from.
+pub struct Earlier {
+    /// The very component that ran.
+    pub package: Package,
+    /// Its conversation.
+    pub continuation: Continuation,
+    /// How its caller set it up.
+    pub setup: Setup,
+    /// Its context.
+    pub context: String,
+}
+
+#[derive(Deserialize)]
+struct Messages {
+    #[serde(default)]
+    messages: Vec<Box<RawValue>>,
+    message: Option<Box<RawValue>>,
+}
+
+impl Earlier {
+    /// Reads the finished run that `name` means.
+    pub async fn read(project: &Project, name: &str) -> Result<Self> {
+        let mut run = find_run(project, name).await?;
+        ensure!(run.end.is_some(), "{} has not finished", run.run);
+        let (mut setup, mut context, mut request, mut reply) = (None, None, None, None);
+        read_run(project, &mut run, |record, payloads| {
+            if record.kind == kind::START {
+                (setup, context) = (payloads.get("setup"), payloads.get("context"));
+            } else if let Ok(call) = record.body::<body::Call<'_>>()
+                && call.import == "remit:agent/model"
+            {
+                request = payloads.get("request").or(request.take());
+                reply = payloads.get("result");
+            }
+            Ok(())
+        })
+        .await?;
+        let package = Package::read(project.component(run.start.digest).await?)?;
+        ensure!(
+            package.agent().definition().code.is_none(),
+            "{} is a run of code, which holds no conversation",
+            run.run
+        );
+        let missing = || format!("{} has no conversation to continue; start a new run", run.run);
+        let mut messages = serde_json::from_slice::<Messages>(&request.with_context(missing)?)?.messages;
+        messages.extend(
+            reply.map(|reply| serde_json::from_slice::<Messages>(&reply)).transpose()?.and_then(|reply| reply.message),
+        );
+        Ok(Self {
+            setup: serde_json::from_slice(&setup.with_context(missing)?)?,
+            context: String::from_utf8(context.with_context(missing)?)?,
+            continuation: Continuation { run: run.run, messages },
+            package,
+        })
+    }
+}
