@@ -2,9 +2,13 @@
 //! `make bench` runs this; a word after `--` picks the rows whose names contain it.
 
 mod bare;
+mod markdown;
 mod measure;
 mod process;
 mod sandbox;
+#[allow(dead_code, reason = "the tests use the rest of it")]
+#[path = "../tests/support/server.rs"]
+mod server;
 mod storage;
 mod workload;
 
@@ -19,12 +23,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Measure = fn(&Workload) -> Result<Row>;
 
-const ROWS: [(&str, Measure); 5] = [
+const ROWS: [(&str, Measure); 7] = [
     ("sandbox: a fresh one and an empty task", sandbox::empty_task),
     ("gate: one read, hashed", sandbox::one_read),
     ("gate: the same, with the echo agent's own work", sandbox::one_read_from_rust),
     ("journal: 10 effects, 64 runs at once, synced", storage::effects),
     ("process: `remit run` of a built agent", process::run),
+    ("markdown: a new file to its first request, cold cache", markdown::first_request),
+    ("markdown: one turn of 20", markdown::one_turn),
 ];
 
 fn main() -> Result<()> {

@@ -15,10 +15,15 @@ pub fn peer(script: &str) -> Result<Command> {
     Ok(python)
 }
 
-pub fn run(workload: &Workload) -> Result<Row> {
-    let (mut remit, mut script) = (workload.remit(), peer("one_step.py")?);
-    remit.arg("run").arg(&workload.component).args(["--input", r#"{"effects":1}"#]);
+pub fn one_step(workload: &Workload) -> Result<Command> {
+    let mut script = peer("one_step.py")?;
     script.arg(workload.fresh_dir()?.join("checkpoints.db"));
+    Ok(script)
+}
+
+pub fn run(workload: &Workload) -> Result<Row> {
+    let (mut remit, mut script) = (workload.remit(), one_step(workload)?);
+    remit.arg("run").arg(&workload.component).args(["--input", r#"{"effects":1}"#]);
     let time = async |command: &mut Command| timed(async { output(command).map(drop) }).await;
     let times = medians(11, async || Ok([time(&mut remit).await?, time(&mut script).await?]));
     let [remit, other] = times.now_or_never().context("nothing here waits")??;

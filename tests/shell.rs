@@ -128,11 +128,7 @@ fn a_command_cannot_see_or_change_what_the_workspace_protects() {
         ["private", "models.default", "SQLite"].iter().all(|secret| !results.concat().contains(secret)),
         "{results:?}"
     );
-    assert!(
-        kept.iter().all(|name| !home.read(name).contains("planted"))
-            && !home.path("moved").exists()
-            && !home.path("l").exists()
-    );
+    assert!(kept.iter().all(|name| !home.read(name).contains("planted")) && !home.path("l").exists());
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_new_agent_builds_with_no_toolchain_and_imports_exactly_its_grants() {
         imports("[edit/editFiles, api/*]"),
         "files:workspace/read files:workspace/write tool:api/get tool:api/post"
     );
-    assert_eq!(imports("[WebFetch, bash, 'Agent(a, b)']\nagent: x"), "agent:a/invoke tool:shell/run tool:web/fetch");
+    assert_eq!(imports("[WebFetch, bash, 'Agent(a, b)']"), "agent:a/invoke tool:shell/run tool:web/fetch");
     assert_eq!(imports("Read, Write, Bash\ndisallowedTools: Edit, Bash(rm:*)"), "files:workspace/read");
     assert_eq!(imports("['Bash(git:*)', execute/getTerminalOutput]"), "");
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::names::fold;
 
-/// Each line outside code fences, with its offset.
+/// Each line outside code fences, and the line that opens one, with its offset.
 fn prose_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let (mut offset, mut fence) = (0, None::<&str>);
     text.split_inclusive('\n').filter_map(move |line| {
@@ -16,8 +16,10 @@ fn prose_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         match fence {
             Some(open) if run == trimmed && run.starts_with(open) => fence = None,
             Some(_) => {}
-            None if run.len() >= 3 && !trimmed[run.len()..].contains('`') => fence = Some(run),
-            None => return Some((start, line)),
+            None => {
+                fence = Some(run).filter(|run| run.len() >= 3 && !trimmed[run.len()..].contains('`'));
+                return Some((start, line));
+            }
         }
         None
     })
