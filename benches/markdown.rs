@@ -47,7 +47,7 @@ impl Model {
         let started = Instant::now();
         output(command.env("OPENAI_BASE_URL", format!("{}/v1", self.server.url)).env("OPENAI_API_KEY", "x"))?;
         let arrivals = std::mem::take(&mut *self.arrivals.lock().expect("noting does not panic"));
-        ensure!(!arrivals.is_empty() && arrivals.len() % TURNS == 0, "{} requests came", arrivals.len());
+        ensure!(!arrivals.is_empty() && arrivals.len().is_multiple_of(TURNS), "{} requests came", arrivals.len());
         let last = &arrivals[arrivals.len() - TURNS..];
         Ok(((arrivals[0] - started).as_secs_f64(), (last[TURNS - 1] - last[0]).as_secs_f64() / (TURNS - 1) as f64))
     }

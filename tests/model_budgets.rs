@@ -66,7 +66,12 @@ fn cached_tokens_are_priced_as_such() {
 
 #[test]
 fn absent_usage_is_the_whole_reservation_and_never_zero() {
-    for usage in [Value::Null, json!({ "prompt_tokens": 0, "completion_tokens": 0 }), json!({ "prompt_tokens": 5 })] {
+    for usage in [
+        Value::Null,
+        json!({ "prompt_tokens": 0, "completion_tokens": 0 }),
+        json!({ "prompt_tokens": 5 }),
+        json!({ "prompt_tokens": 5, "completion_tokens": 0 }),
+    ] {
         let server =
             Server::start(move |_, _| Reply::ok(json!({ "choices": [{ "message": says("Done.") }], "usage": usage })));
         let run = server.home().ask("", &[]);

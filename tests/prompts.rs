@@ -99,6 +99,7 @@ fn real_tokens_are_refused_without_being_shown_and_placeholders_pass() {
         format!("sk-ant-api03-{random}"),
         format!("token=ghp_{}.", &random[..36]),
         format!("AKIA{}", random[..16].to_uppercase()),
+        key.replace('\n', "\\n"),
         key,
     ] {
         home.write("a.agent.md", format!("One\nUse {secret}"));
@@ -106,7 +107,7 @@ fn real_tokens_are_refused_without_being_shown_and_placeholders_pass() {
         assert!(shown.contains("of this file holds what looks like") && !shown.contains(&random[..16]), "{shown}");
     }
     let harmless = format!(
-        "YOUR_API_KEY sk-... ghp_{} AKIAIOSFODNN7EXAMPLE task-completion-and-validation-agent-for-all-the-things sk-learn-is-a-library-for-machine-learning-in-python",
+        "$npm_package_devDependencies_typescript_eslint_parser YOUR_API_KEY sk-... ghp_{} AKIAIOSFODNN7EXAMPLE task-completion-and-validation-agent-for-all-the-things sk-learn-is-a-library-for-machine-learning-in-python",
         "x".repeat(36)
     );
     home.write("a.agent.md", harmless);

@@ -189,3 +189,48 @@ fn the_whole_process_tree_dies_with_the_run_however_it_ends() {
         assert!(signal == "KILL" || !home.path("work/.gitlab-ci.yml").exists());
     }
 }
+
+#[test]
+fn changing_permissions_uncovers_nothing_and_hides_nothing_from_the_sweep() {
+    use std::os::unix::fs::MetadataExt;
+    use std::os::unix::process::CommandExt;
+    let lines = [
+        "chmod 600 certs",
+        "chmod 755 certs; cat certs/server.pem",
+        "mkdir -p .github/workflows; touch .github/workflows/a.yml; chmod 555 .github",
+        "mkdir -p sub/.git; touch .envrc; chmod 311 sub .",
+    ];
+    let server = Server::model([calls(lines.map(command)), says("Done.")]);
+    let home = server.home();
+    home.write("a.agent.md", format!("---\n{SHELL}\n---\n"));
+    home.write("work/certs/server.pem", format!("-----BEGIN {} KEY-----\nprivate{}", "PRIVATE", "A".repeat(60)));
+    // Permissions mean nothing to root, so root runs this as nobody.
+    std::fs::copy(env!("CARGO_BIN_EXE_remit"), home.path("remit")).unwrap();
+    let mut remit = home.command("sh");
+    if home.path("remit").metadata().unwrap().uid() == 0 {
+        home.command("chown").args(["-R", "65534:65534", "."]).status().unwrap();
+        remit.uid(65534).gid(65534);
+    }
+    // The copy is busy for as long as a process that another test is starting still holds it open.
+    let script =
+        "until ./remit --version; do sleep 0.1; done; ./remit run a.agent.md Go. --allow-shell --workspace work";
+    Output::from(remit.args(["-c", script]).output().unwrap()).expect(0);
+    assert!(!server.last().said("tool").concat().contains("private"));
+    assert!(
+        [".github/workflows", "sub/.git", ".envrc"].iter().all(|name| !home
+            .path("work")
+            .join(name)
+            .try_exists()
+            .unwrap())
+    );
+}
+
+#[test]
+fn without_edit_the_shell_cannot_write_and_git_keeps_the_settings_of_the_checkout() {
+    let server = Server::model([calls([command("touch made"), command("cat .git/config")]), says("Done.")]);
+    let home = server.home();
+    home.write("work/.git/config", "[core]\n\tfilemode = false\n[http]\n\textraheader = private\n");
+    home.ask("tools: Read, Bash\ndisallowedTools: Write", &["--allow-shell"]).result();
+    assert_has(&server.last().said("tool")[0], "Read-only file system");
+    assert_eq!(server.last().said("tool")[1], "[core]\n\tfilemode = false\n[exit code 0]");
+}

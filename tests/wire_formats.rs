@@ -159,3 +159,30 @@ fn a_real_server_completes_a_run_and_a_follow_up_in_each_format_with_the_usage_t
         }
     }
 }
+
+#[test]
+fn transcripts_are_mended_where_strict_providers_would_refuse_them() {
+    let mut repeated = calls([("list", json!({}))]);
+    repeated["tool_calls"][0]["id"] = "call_0".into();
+    let server = Server::model([repeated.clone(), repeated, says(""), says("Done.")]);
+    server.home().ask("tools: read", &[]).result();
+    let messages = &server.last().json()["messages"];
+    assert_ne!(messages[2]["tool_calls"][0]["id"], messages[4]["tool_calls"][0]["id"]);
+    assert_eq!(messages[4]["tool_calls"][0]["id"], messages[5]["tool_call_id"]);
+    assert_eq!([&messages[6]["content"], &messages[7]["role"]], ["I have stopped there.", "user"]);
+
+    let thinking =
+        json!({ "content": [{ "type": "thinking", "thinking": "hm", "signature": "s" }], "stop_reason": "max_tokens" });
+    let (_, requests) =
+        converse("anthropic", "", [thinking, json!({ "content": [{ "type": "text", "text": "Done." }] })]);
+    assert!(!requests[1].body.contains("thinking"));
+}
+
+#[test]
+fn a_cap_that_does_not_fit_the_window_is_lowered() {
+    let server = Server::start(|request, _| match request.json()["max_tokens"].as_u64().unwrap() {
+        ..4000 => Reply::ok(chat(&says("Done."), "stop")),
+        _ => Reply::status(400, "maximum context length is 4096 tokens: 508 in the messages, 8192 in the completion"),
+    });
+    assert_eq!(server.home().ask("", &[]).result(), "Done.");
+}

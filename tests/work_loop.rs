@@ -299,3 +299,42 @@ fn two_hundred_turns_store_each_message_once() {
     let (early, late) = (bytes(&stored[40..200]), bytes(&stored[600..760]));
     assert!(late < early + early / 50, "{early} bytes for 40 early turns, and {late} for 40 late ones");
 }
+
+#[test]
+fn a_call_that_is_cut_off_is_not_made() {
+    let write = |path: &str| ("write", json!({ "path": path, "content": "half" }));
+    let replies = [chat(&calls([write("whole"), write("cut")]), "length"), chat(&says("Done."), "stop")];
+    let server = Server::start(move |request, _| Reply::ok(&replies[request.index]));
+    let home = server.home();
+    home.ask("tools: edit", &[]).result();
+    assert!(home.path("work/whole").exists() && !home.path("work/cut").exists());
+    assert_has(&server.last().said("tool")[1], "cut off");
+}
+
+#[test]
+fn every_way_of_withholding_a_tool_holds() {
+    let home = Home::new(&format!("default_tools = [\"read\", \"edit\", \"execute\", \"api\"]\n{ECHO_API}"));
+    let imports = |name: &str, frontmatter: &str| {
+        home.write(name, format!("---\n{frontmatter}\n---\n"));
+        home.remit(&["inspect", name, "--json"]).expect(0).json()["imports"].to_string()
+    };
+    for frontmatter in [
+        "disallowedTools: Write Edit Bash",
+        "allowed-tools: Read",
+        "readonly: true",
+        "permissionMode: plan",
+        "permission: { edit: deny, bash: deny }",
+    ] {
+        let imports = imports("a.agent.md", frontmatter);
+        assert!(
+            imports.contains("workspace/read") && !imports.contains("write") && !imports.contains("shell"),
+            "{frontmatter}: {imports}"
+        );
+    }
+    assert!(!imports("a.prompt.md", "agent: Ask").contains("write"));
+    assert!(!imports("a.agent.md", "tools: '*'\ndisallowedTools: mcp__*").contains("api"));
+    let narrowed = imports("a.agent.md", "disallowedTools: mcp__api__po*");
+    assert!(narrowed.contains("api/get") && !narrowed.contains("api/post"));
+    home.write("b.prompt.md", "---\nagent: a\nmaxTurns: 2\n---\n");
+    assert_has(home.remit(&["build", "b.prompt.md"]).refusal(), "cannot set `maxTurns`");
+}

@@ -93,11 +93,14 @@ impl Conversation {
         self.request += &format!(r#"],"upgrade":{upgrade}}}"#);
         let ticket = model::start(&self.request);
         self.request.truncate(open);
-        let full = || {
-            blocked("precondition_failed", "the conversation has filled the model's context window; narrow the task")
+        let full = |detail: &str| {
+            blocked(
+                "precondition_failed",
+                format!("the conversation does not fit the model's context window; narrow the task{detail}"),
+            )
         };
         let response = context::wait(&[ticket]).reply.map_err(|failure| match failure.code.as_str() {
-            "context_window" => full(),
+            "context_window" => full(&format!(" ({})", failure.message)),
             _ => blocked("internal_error", format!("the model failed: {}", failure.message)),
         })?;
         let Response { message, finish } = serde_json::from_str(&response).expect("the host's reply is well formed");
@@ -105,7 +108,7 @@ impl Conversation {
         let Message { content, tool_calls } =
             serde_json::from_str(message.get()).expect("the host's message is well formed");
         match finish {
-            Finish::ContextWindow => Err(full()),
+            Finish::ContextWindow => Err(full("")),
             Finish::Refusal => {
                 Err(blocked("precondition_failed", format!("the model declined the task. {content}").trim()))
             }

@@ -95,7 +95,7 @@ impl Mount {
             _ => required("path", arguments.path)?,
         };
         // Commands see the workspace at /workspace, and the model copies paths from their output.
-        let path = path.strip_prefix("/workspace/").unwrap_or(&path);
+        let path = path.strip_prefix("/workspace/").or((path == "/workspace").then_some("")).unwrap_or(&path);
         select(self.read);
         match tool {
             FileTool::Read => Ok(excerpt(&text(path)?, arguments.start_line.unwrap_or(1), arguments.line_count)),
@@ -134,8 +134,13 @@ impl Mount {
 }
 
 fn text(path: &str) -> Result<String, Setback> {
-    String::from_utf8(files_read::read(path, 0, None)?)
-        .map_err(|_| Setback::Error(format!("`{path}` is not UTF-8 text")))
+    let bytes = files_read::read(path, 0, None).map_err(|failure| match failure.code.as_str() {
+        "too_large" => {
+            Setback::Error(format!("`{path}` is too large to open. Use `search` to find the lines that you need"))
+        }
+        _ => failure.into(),
+    });
+    String::from_utf8(bytes?).map_err(|_| Setback::Error(format!("`{path}` is not UTF-8 text")))
 }
 
 fn lines(lines: impl Iterator<Item = String>, truncated: bool) -> String {

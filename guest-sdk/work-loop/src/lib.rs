@@ -69,7 +69,8 @@ impl Guest for WorkLoop {
             let reply = conversation.ask(rejections)?;
             if !reply.calls.is_empty() {
                 answer.clear();
-                for (call, result) in reply.calls.iter().zip(toolbox.run(&reply.calls)?) {
+                for (call, result) in reply.calls.iter().zip(toolbox.run(&reply.calls, reply.finish == Finish::Length)?)
+                {
                     conversation.report(call, &result);
                 }
                 continue;

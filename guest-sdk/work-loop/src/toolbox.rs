@@ -116,7 +116,9 @@ impl Toolbox {
     }
 
     /// Makes a turn's calls in order. Operations that change nothing run beside their neighbours.
-    pub fn run(&mut self, calls: &[Call]) -> Result<Vec<Result<String, String>>, Stop> {
+    /// Where the reply was `cut_off`, its last call may be half of what was meant, and is not made.
+    pub fn run(&mut self, calls: &[Call], cut_off: bool) -> Result<Vec<Result<String, String>>, Stop> {
+        let calls = &calls[..calls.len() - usize::from(cut_off)];
         if let Some(call) = calls.iter().find(|call| self.find(&call.name).is_none()) {
             return Err(blocked(
                 "tool_unavailable",
@@ -146,6 +148,9 @@ impl Toolbox {
             }
         }
         self.guardrail = guardrail;
+        results.extend(cut_off.then(|| {
+            Err("This call was cut off by the limit on output, and was not made. Work in smaller parts.".into())
+        }));
         Ok(results)
     }
 }

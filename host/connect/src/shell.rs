@@ -23,6 +23,8 @@ const TMP_BYTES: &str = "1073741824";
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 /// How much of each end of a command's output is kept.
 const KEPT_BYTES: usize = 64 << 10;
+/// Keeps bubblewrap under its limit on arguments.
+const MAX_COVERS: usize = 1000;
 const TIMED_OUT: i32 = 124;
 
 /// The operator's `[shell]` settings. They enable nothing: only `--allow-shell` does.
@@ -48,6 +50,8 @@ pub enum Cover {
 pub struct Confinement {
     /// The workspace.
     pub root: PathBuf,
+    /// Whether all of it is read-only.
+    pub read_only: bool,
     /// Absolute paths, within the workspace or a toolchain.
     pub covers: BTreeMap<PathBuf, Cover>,
 }
@@ -158,14 +162,19 @@ impl Shell {
         bwrap
     }
 
-    fn confine(&self, bwrap: &mut Command, Confinement { root, covers }: &Confinement) {
-        bwrap.arg("--bind").arg(root).args([WORKSPACE, "--chdir", WORKSPACE]);
+    fn confine(
+        &self,
+        bwrap: &mut Command,
+        Confinement { root, read_only, covers }: &Confinement,
+    ) -> std::io::Result<Vec<NamedTempFile>> {
+        let (bind, mut stand_ins) = (if *read_only { "--ro-bind" } else { "--bind" }, Vec::new());
+        bwrap.arg(bind).arg(root).args([WORKSPACE, "--chdir", WORKSPACE]);
         let inside = |path: &Path| path.strip_prefix(root).ok().map(|rest| Path::new(WORKSPACE).join(rest));
         // A mount point cannot be renamed. So nothing that is covered can be moved out from under its cover.
         let above: BTreeSet<&Path> =
             covers.keys().flat_map(|path| path.ancestors().skip(1)).filter(|path| path != root).collect();
         for (directory, place) in above.into_iter().filter_map(|directory| Some((directory, inside(directory)?))) {
-            bwrap.arg("--bind").arg(directory).arg(place);
+            bwrap.arg(bind).arg(directory).arg(place);
         }
         for (path, cover) in covers {
             let in_toolchain = self.toolchains.iter().any(|toolchain| path.starts_with(toolchain));
@@ -173,10 +182,14 @@ impl Shell {
                 match cover {
                     Cover::ReadOnly => bwrap.arg("--ro-bind").arg(path).arg(place),
                     Cover::Hidden if path.is_dir() => bwrap.arg("--tmpfs").arg(&place).arg("--remount-ro").arg(place),
+                    Cover::Hidden if path.ends_with(".git/config") => {
+                        bwrap.arg("--ro-bind").arg(stand_ins.push_mut(plain_git_config(path)?).path()).arg(place)
+                    }
                     Cover::Hidden => bwrap.arg("--ro-bind").arg(self.empty.path()).arg(place),
                 };
             }
         }
+        Ok(stand_ins)
     }
 
     /// Runs a command to its end. Dropping the future kills it, and everything that it started.
@@ -184,7 +197,12 @@ impl Shell {
         let failed =
             |cause: &dyn std::fmt::Display| Failure::error("sandbox", format!("the command could not be run: {cause}"));
         let mut bwrap = self.sandbox();
-        self.confine(&mut bwrap, confinement);
+        if confinement.covers.len() > MAX_COVERS {
+            return Err(failed(&format_args!(
+                "the workspace has over {MAX_COVERS} protected paths; `hide` their directory under [workspace], or `reveal` them"
+            )));
+        }
+        let _stand_ins = self.confine(&mut bwrap, confinement).map_err(|error| failed(&error))?;
         bwrap.args(["/bin/bash", "-c", "exec /bin/bash -c \"$0\" 2>&1", &request.command]);
         let mut child = bwrap.spawn().map_err(|error| failed(&error))?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
@@ -205,6 +223,30 @@ impl Shell {
         };
         Ok(Finished { exit_code, output })
     }
+}
+
+/// The settings without which git would misread a checkout. The rest can hold credentials.
+fn plain_git_config(path: &Path) -> std::io::Result<NamedTempFile> {
+    const KEPT: [&str; 8] = [
+        "repositoryformatversion",
+        "objectformat",
+        "refstorage",
+        "filemode",
+        "autocrlf",
+        "eol",
+        "symlinks",
+        "ignorecase",
+    ];
+    let is_kept = |line: &&str| {
+        matches!(line.trim(), "[core]" | "[extensions]")
+            || line.split_once('=').is_some_and(|(key, _)| KEPT.contains(&key.trim().to_lowercase().as_str()))
+    };
+    let file = NamedTempFile::new()?;
+    std::fs::write(
+        &file,
+        std::fs::read_to_string(path).unwrap_or_default().lines().filter(is_kept).collect::<Vec<_>>().join("\n"),
+    )
+    .map(|()| file)
 }
 
 /// The start and the end of what comes through `pipe`.

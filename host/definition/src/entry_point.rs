@@ -18,11 +18,14 @@ fn parts(path: &Path) -> Option<(serde_json::Value, String)> {
 /// The definition that the prompt file at `path` names, and its opening message.
 pub(crate) fn follow(path: &Path) -> io::Result<Option<(PathBuf, String)>> {
     let Some((keys, opening)) = parts(path) else { return Ok(None) };
-    let Some(id) = keys["agent"].as_str().map(str::trim).filter(|id| !BUILT_IN.contains(id)) else { return Ok(None) };
-    if keys.get("tools").is_some() {
-        return Err(io::Error::other(format!(
-            "a prompt file cannot change the `tools` of `{id}`; set them in that agent"
-        )));
+    let Some(id) = keys["agent"].as_str().map(str::trim).filter(|id| !BUILT_IN.contains(&id.to_lowercase().as_str()))
+    else {
+        return Ok(None);
+    };
+    let is_label =
+        |key: &&String| ["agent", "name", "description", "argument-hint", "model", "mode"].contains(&key.as_str());
+    if let Some(key) = keys.as_object().and_then(|keys| keys.keys().find(|key| !is_label(key))) {
+        return Err(io::Error::other(format!("a prompt file cannot set `{key}` for `{id}`; set it in that agent")));
     }
     let folder = path.parent().unwrap_or(path);
     let folders = [folder.join("."), folder.join("../agents")];

@@ -41,12 +41,30 @@ pub(crate) fn read(root: &Node, found: &mut Vec<Diagnostic>) -> Option<Definitio
         Definition::deserialize(Node { at: root.at, kind: Kind::Map(entries.iter().copied().cloned().collect()) })
     };
     parse(&known)
+        .map(|definition| Definition {
+            disallowed_tools: [definition.disallowed_tools, foreign_restrictions(root)].concat(),
+            ..definition
+        })
         .map_err(|first| {
             // Reading each section alone finds a fault in each, where reading all stops at one.
             let each: Vec<_> = known.chunks(1).filter_map(|entry| parse(entry).err()).collect();
             found.extend(if each.is_empty() { vec![first] } else { each });
         })
         .ok()
+}
+
+/// The tools that other products' ways of saying "read-only" withhold.
+fn foreign_restrictions(root: &Node) -> Vec<String> {
+    let keys = root.to_json();
+    let is_mode =
+        |key: &str, modes: &[&str]| keys[key].as_str().is_some_and(|mode| modes.contains(&fold(mode).as_str()));
+    let only_reads = keys["readonly"] == true
+        || is_mode("permissionMode", &["plan"])
+        || ["agent", "mode"].iter().any(|key| is_mode(key, &["ask", "plan"]) && keys.get("name").is_none());
+    let denied = ["edit", "bash", "webfetch"]
+        .into_iter()
+        .filter(|tool| keys["permission"][tool] == "deny" || only_reads && *tool != "webfetch");
+    denied.map(String::from).collect()
 }
 
 /// Warns once about foreign keys. A control that is misspelt or outside its section is an

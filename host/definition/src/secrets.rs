@@ -21,7 +21,9 @@ const TOKENS: [(&str, &[&str], usize); 12] = [
 /// The first secret in `text`: what it is, and its line, counted from 1.
 pub(crate) fn find(text: &str) -> Option<(&'static str, usize)> {
     let mut follows_key_header = false;
-    text.lines().zip(1..).find_map(|(line, number)| {
+    // In JSON, the lines of a key are on one line, with `\n` between them.
+    let mut lines = text.lines().zip(1..).flat_map(|(line, number)| line.split("\\n").map(move |part| (part, number)));
+    lines.find_map(|(line, number)| {
         let is_key = follows_key_header && line.trim().len() >= 60 && is_random(line.trim());
         follows_key_header = line.contains("-----BEGIN ") && line.contains("PRIVATE KEY");
         let words = line.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_'));
@@ -32,7 +34,9 @@ pub(crate) fn find(text: &str) -> Option<(&'static str, usize)> {
 
 fn token(word: &str) -> Option<&'static str> {
     let fits = |prefix: &&str, length: usize| {
-        word.strip_prefix(prefix).is_some_and(|rest| rest.len() >= length && is_random(rest))
+        word.strip_prefix(prefix).is_some_and(|rest| {
+            rest.len() >= length && is_random(rest) && !(prefix.ends_with('_') && rest.split('_').count() > 2)
+        })
     };
     TOKENS
         .iter()

@@ -35,7 +35,11 @@ pub(crate) fn expand(
     policy.model_routing.route.extend(definition.model.take().iter().flat_map(names));
 
     let asked = match definition.tools.take() {
-        Some(tools) => names(&tools),
+        Some(tools) => {
+            // `*` is all that the agent would have had without asking, and not all that there is.
+            let defaults = |name: String| if name == "*" { catalog.default_tools.clone() } else { vec![name] };
+            names(&tools).into_iter().flat_map(defaults).collect()
+        }
         None if definition.code.is_none() && definition.tool_permissions.is_empty() => catalog.default_tools.clone(),
         None => Vec::new(),
     };
@@ -58,10 +62,18 @@ pub(crate) fn expand(
         let operations = entry.operation_scope.iter().map(|name| (name.clone(), entry.side_effect_class));
         known.tools.entry(entry.tool_id.clone()).or_default().extend(operations);
     }
-    let withheld: BTreeSet<Request> = std::mem::take(&mut definition.disallowed_tools)
-        .iter()
-        .flat_map(|name| lookup(qualified(name).0, &known))
-        .collect();
+    let disallowed = std::mem::take(&mut definition.disallowed_tools);
+    let mut withheld = BTreeSet::new();
+    for name in disallowed.iter().flat_map(|entry| qualified(entry).0.split_whitespace()) {
+        match lookup(name, &known) {
+            nothing if nothing.is_empty() => {
+                found.push(
+                    Diagnostic::warning(format!("`{name}` withholds nothing on this instance")).key("disallowedTools"),
+                );
+            }
+            matched => withheld.extend(matched),
+        }
+    }
 
     // With an `authority` section the author has spoken, and a missing flag is their error.
     let infer_flags = definition.authority.is_none();
@@ -113,10 +125,10 @@ fn lookup(name: &str, catalog: &Catalog) -> Vec<Request> {
         None => name.split_once('/').unwrap_or((name, "*")),
     };
     let operations = |tool: &str, operation: &str| -> Vec<Request> {
-        let tools = catalog.tools.iter().filter(|(id, _)| fold(id) == fold(tool));
+        let tools = catalog.tools.iter().filter(|(id, _)| is_named(id, tool));
         tools
             .flat_map(|(id, operations)| operations.keys().map(move |name| (id, name)))
-            .filter(|(_, name)| operation == "*" || fold(name) == fold(operation))
+            .filter(|(_, name)| is_named(name, operation))
             .map(|(id, name)| Request::Operation(id.clone(), name.clone()))
             .collect()
     };
@@ -137,6 +149,11 @@ fn lookup(name: &str, catalog: &Catalog) -> Vec<Request> {
         ("agent" | "task" | "customagent" | "runsubagent", _) => vec![Request::Delegate],
         _ => Vec::new(),
     }
+}
+
+/// Whether `pattern`, which may end in `*`, names `name`.
+fn is_named(name: &str, pattern: &str) -> bool {
+    pattern.strip_suffix('*').map_or_else(|| fold(name) == fold(pattern), |start| fold(name).starts_with(&fold(start)))
 }
 
 /// `Agent(a, b)` as `Agent` and `a, b`.
@@ -183,8 +200,10 @@ fn withhold(definition: &mut Definition, withheld: &BTreeSet<Request>) {
             *access = FileAccess::Read.min(*access);
         }
     }
-    // Searching has no import of its own, so the work loop is told to leave it out.
-    definition.disallowed_tools.extend(withheld.contains(&Request::Search).then(|| "search".into()));
+    let kept = [(Request::Search, "search"), (Request::Edit, "edit")]
+        .into_iter()
+        .filter(|(request, _)| withheld.contains(request));
+    definition.disallowed_tools.extend(kept.map(|(_, name)| name.into()));
     if withheld.contains(&Request::Delegate) {
         definition.agents.clear();
     }

@@ -26,7 +26,7 @@ impl Store {
     /// Opens the database at `path`, creating it if need be. Every commit is synced.
     pub async fn open(path: &Path) -> Result<Self> {
         let pool = connect(path).await.with_context(|| format!("cannot open the store {}", path.display()))?;
-        Ok(Self { writer: Writer::spawn(pool.clone()), pool })
+        Ok(Self { writer: Writer::spawn(pool.clone()).await?, pool })
     }
 
     /// The handle through which one project's data is reached.

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use remit_journal::Commit;
-use sqlx::{Connection, SqliteConnection, SqlitePool};
+use sqlx::pool::PoolConnection;
+use sqlx::{QueryBuilder, Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::insert;
@@ -37,11 +38,12 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn spawn(pool: SqlitePool) -> Self {
+    pub async fn spawn(pool: SqlitePool) -> Result<Self> {
+        let connection = pool.acquire().await?;
         let (queue, waiting) = mpsc::unbounded_channel();
         let stats = Arc::<Mutex<CommitStats>>::default();
-        tokio::spawn(serve(pool, waiting, stats.clone()));
-        Self { queue, stats }
+        tokio::spawn(serve(pool, connection, waiting, stats.clone()));
+        Ok(Self { queue, stats })
     }
 
     /// Queues `commit` at once. The future only reports how it went.
@@ -56,11 +58,18 @@ impl Writer {
     }
 }
 
-async fn serve(pool: SqlitePool, mut waiting: mpsc::UnboundedReceiver<Pending>, stats: Arc<Mutex<CommitStats>>) {
-    let mut group = Vec::new();
-    while waiting.recv_many(&mut group, MAX_GROUP).await > 0 {
-        let written = async { write(&mut *pool.acquire().await?, &mut group).await }.await;
+async fn serve(
+    pool: SqlitePool,
+    mut connection: PoolConnection<Sqlite>,
+    mut waiting: mpsc::UnboundedReceiver<Pending>,
+    stats: Arc<Mutex<CommitStats>>,
+) {
+    let (mut group, mut closing) = (Vec::new(), pool.close_event());
+    while closing.do_until(waiting.recv_many(&mut group, MAX_GROUP)).await.is_ok_and(|count| count > 0) {
+        let written = write(&mut connection, &mut group).await;
         if let Err(error) = &written {
+            // Fails where SQLite has rolled back already.
+            drop(sqlx::query("ROLLBACK").execute(&mut *connection).await);
             tracing::error!("the journal cannot be written: {error:#}");
         } else {
             let mut stats = stats.lock().expect("counting does not panic");
@@ -74,11 +83,17 @@ async fn serve(pool: SqlitePool, mut waiting: mpsc::UnboundedReceiver<Pending>, 
 }
 
 /// Writes `group` in one transaction, first turning away the commits that have lost their run.
+///
+/// Every query, and every row, crosses to the connection's thread and back, which costs about as
+/// much as the work. So BEGIN and COMMIT travel with their neighbours, and one row answers for all.
 async fn write(connection: &mut SqliteConnection, group: &mut Vec<Pending>) -> Result<()> {
-    let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
     let continuing: Vec<&str> =
         group.iter().filter(|pending| pending.commit.start.is_none()).map(|pending| &*pending.commit.run).collect();
-    let owners = owners(&mut transaction, &continuing).await?;
+    let begin = "BEGIN IMMEDIATE; SELECT json_group_object(runs.id, json_array(project, epoch)) \
+                 FROM json_each(?) AS wanted JOIN runs ON runs.id = wanted.value";
+    let owners: Vec<String> =
+        sqlx::query_scalar(begin).bind(serde_json::to_string(&continuing)?).fetch_all(&mut *connection).await?;
+    let owners: HashMap<String, (String, i64)> = serde_json::from_str(&owners.concat())?;
     let is_fenced = |Pending { project, commit, .. }: &mut Pending| {
         let owns = |(owner, epoch): &(String, i64)| **owner == **project && *epoch == commit.epoch;
         commit.start.is_none() && !owners.get(&*commit.run).is_some_and(owns)
@@ -86,18 +101,13 @@ async fn write(connection: &mut SqliteConnection, group: &mut Vec<Pending>) -> R
     for fenced in group.extract_if(.., is_fenced) {
         drop(fenced.done.send(Err(anyhow!("another process has taken over {}", fenced.commit.run))));
     }
-    insert::all(&mut transaction, group).await?;
-    Ok(transaction.commit().await?)
-}
-
-/// The project and ownership epoch of each of `runs`.
-async fn owners(connection: &mut SqliteConnection, runs: &[&str]) -> Result<HashMap<String, (String, i64)>> {
-    if runs.is_empty() {
-        return Ok(HashMap::new());
+    let mut statements = insert::statements(group);
+    match statements.last_mut() {
+        Some(last) => drop(last.push("; COMMIT")),
+        None => statements.push(QueryBuilder::new("COMMIT")),
     }
-    // One row for all of them: each row that sqlx returns crosses a thread.
-    let query = "SELECT json_group_object(runs.id, json_array(project, epoch)) \
-                 FROM json_each($1) AS wanted JOIN runs ON runs.id = wanted.value";
-    let found: String = sqlx::query_scalar(query).bind(serde_json::to_string(runs)?).fetch_one(connection).await?;
-    Ok(serde_json::from_str(&found)?)
+    for mut statement in statements {
+        statement.build().execute(&mut *connection).await?;
+    }
+    Ok(())
 }

@@ -71,6 +71,8 @@ pub(super) fn response(mut body: Value, route: &str, call: u32) -> Option<Parsed
             message.content += text(&block["text"]);
         }
     }
+    // A turn that ends in thinking was cut short, and is refused if it is sent back.
+    while blocks.pop_if(|block| text(&block["type"]).ends_with("thinking")).is_some() {}
     if blocks.iter().any(|block| !matches!(text(&block["type"]), "text" | "tool_use")) {
         message.raw = Some(Raw { route: route.into(), value: blocks.into() });
     }

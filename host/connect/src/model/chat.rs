@@ -10,8 +10,18 @@ const THINKING: [&str; 3] = ["reasoning_content", "thinking_blocks", "reasoning_
 const CALL_EXTRA: &str = "extra_content";
 
 pub(super) fn request(request: &ModelRequest, route: &str) -> Value {
+    // Strict servers refuse an empty assistant turn, and a user turn straight after a result.
+    let (mut messages, mut previous) = (Vec::new(), Role::System);
+    for message in request.messages.iter().filter(|message| {
+        message.role != Role::Assistant || !message.content.is_empty() || !message.tool_calls.is_empty()
+    }) {
+        if (std::mem::replace(&mut previous, message.role), message.role) == (Role::Tool, Role::User) {
+            messages.push(json!({ "role": "assistant", "content": "I have stopped there." }));
+        }
+        messages.push(encode(message, route));
+    }
     let mut body = json!({});
-    body["messages"] = request.messages.iter().map(|message| encode(message, route)).collect();
+    body["messages"] = messages.into();
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
     }

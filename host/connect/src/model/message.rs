@@ -1,5 +1,7 @@
 //! The one form in which guests talk to every model.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -101,9 +103,31 @@ pub(super) struct Parsed {
 impl ModelRequest {
     /// Reads a guest's request.
     pub fn parse(json: &str) -> Result<Self, Failure> {
-        let request: Self = serde_json::from_str(json)
+        let mut request: Self = serde_json::from_str(json)
             .map_err(|error| Failure::invalid(format!("this is not a model request: {error}")))?;
+        request.separate_ids();
         if request.messages.is_empty() { Err(Failure::invalid("a model request needs a message")) } else { Ok(request) }
+    }
+
+    /// Some servers use one id in every turn, or odd characters, which other providers refuse.
+    /// What an id becomes depends only on what came before it, so the transcript still only grows.
+    fn separate_ids(&mut self) {
+        let (mut seen, mut renamed) = (HashSet::new(), HashMap::new());
+        for (position, message) in self.messages.iter_mut().enumerate() {
+            if message.role == Role::Assistant {
+                renamed.clear();
+            }
+            for (index, call) in message.tool_calls.iter_mut().enumerate() {
+                let is_plain = call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+                if !(seen.insert(call.id.clone()) && is_plain) && message.raw.is_none() {
+                    let id = format!("d{position:06}{index:02}");
+                    renamed.insert(std::mem::replace(&mut call.id, id.clone()), id);
+                }
+            }
+            if let Some(id) = renamed.get(&message.tool_call_id) {
+                message.tool_call_id.clone_from(id);
+            }
+        }
     }
 
     /// A rough measure of difficulty from 0 to 1, for a request of `bytes`: half is its size, and
@@ -165,7 +189,7 @@ impl ToolCall {
 }
 
 impl Tokens {
-    /// From a `usage` whose details are parts of its input. Absent or zero usage is unknown.
+    /// From a `usage` whose details are parts of its input.
     pub(super) fn read(usage: &Value, input: &str, output: &str) -> Option<Self> {
         let detail = |name: &str| usage[format!("{input}_details")][name].as_u64().unwrap_or_default();
         let (input, output) = (usage[input].as_u64()?, usage[output].as_u64()?);

@@ -115,7 +115,9 @@ impl Model {
         let base = self.endpoint.url("");
         let is_openai = base.host_str().is_some_and(|host| host == "api.openai.com" || host.ends_with(".azure.com"));
         let (path, mut body, cap) = match (self.config.api, self.config.cap_parameter) {
-            (Api::OpenaiResponses, _) => ("responses", responses::request(request, &self.route), "max_output_tokens"),
+            (Api::OpenaiResponses, _) => {
+                ("responses", responses::request(request, &self.route, self.reasons()), "max_output_tokens")
+            }
             (Api::Anthropic, _) => {
                 let path = if base.path().ends_with("/v1/") { "messages" } else { "v1/messages" };
                 (path, anthropic::request(request, &self.route), "max_tokens")
@@ -146,6 +148,12 @@ impl Model {
         async move { model.answer(model.endpoint.send(&request).await, attempt) }
     }
 
+    /// OpenAI's models from before reasoning refuse a request that asks for it.
+    fn reasons(&self) -> bool {
+        !["gpt-3", "gpt-4", "chatgpt-", "ft:gpt-4"].iter().any(|family| self.name.starts_with(family))
+            && !self.name.contains("-chat")
+    }
+
     fn answer(&self, exchange: Result<Response, Lost>, attempt: Attempt) -> Answer {
         let retry = retry::delay(&exchange, attempt.earlier);
         let (failure, bill, retry) = match exchange {
@@ -156,7 +164,7 @@ impl Model {
                 None => (
                     Failure::error(
                         "invalid_result",
-                        format!("this is not a reply of the configured `api`: {}", response.excerpt()),
+                        format!("the server's answer holds no reply: {}", response.excerpt()),
                     ),
                     Bill::Unknown,
                     None,
@@ -191,7 +199,8 @@ impl Model {
         }?;
         // Servers get the finish reason wrong both ways, so the calls themselves decide.
         let finish = if finish == Finish::Stop && !message.tool_calls.is_empty() { Finish::ToolCalls } else { finish };
-        let usage = tokens.filter(|tokens| tokens.input > 0);
+        let is_silent = message.content.is_empty() && message.tool_calls.is_empty();
+        let usage = tokens.filter(|tokens| tokens.input > 0 && (tokens.output > 0 || is_silent));
         let reply = serde_json::to_string(&Reply { message, finish, model: &self.name, usage }).ok()?;
         Some(Answer { reply: Ok(reply), bill: usage.map_or(Bill::Unknown, Bill::Counted), retry: None })
     }

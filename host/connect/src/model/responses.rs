@@ -4,8 +4,11 @@ use serde_json::{Value, json};
 
 use super::message::{Finish, Message, ModelRequest, Parsed, Raw, Role, Tokens, list, text};
 
-pub(super) fn request(request: &ModelRequest, route: &str) -> Value {
-    let mut body = json!({ "store": false, "include": ["reasoning.encrypted_content"] });
+pub(super) fn request(request: &ModelRequest, route: &str, reasons: bool) -> Value {
+    let mut body = json!({ "store": false });
+    if reasons {
+        body["include"] = json!(["reasoning.encrypted_content"]);
+    }
     body["input"] = request.messages.iter().flat_map(|message| encode(message, route)).collect();
     if !request.tools.is_empty() {
         // Strict mode, the default here, would make every optional parameter required.

@@ -94,7 +94,7 @@ sections! {
         #[serde(skip_serializing, rename = "maxTurns")]
         pub max_turns: Option<u64>,
         /// Tools to request by short name. Those that the instance lacks are left out.
-        #[serde(skip_serializing)]
+        #[serde(skip_serializing, alias = "allowed-tools")]
         pub tools: Option<Value>,
         /// Tools to withhold, by short name.
         #[serde(rename = "disallowedTools")]
@@ -107,6 +107,12 @@ impl Definition {
     pub fn authority(&self) -> &Authority {
         static NONE: std::sync::LazyLock<Authority> = std::sync::LazyLock::new(Authority::default);
         self.authority.as_ref().unwrap_or(&NONE)
+    }
+
+    /// Whether `search` or `edit` is withheld. No import stands for them alone: the work loop
+    /// searches with the right to read, and the shell can edit.
+    pub fn disallows(&self, tool: &str) -> bool {
+        self.disallowed_tools.iter().any(|name| name == tool)
     }
 
     /// The version, or `0.0.0` for a definition that has none.

@@ -39,7 +39,7 @@ pub(super) fn brief(gate: &Gate) -> Reply {
     let slot_of = |capability| links.iter().position(|link| link.grant.capability == capability);
     let mounts = [Mount::Workspace, Mount::Working].into_iter().filter_map(|mount| {
         let (read, write) = (slot_of(Capability::ReadFiles(mount))?, slot_of(Capability::WriteFiles(mount)));
-        Some(json!({ "is_scratch": mount == Mount::Working, "read": read, "write": write, "search": definition.disallowed_tools.is_empty() }))
+        Some(json!({ "is_scratch": mount == Mount::Working, "read": read, "write": write, "search": !definition.disallows("search") }))
     });
     let contracts = &definition.contracts;
     let output = contracts.output_schema.as_ref().and_then(|field| manifest.schema(field));

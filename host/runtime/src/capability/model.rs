@@ -16,6 +16,8 @@ const TEMPLATE_TOKENS: u64 = 128;
 /// Providers refuse a lower cap, and no useful reply would fit in one.
 const LEAST_OUTPUT_TOKENS: u64 = 16;
 
+const SMALL_CAP: u64 = 1024;
+
 /// The models that an agent's calls go to.
 #[derive(Clone)]
 pub struct Routing {
@@ -32,6 +34,8 @@ pub(crate) struct Progress {
     /// Failed attempts at the current model.
     failures: u32,
     on_fallback: bool,
+    /// A lower cap on output, after the server said that the first did not fit its window.
+    cap: Option<u64>,
     delay: Duration,
     reservation: Option<Reservation>,
 }
@@ -52,7 +56,7 @@ pub(crate) struct Counted {
 
 impl Progress {
     pub fn is_retry(&self) -> bool {
-        self.failures > 0 || self.on_fallback
+        self.failures > 0 || self.on_fallback || self.cap.is_some()
     }
 
     /// The tokens and dollars that are held for the attempt under way.
@@ -84,7 +88,10 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     };
 
     let input = input_bound(&call.request, &model.route, gate.counted.as_ref());
-    let wanted = request.max_output_tokens.unwrap_or(u64::MAX).clamp(1, model.max_output_tokens.max(1));
+    let wanted = request
+        .max_output_tokens
+        .unwrap_or(u64::MAX)
+        .clamp(1, model.max_output_tokens.min(progress.cap.unwrap_or(u64::MAX)).max(1));
     let by_tokens = gate.meter.left(Budget::Tokens).saturating_sub(input);
     let by_usd = model
         .price
@@ -142,7 +149,10 @@ pub(crate) fn land(gate: &mut Gate, call: &mut Call, answer: Answer) -> Option<E
     };
     let has_fallback = matches!(&gate.link(call).target, Target::Model(Routing { fallback: Some(_), .. }));
     let progress = call.progress.as_mut()?;
+    let blames_cap = failure.code() == "context_window"
+        && ["completion", "max_tokens", "output"].iter().any(|word| failure.message().contains(word));
     match retry {
+        _ if blames_cap && progress.cap.is_none() => progress.cap = Some(SMALL_CAP),
         Some(delay) if progress.failures < gate.agent.agent.retries() => {
             (progress.failures, progress.delay) = (progress.failures + 1, delay)
         }

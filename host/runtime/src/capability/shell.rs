@@ -13,18 +13,19 @@ pub(super) fn plan(gate: &mut Gate, call: &Call, shell: Arc<Shell>) -> Result<Ac
         .mounts
         .survey()
         .ok_or_else(|| Failure::denied("unavailable", "the shell needs the operator's own workspace"))?;
+    let read_only = gate.agent.agent.definition().disallows("edit");
     Ok(Act::Outward(Box::pin(async move {
         // One command at a time, so that none can act between another's end and its sweep.
         let mut survey = survey.lock_owned().await;
         let toolchains = shell.toolchains.clone();
         let (mut watch, confinement) = tokio::task::spawn_blocking(move || {
-            let confinement = survey.confine(&toolchains);
+            let confinement = survey.confine(&toolchains, read_only);
             (crate::mount::Watch::new(survey), confinement)
         })
         .await
         .map_err(Halt::fault)?;
         let finished = shell.run(&request, &confinement).await;
-        let notices = tokio::task::spawn_blocking(move || watch.sweep()).await.map_err(Halt::fault)?;
+        let notices = tokio::task::spawn_blocking(move || watch.sweep()).await.map_err(Halt::fault)??;
         let mut finished = finished?;
         finished.output.extend(notices);
         Ok(serde_json::to_vec(&finished).map_err(Halt::fault)?)

@@ -4,8 +4,9 @@
 //! command creates under a protected name is set aside when the command ends.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirEntry};
+use std::fs::{self, DirEntry, Permissions};
 use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,7 +16,9 @@ use tokio::sync::OwnedMutexGuard;
 use super::directory::{Directory, Kind};
 use super::protection::{Protection, Standing, is_top_level_ci};
 use super::read::HEAD_BYTES;
+use crate::halt::Halt;
 
+const OBEYED: [&str; 2] = [".envrc", ".npmrc"];
 const SET_ASIDE: &str = "refused-by-remit";
 
 /// A protected path, with its target if it is a link.
@@ -45,9 +48,9 @@ impl Survey {
     }
 
     /// What the next command must be kept from.
-    pub fn confine(&mut self, toolchains: &[PathBuf]) -> Confinement {
+    pub fn confine(&mut self, toolchains: &[PathBuf], read_only: bool) -> Confinement {
         let mut keys = Vec::new();
-        self.before = self.scan(self.keys.is_none().then_some(&mut keys));
+        self.before = self.scan(self.keys.is_none().then_some(&mut keys), |_| false);
         let keys = self.keys.get_or_insert(keys).clone();
         let (root, protection) = self.host();
         let covers = self.before.iter().filter(|(_, (_, link))| link.is_none()).map(|(path, (standing, _))| {
@@ -57,20 +60,26 @@ impl Survey {
             )
         });
         let in_toolchains = toolchains.iter().flat_map(|toolchain| protection.hidden_within(toolchain));
-        let hidden =
-            keys.into_iter().chain(in_toolchains).filter(|path| path.exists()).map(|path| (path, Cover::Hidden));
-        Confinement { root: root.to_owned(), covers: covers.chain(hidden).collect() }
+        let hidden = keys
+            .into_iter()
+            .chain(in_toolchains)
+            .filter(|path| !matches!(path.try_exists(), Ok(false)))
+            .map(|path| (path, Cover::Hidden));
+        Confinement { root: root.to_owned(), read_only, covers: covers.chain(hidden).collect() }
     }
 
     /// Every path that is protected otherwise than the directory that holds it.
-    fn scan(&self, mut keys: Option<&mut Vec<PathBuf>>) -> Found {
+    /// `unlock` may make a directory that cannot be looked into accessible, and says whether it did.
+    fn scan(&self, mut keys: Option<&mut Vec<PathBuf>>, unlock: impl Fn(&Path) -> bool) -> Found {
         let (root, protection) = self.host();
         let (mut found, mut pending) = (Found::new(), vec![(root.to_owned(), false)]);
         if protection.standing(root, Path::new("")).is_some_and(|standing| standing != Standing::OnTheWay) {
             found.insert(root.to_owned(), (Standing::Source, None));
         }
         while let Some((directory, is_covered)) = pending.pop() {
-            let Ok(entries) = directory.read_dir() else {
+            // The dot makes this need the right to search the directory, as well as to list it.
+            let open = || directory.join(".").read_dir();
+            let Ok(entries) = open().or_else(|error| if unlock(&directory) { open() } else { Err(error) }) else {
                 // What cannot be looked into could hold anything.
                 found.insert(directory, (Standing::Secret, None));
                 continue;
@@ -117,30 +126,41 @@ impl Watch {
     }
 
     /// Renames what the command planted, and says so. Nothing is deleted: it could be a person's.
-    pub fn sweep(&mut self) -> Vec<String> {
-        let Some(survey) = self.0.take() else { return Vec::new() };
-        let is_planted =
-            |(path, now): &(PathBuf, (Standing, _))| now.0 != Standing::Secret && survey.before.get(path) != Some(now);
-        let planted = survey.scan(None).into_iter().filter(is_planted);
-        let notices = planted.filter_map(|(path, _)| {
-            let aside = format!("{SET_ASIDE}-{:08x}-{}", rand::random::<u32>(), path.file_name()?.display());
-            let relative = path.strip_prefix(survey.host().0).ok()?.display();
-            Some(match fs::rename(&path, path.with_file_name(&aside)) {
-                Ok(()) => format!("\n[`{relative}` is a protected name, so it was renamed to `{aside}`]"),
-                Err(error) => {
-                    tracing::error!(
-                        "a command created `{relative}`, which is protected, and it cannot be set aside: {error}"
-                    );
-                    format!("\n[`{relative}` is a protected name]")
-                }
-            })
+    pub fn sweep(&mut self) -> Result<Vec<String>, Halt> {
+        let Some(survey) = self.0.take() else { return Ok(Vec::new()) };
+        // Secrets that a command makes are its own, except those that other programs obey.
+        let is_inert =
+            |path: &Path, standing| standing == Standing::Secret && !OBEYED.iter().any(|name| path.ends_with(name));
+        let found = survey.scan(None, |directory| !survey.before.contains_key(directory) && unlock(directory));
+        let planted =
+            found.into_iter().filter(|(path, now)| !is_inert(path, now.0) && survey.before.get(path) != Some(now));
+        let notices = planted.map(|(path, _)| {
+            let aside =
+                format!("{SET_ASIDE}-{:08x}-{}", rand::random::<u32>(), path.file_name().unwrap_or_default().display());
+            let relative = path.strip_prefix(survey.host().0).unwrap_or(&path).display();
+            let rename = || fs::rename(&path, path.with_file_name(&aside));
+            match rename().or_else(|error| if path.parent().is_some_and(unlock) { rename() } else { Err(error) }) {
+                Ok(()) => Ok(format!("\n[`{relative}` is a protected name, so it was renamed to `{aside}`]")),
+                Err(error) => Err(Halt::failed(format!(
+                    "a command created the protected `{relative}`; remove it, as Remit cannot: {error}"
+                ))),
+            }
         });
-        notices.collect()
+        // Collected first, so that one that cannot be moved does not spare the rest.
+        notices.collect::<Vec<_>>().into_iter().collect()
     }
+}
+
+/// Gives a directory's owner back the rights that a command took away.
+fn unlock(directory: &Path) -> bool {
+    let restored = |metadata: fs::Metadata| Permissions::from_mode(metadata.permissions().mode() | 0o700);
+    directory.metadata().and_then(|metadata| fs::set_permissions(directory, restored(metadata))).is_ok()
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.sweep();
+        if let Err(halt) = self.sweep() {
+            tracing::error!("{halt}");
+        }
     }
 }
