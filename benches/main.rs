@@ -23,14 +23,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Measure = fn(&Workload) -> Result<Row>;
 
-const ROWS: [(&str, Measure); 7] = [
+const ROWS: [(&str, Measure); 8] = [
     ("sandbox: a fresh one and an empty task", sandbox::empty_task),
     ("gate: one read, hashed", sandbox::one_read),
     ("gate: the same, with the echo agent's own work", sandbox::one_read_from_rust),
     ("journal: 10 effects, 64 runs at once, synced", storage::effects),
     ("process: `remit run` of a built agent", process::run),
     ("markdown: a new file to its first request, cold cache", markdown::first_request),
-    ("markdown: one turn of 20", markdown::one_turn),
+    ("markdown: one turn of 20, in a new process", markdown::turn_in_new_process),
+    ("markdown: one turn of 20, in a warm process", markdown::turn_in_warm_process),
 ];
 
 fn main() -> Result<()> {

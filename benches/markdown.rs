@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::FutureExt;
+use remit_build::Package;
 use serde_json::json;
 
 use crate::measure::{Row, Target, medians};
@@ -15,6 +16,9 @@ use crate::workload::{Workload, output};
 
 const TURNS: usize = 20;
 const ROUNDS: usize = 11;
+/// The conversations in a process that has warmed up, of which the last is timed.
+const WARM: usize = 12;
+const DEFINITION: &str = "---\ntools: echo/read\n---\nYou repeat things.\n";
 
 /// Asks for the tool `echo_read` until the last turn, and notes when each request comes.
 struct Model {
@@ -41,22 +45,28 @@ impl Model {
         Self { server, arrivals }
     }
 
-    /// Runs `command` against this model. Gives the seconds to its first request, and from each
-    /// request to the next in its last conversation.
-    fn time(&self, command: &mut Command) -> Result<(f64, f64)> {
-        let started = Instant::now();
-        output(command.env("OPENAI_BASE_URL", format!("{}/v1", self.server.url)).env("OPENAI_API_KEY", "x"))?;
+    fn route(&self) -> String {
+        format!("{}/v1", self.server.url)
+    }
+
+    /// When the first request of the last conversation came, and the seconds from each to the next.
+    fn last_conversation(&self) -> Result<(Instant, f64)> {
         let arrivals = std::mem::take(&mut *self.arrivals.lock().expect("noting does not panic"));
         ensure!(!arrivals.is_empty() && arrivals.len().is_multiple_of(TURNS), "{} requests came", arrivals.len());
         let last = &arrivals[arrivals.len() - TURNS..];
-        Ok(((arrivals[0] - started).as_secs_f64(), (last[TURNS - 1] - last[0]).as_secs_f64() / (TURNS - 1) as f64))
+        Ok((last[0], (last[TURNS - 1] - last[0]).as_secs_f64() / (TURNS - 1) as f64))
+    }
+
+    fn time(&self, command: &mut Command) -> Result<(Instant, f64)> {
+        output(command.env("OPENAI_BASE_URL", self.route()).env("OPENAI_API_KEY", "x"))?;
+        self.last_conversation()
     }
 }
 
 /// `remit run` of a definition that has just been written.
 fn run(workload: &Workload) -> Result<Command> {
     let definition = workload.fresh_dir()?.join("echoer.agent.md");
-    std::fs::write(&definition, "---\ntools: echo/read\n---\nYou repeat things.\n")?;
+    std::fs::write(&definition, DEFINITION)?;
     let mut remit = workload.remit();
     remit.arg("run").arg(definition).args(["Go.", "--model", "openai/instant"]);
     Ok(remit)
@@ -65,7 +75,8 @@ fn run(workload: &Workload) -> Result<Command> {
 pub fn first_request(workload: &Workload) -> Result<Row> {
     let (model, mut script) = (Model::start(), one_step(workload)?);
     let times = medians(ROUNDS, async || {
-        let (remit, _) = model.time(run(workload)?.env("REMIT_DATA", workload.fresh_dir()?))?;
+        let (mut remit, data, started) = (run(workload)?, workload.fresh_dir()?, Instant::now());
+        let remit = (model.time(remit.env("REMIT_DATA", data))?.0 - started).as_secs_f64();
         let started = Instant::now();
         output(&mut script).map(|_| [remit, started.elapsed().as_secs_f64()])
     });
@@ -73,10 +84,35 @@ pub fn first_request(workload: &Workload) -> Result<Row> {
     Ok(Row { remit, other, other_name: "a one-step LangGraph script".into(), target: Target::FasterBy(1.0) })
 }
 
-pub fn one_turn(workload: &Workload) -> Result<Row> {
-    let (model, mut agent) = (Model::start(), peer("agent.py")?);
-    agent.arg(workload.fresh_dir()?.join("checkpoints.db"));
-    let times = medians(ROUNDS, async || Ok([model.time(&mut run(workload)?)?.1, model.time(&mut agent)?.1]));
-    let [remit, other] = times.now_or_never().context("nothing here waits")??;
+/// Compares the time for a turn, each side holding `conversations` in one process.
+fn turns(workload: &Workload, conversations: usize, remit: impl AsyncFn(&Model) -> Result<f64>) -> Result<Row> {
+    let model = Model::start();
+    let agent = || {
+        model.time(peer("agent.py")?.arg(workload.fresh_dir()?.join("checkpoints.db")).arg(conversations.to_string()))
+    };
+    let times = medians(ROUNDS, async || Ok([remit(&model).await?, agent()?.1]));
+    let [remit, other] = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(times)?;
     Ok(Row { remit, other, other_name: "LangGraph's agent".into(), target: Target::FasterBy(10.0) })
+}
+
+pub fn turn_in_new_process(workload: &Workload) -> Result<Row> {
+    turns(workload, 1, async |model| Ok(model.time(&mut run(workload)?)?.1))
+}
+
+pub fn turn_in_warm_process(workload: &Workload) -> Result<Row> {
+    turns(workload, WARM, async |model| {
+        let (folder, tools) = (workload.fresh_dir()?, std::fs::read_to_string(&workload.config)?);
+        let (config, definition) = (folder.join("remit.toml"), folder.join("echoer.agent.md"));
+        std::fs::write(
+            &config,
+            format!("{tools}[models.default]\napi = 'openai-chat'\nmodel = 'instant'\nbase_url = '{}'", model.route()),
+        )?;
+        std::fs::write(&definition, DEFINITION)?;
+        output(workload.remit().arg("build").arg(definition))?;
+        let agent = workload.admit_under(config, Package::read(std::fs::read(folder.join("echoer.wasm"))?)?).await?;
+        for _ in 0..WARM {
+            agent.run("\"Go.\"", None).await?;
+        }
+        Ok(model.last_conversation()?.1)
+    })
 }

@@ -66,8 +66,12 @@ impl Workload {
     }
 
     pub async fn admit(&self, agent: Package) -> Result<Echo> {
+        self.admit_under(self.config.clone(), agent).await
+    }
+
+    pub async fn admit_under(&self, config: PathBuf, agent: Package) -> Result<Echo> {
         let data = self.fresh_dir()?;
-        let locations = Locations { config: Some(self.config.clone()), data: Some(data.clone()) };
+        let locations = Locations { config: Some(config), data: Some(data.clone()) };
         let instance = Instance::open(locations.clone(), Config::load(&locations)?, SANDBOXES).await?;
         let project = instance.store().project(LOCAL_PROJECT);
         let agent = instance.admit(&project, agent).await?;

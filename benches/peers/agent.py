@@ -1,4 +1,4 @@
-"""A tool-calling agent on the model at OPENAI_BASE_URL, checkpointed to the SQLite file named by the argument."""
+"""Usage: agent.py CHECKPOINT_FILE CONVERSATIONS, with the model at OPENAI_BASE_URL."""
 
 import sys
 import uuid
@@ -19,8 +19,7 @@ def main() -> None:
         agent = create_agent(
             model, [echo_read], system_prompt="You repeat things.", checkpointer=saver
         )
-        # The first conversation warms the process up, and the second is the one that is timed.
-        for _ in range(2):
+        for _ in range(int(sys.argv[2])):
             thread = {"thread_id": str(uuid.uuid4())}
             agent.invoke(
                 {"messages": [{"role": "user", "content": "Go."}]},

@@ -74,8 +74,6 @@ CREATE TRIGGER records_are_kept BEFORE DELETE ON records
 BEGIN SELECT RAISE(ABORT, 'records are append-only'); END;
 
 -- One row for each attempt at a model call. The records are the ledger, so the two cannot differ.
-CREATE INDEX turns ON records (at) WHERE kind = 'core.work.turn.v1';
-
 CREATE VIEW ledger AS
 SELECT project, agent, thread AS run, at,
     body ->> 'route' AS route, body ->> 'model' AS model,
@@ -85,3 +83,10 @@ SELECT project, agent, thread AS run, at,
     body ->> 'estimated' AS estimated, body ->> 'error' AS error
 FROM records JOIN runs ON runs.id = thread
 WHERE kind = 'core.work.turn.v1';
+
+-- A transaction first inserts here the runs that it appends to, and fails if it has lost one.
+CREATE VIEW claims (run, project, epoch) AS SELECT id, project, epoch FROM runs;
+
+CREATE TRIGGER claims_are_checked INSTEAD OF INSERT ON claims
+WHEN NOT EXISTS (SELECT 1 FROM runs WHERE id = NEW.run AND project = NEW.project AND epoch = NEW.epoch)
+BEGIN SELECT RAISE(ABORT, 'another process has taken over the run'); END;

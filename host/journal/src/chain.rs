@@ -20,8 +20,16 @@ pub struct Chain {
     head: Option<Digest>,
     /// The salted digest of each part stored so far, by the plain digest of its content.
     stored: HashMap<Digest, Digest>,
-    /// The latest payload of several parts under each name, with its record's clock.
-    lists: HashMap<&'static str, (u64, Vec<Digest>)>,
+    /// The latest payload of several parts under each name.
+    lists: HashMap<&'static str, List>,
+}
+
+#[derive(Debug, Default)]
+struct List {
+    clock: u64,
+    bytes: Vec<u8>,
+    cuts: Vec<usize>,
+    digests: Vec<Digest>,
 }
 
 impl Chain {
@@ -87,16 +95,20 @@ impl Chain {
             };
             return write_parts(body, &[digest]);
         }
-        let digests: Vec<Digest> = payload.parts().map(|part| self.store(part, parts)).collect();
-        let mut shared = 0;
-        if let Some((clock, earlier)) = self.lists.get(payload.name) {
-            shared = earlier.iter().zip(&digests).take_while(|(old, new)| old == new).count();
-            if shared > 0 {
-                let _ = write!(body, "\"extends\":[{clock},{shared}],");
-            }
+        // Comparing with the last payload spares hashing a whole transcript again each turn.
+        let mut list = self.lists.remove(payload.name).unwrap_or_default();
+        let earlier = Payload { bytes: &list.bytes, cuts: &list.cuts, ..payload }.parts().take(list.digests.len());
+        let shared = earlier.zip(payload.parts()).take_while(|(old, new)| old == new).count();
+        if shared > 0 {
+            let _ = write!(body, "\"extends\":[{},{shared}],", list.clock);
         }
-        write_parts(body, &digests[shared..]);
-        self.lists.insert(payload.name, (self.clock, digests));
+        list.digests.truncate(shared);
+        list.digests.extend(payload.parts().skip(shared).map(|part| self.store(part, parts)));
+        write_parts(body, &list.digests[shared..]);
+        self.lists.insert(
+            payload.name,
+            List { clock: self.clock, bytes: payload.bytes.into(), cuts: payload.cuts.into(), ..list },
+        );
     }
 
     fn store(&mut self, part: &[u8], parts: &mut Vec<u8>) -> Digest {

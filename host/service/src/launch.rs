@@ -39,7 +39,7 @@ pub struct Setup {
 }
 
 /// Is shown a run's records, in order, once they are durable.
-pub type Observer = Arc<dyn Fn(&[Record]) + Send + Sync>;
+pub type Observer = Arc<dyn Fn(Vec<Record>) + Send + Sync>;
 
 /// A request for a run.
 pub struct Launch {
@@ -67,7 +67,9 @@ impl Sink for StoreSink {
         let (durable, observer) = (self.project.commit(commit), self.observer.clone());
         Box::pin(async move {
             let commit = durable.await?;
-            observer.inspect(|observer| observer(&commit.records));
+            if let Some(observer) = observer {
+                observer(commit.records);
+            }
             Ok(())
         })
     }

@@ -9,8 +9,18 @@ use crate::writer::Pending;
 /// Bounds the number of distinct statements, so that all of them stay prepared.
 const ROWS_PER_STATEMENT: usize = 64;
 
-pub(crate) fn statements(group: &[Pending]) -> Vec<QueryBuilder<Sqlite>> {
-    let mut statements = Vec::new();
+/// The queries that write `group`. Each crosses to the connection's thread and back, which costs
+/// about as much as a small insert, so the beginning and the end travel with their neighbours.
+pub(crate) fn transaction(group: &[Pending]) -> Vec<QueryBuilder<Sqlite>> {
+    let continuing = group.iter().filter(|pending| pending.commit.start.is_none());
+    let claims: Vec<_> =
+        continuing.map(|Pending { project, commit, .. }| (&*commit.run, &**project, commit.epoch)).collect();
+    let mut begin = QueryBuilder::new(
+        "BEGIN IMMEDIATE; INSERT INTO claims SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each(",
+    );
+    begin.push_bind(serde_json::to_string(&claims).expect("names serialise")).push("); ");
+    let mut statements = Statements { next: begin, done: Vec::new() };
+
     let starts: Vec<_> = group.iter().filter_map(|pending| Some((pending, pending.commit.start.as_ref()?))).collect();
     let table = "runs (id, project, parent, agent, version, digest, caller, engine, started_at, epoch)";
     insert(&mut statements, table, &starts, |mut row, (pending, start)| {
@@ -40,16 +50,23 @@ pub(crate) fn statements(group: &[Pending]) -> Vec<QueryBuilder<Sqlite>> {
         row.push_bind(usage.wall_ms as i64).push_bind(usage.calls as i64);
         row.push_bind(end.head.0.as_slice()).push_bind(end.ended_at.0);
     });
-    statements
+    statements.done.last_mut().expect("a commit has a record").push("; COMMIT");
+    statements.done
+}
+
+struct Statements {
+    next: QueryBuilder<Sqlite>,
+    done: Vec<QueryBuilder<Sqlite>>,
 }
 
 fn insert<T>(
-    statements: &mut Vec<QueryBuilder<Sqlite>>,
+    statements: &mut Statements,
     table: &'static str,
     rows: &[T],
     bind: impl Fn(Separated<'_, Sqlite, &'static str>, &T),
 ) {
     for chunk in rows.chunks(ROWS_PER_STATEMENT) {
-        statements.push_mut(QueryBuilder::new(format!("INSERT INTO {table} "))).push_values(chunk, &bind);
+        statements.next.push("INSERT INTO ").push(table).push(" ").push_values(chunk, &bind);
+        statements.done.push(std::mem::replace(&mut statements.next, QueryBuilder::new("")));
     }
 }

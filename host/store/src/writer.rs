@@ -1,12 +1,11 @@
 //! Group commit: whatever is waiting when one transaction ends shares the next.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use remit_journal::Commit;
 use sqlx::pool::PoolConnection;
-use sqlx::{QueryBuilder, Sqlite, SqliteConnection, SqlitePool};
+use sqlx::{Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::insert;
@@ -66,48 +65,31 @@ async fn serve(
 ) {
     let (mut group, mut closing) = (Vec::new(), pool.close_event());
     while closing.do_until(waiting.recv_many(&mut group, MAX_GROUP)).await.is_ok_and(|count| count > 0) {
-        let written = write(&mut connection, &mut group).await;
-        if let Err(error) = &written {
-            // Fails where SQLite has rolled back already.
-            drop(sqlx::query("ROLLBACK").execute(&mut *connection).await);
-            tracing::error!("the journal cannot be written: {error:#}");
-        } else {
-            let mut stats = stats.lock().expect("counting does not panic");
-            stats.transactions += 1;
-            stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();
-        }
-        for Pending { commit, done, .. } in group.drain(..) {
-            drop(done.send(written.as_ref().map(|()| commit).map_err(|error| anyhow!("{error}"))));
+        let together = write(&mut connection, &group, &stats).await;
+        let is_alone = group.len() == 1;
+        for pending in group.drain(..) {
+            let written = match &together {
+                Ok(()) => Ok(()),
+                Err(error) if is_alone => Err(anyhow!("{error}")),
+                // One run's fault, such as a lost epoch, must not stop the others.
+                Err(_) => write(&mut connection, std::slice::from_ref(&pending), &stats).await,
+            };
+            drop(pending.done.send(written.map(|()| pending.commit)));
         }
     }
 }
 
-/// Writes `group` in one transaction, first turning away the commits that have lost their run.
-///
-/// Every query, and every row, crosses to the connection's thread and back, which costs about as
-/// much as the work. So BEGIN and COMMIT travel with their neighbours, and one row answers for all.
-async fn write(connection: &mut SqliteConnection, group: &mut Vec<Pending>) -> Result<()> {
-    let continuing: Vec<&str> =
-        group.iter().filter(|pending| pending.commit.start.is_none()).map(|pending| &*pending.commit.run).collect();
-    let begin = "BEGIN IMMEDIATE; SELECT json_group_object(runs.id, json_array(project, epoch)) \
-                 FROM json_each(?) AS wanted JOIN runs ON runs.id = wanted.value";
-    let owners: Vec<String> =
-        sqlx::query_scalar(begin).bind(serde_json::to_string(&continuing)?).fetch_all(&mut *connection).await?;
-    let owners: HashMap<String, (String, i64)> = serde_json::from_str(&owners.concat())?;
-    let is_fenced = |Pending { project, commit, .. }: &mut Pending| {
-        let owns = |(owner, epoch): &(String, i64)| **owner == **project && *epoch == commit.epoch;
-        commit.start.is_none() && !owners.get(&*commit.run).is_some_and(owns)
-    };
-    for fenced in group.extract_if(.., is_fenced) {
-        drop(fenced.done.send(Err(anyhow!("another process has taken over {}", fenced.commit.run))));
+/// Writes `group` in one transaction, or none of it.
+async fn write(connection: &mut SqliteConnection, group: &[Pending], stats: &Mutex<CommitStats>) -> Result<()> {
+    for mut query in insert::transaction(group) {
+        if let Err(error) = query.build().execute(&mut *connection).await {
+            // Fails where SQLite has rolled back already.
+            drop(sqlx::query("ROLLBACK").execute(connection).await);
+            return Err(error.into());
+        }
     }
-    let mut statements = insert::statements(group);
-    match statements.last_mut() {
-        Some(last) => drop(last.push("; COMMIT")),
-        None => statements.push(QueryBuilder::new("COMMIT")),
-    }
-    for mut statement in statements {
-        statement.build().execute(&mut *connection).await?;
-    }
+    let mut stats = stats.lock().expect("counting does not panic");
+    stats.transactions += 1;
+    stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();
     Ok(())
 }

@@ -2,24 +2,33 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
 
-/// What a guest asks of a model.
+/// What the host needs to know of a request before it reserves for it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct ModelRequest {
-    pub(super) messages: Vec<Message>,
+pub struct RequestOutline {
+    messages: Vec<IgnoredAny>,
     #[serde(default)]
-    pub(super) tools: Vec<ToolDefinition>,
+    tools: Vec<IgnoredAny>,
     /// The guest's own cap on the reply.
     pub max_output_tokens: Option<u64>,
     /// How many steps to go along the agent's upgrade chain.
     #[serde(default)]
     pub upgrade: usize,
+}
+
+/// What a guest asks of a model.
+#[derive(Debug, Deserialize)]
+pub(super) struct ModelRequest {
+    pub messages: Vec<Message>,
+    #[serde(default)]
+    pub tools: Vec<ToolDefinition>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -100,13 +109,15 @@ pub(super) struct Parsed {
     pub tokens: Option<Tokens>,
 }
 
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Failure> {
+    serde_json::from_str(json).map_err(|error| Failure::invalid(format!("this is not a model request: {error}")))
+}
+
 impl ModelRequest {
-    /// Reads a guest's request.
     pub fn parse(json: &str) -> Result<Self, Failure> {
-        let mut request: Self = serde_json::from_str(json)
-            .map_err(|error| Failure::invalid(format!("this is not a model request: {error}")))?;
+        let mut request: Self = parse(json)?;
         request.separate_ids();
-        if request.messages.is_empty() { Err(Failure::invalid("a model request needs a message")) } else { Ok(request) }
+        Ok(request)
     }
 
     /// Some servers use one id in every turn, or odd characters, which other providers refuse.
@@ -128,6 +139,14 @@ impl ModelRequest {
                 message.tool_call_id.clone_from(id);
             }
         }
+    }
+}
+
+impl RequestOutline {
+    /// Reads a guest's request, but not into its messages.
+    pub fn parse(json: &str) -> Result<Self, Failure> {
+        let outline: Self = parse(json)?;
+        if outline.messages.is_empty() { Err(Failure::invalid("a model request needs a message")) } else { Ok(outline) }
     }
 
     /// A rough measure of difficulty from 0 to 1, for a request of `bytes`: half is its size, and

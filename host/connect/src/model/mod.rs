@@ -19,8 +19,8 @@ use crate::failure::Failure;
 use crate::retry;
 use config::{Api, CapParameter};
 pub use config::{ModelConfig, Price};
-use message::{Finish, Message, Parsed};
-pub use message::{ModelRequest, Tokens, message_bounds};
+use message::{Finish, Message, ModelRequest, Parsed};
+pub use message::{RequestOutline, Tokens, message_bounds};
 
 const DEFAULT_TIMEOUT_MS: u64 = 600_000;
 const DEFAULT_OUTPUT_TOKENS: u64 = 8192;
@@ -110,8 +110,23 @@ impl ModelConfig {
 }
 
 impl Model {
-    /// Prepares one attempt. Polling the future sends it.
-    pub fn prepare(self: &Arc<Self>, request: &ModelRequest, attempt: Attempt) -> impl Future<Output = Answer> + use<> {
+    /// Prepares one attempt. Only polling the future sends it, but it is encoded at once, in the
+    /// time that the caller spends on syncing its intent.
+    pub fn prepare(self: &Arc<Self>, request: String, attempt: Attempt) -> impl Future<Output = Answer> + use<> {
+        let (model, encoder) = (self.clone(), self.clone());
+        let encoded = tokio::spawn(async move {
+            tokio::task::yield_now().await;
+            ModelRequest::parse(&request).map(|request| encoder.encode(&request, attempt))
+        });
+        async move {
+            match encoded.await.unwrap_or_else(|error| Err(Failure::invalid(error.to_string()))) {
+                Ok(request) => model.answer(model.endpoint.send(&request).await, attempt),
+                Err(failure) => Answer { reply: Err(failure), bill: Bill::Refused, retry: None },
+            }
+        }
+    }
+
+    fn encode(&self, request: &ModelRequest, attempt: Attempt) -> Request {
         let base = self.endpoint.url("");
         let is_openai = base.host_str().is_some_and(|host| host == "api.openai.com" || host.ends_with(".azure.com"));
         let (path, mut body, cap) = match (self.config.api, self.config.cap_parameter) {
@@ -143,9 +158,7 @@ impl Model {
             body[key] = value;
         }
         let body = serde_json::to_string(&body).expect("JSON values serialise");
-        let request = Request::new(Method::POST, self.endpoint.url(path), Some(body), attempt.limit);
-        let model = self.clone();
-        async move { model.answer(model.endpoint.send(&request).await, attempt) }
+        Request::new(Method::POST, self.endpoint.url(path), Some(body), attempt.limit)
     }
 
     /// OpenAI's models from before reasoning refuse a request that asks for it.

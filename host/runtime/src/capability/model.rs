@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use remit_connect::{Answer, Attempt, Bill, Model, ModelRequest, Tokens, message_bounds};
+use remit_connect::{Answer, Attempt, Bill, Model, RequestOutline, Tokens};
 use remit_definition::Budget;
 use remit_journal::{BudgetKind, Payload, body, kind};
 
@@ -51,6 +51,8 @@ struct Reservation {
 pub(crate) struct Counted {
     route: String,
     request: String,
+    /// Where its last message ends.
+    end: usize,
     tokens: u64,
 }
 
@@ -75,7 +77,7 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     let Target::Model(Routing { chain, fallback }) = &gate.agent.links[call.slot].target else {
         unreachable!("only the model is linked to this plan");
     };
-    let request = ModelRequest::parse(&call.request)?;
+    let request = RequestOutline::parse(&call.request)?;
     let progress = call.progress.get_or_insert_default();
     if progress.turn == 0 {
         gate.meter.spend(Budget::Turns, 1)?;
@@ -112,7 +114,7 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     let limit = gate.meter.budgets.limit(Budget::Payload);
     let (delay, attempt) =
         (progress.delay, Attempt { call: call.number, earlier: progress.failures, cap: most.output, limit });
-    let send = model.prepare(&request, attempt);
+    let send = model.prepare(call.request.clone(), attempt);
     Ok(Act::Metered(Box::pin(async move {
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
@@ -125,7 +127,7 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
 /// one that was counted, just the addition needs that rough bound.
 fn input_bound(request: &str, route: &str, counted: Option<&Counted>) -> u64 {
     let extension = counted.filter(|counted| counted.route == route).and_then(|counted| {
-        let (head, tail) = counted.request.split_at(*message_bounds(counted.request.as_bytes()).last()?);
+        let (head, tail) = counted.request.split_at(counted.end);
         Some(counted.tokens.saturating_add(request.strip_prefix(head)?.strip_suffix(tail)?.len() as u64))
     });
     extension.unwrap_or(request.len() as u64).saturating_add(TEMPLATE_TOKENS)
@@ -181,7 +183,12 @@ pub(crate) fn settle(gate: &mut Gate, call: &mut Call, bill: Bill, error: Option
     let mut usd = held.usd(tokens);
     if bill == Bill::Counted(tokens) {
         usd = held.model.price.map_or(0.0, |price| price.of(tokens));
-        gate.counted = Some(Counted { route: held.model.route.clone(), request: call.request.clone(), tokens: total });
+        gate.counted = Some(Counted {
+            route: held.model.route.clone(),
+            request: call.request.clone(),
+            end: call.cuts.last().copied().unwrap_or_default(),
+            tokens: total,
+        });
     }
     gate.meter.usd = (gate.meter.usd - held.usd(held.most) + usd).max(0.0);
     gate.meter.refund(Budget::Tokens, held.most.input + held.most.output);

@@ -1,7 +1,7 @@
 //! The shape that tool operations, the shell and the model share.
 
 use futures_util::{FutureExt, TryFutureExt};
-use remit_connect::{CallTerms, Prepared};
+use remit_connect::{CallTerms, Prepared, message_bounds};
 use remit_definition::Budget;
 use remit_definition::spec::SideEffectClass;
 
@@ -13,7 +13,10 @@ use crate::link::{Slot, Target};
 
 impl operation::Host for Gate {
     fn start(&mut self, slot: Slot, request: String) -> wasmtime::Result<u32> {
-        let call = self.enter(slot, "start", request, None)?;
+        let mut call = self.enter(slot, "start", request, None)?;
+        if matches!(self.link(&call).target, Target::Model(_)) {
+            call.cuts = message_bounds(call.request.as_bytes());
+        }
         Ok(Gate::start(self, call, plan)?)
     }
 }

@@ -40,6 +40,8 @@ pub(crate) struct Call {
     pub request: String,
     /// Bytes that go with the request, such as a file's contents.
     pub data: Option<Arc<Vec<u8>>>,
+    /// Where the messages of a model request start and end.
+    pub cuts: Vec<usize>,
     /// For a model call, which may take several attempts.
     pub progress: Option<Box<Progress>>,
 }
@@ -110,7 +112,8 @@ impl Gate {
     ) -> Result<Call, Halt> {
         let counted = self.meter.spend(Budget::Calls, 1);
         let number = self.meter.used(Budget::Calls) as u32;
-        let mut call = Call { number, slot, function, request, data: data.map(Arc::new), progress: None };
+        let mut call =
+            Call { number, slot, function, request, data: data.map(Arc::new), cuts: Vec::new(), progress: None };
         let halt = if call.size() > self.meter.budgets.limit(Budget::Payload) {
             (call.request, call.data) = (String::new(), None);
             self.meter.exhausted(Budget::Payload)
@@ -229,14 +232,10 @@ impl Gate {
         let reserved = call.progress.as_ref().and_then(|progress| progress.reserved());
         let body = body::Call { call: call.number, import, function: call.function, status, code, reserved };
         let holds_messages = matches!(self.agent.links[call.slot].target, Target::Model(_)) || call.function == "brief";
-        let bounds = |bytes: &[u8], is_recorded: bool| {
-            if holds_messages && is_recorded { message_bounds(bytes) } else { Vec::new() }
-        };
-        let cuts =
-            [bounds(call.request.as_bytes(), kind != kind::RESULT), bounds(last.map_or(&[], |last| last.bytes), true)];
-        let request =
-            (!call.request.is_empty()).then(|| Payload { cuts: &cuts[0], ..Payload::whole("request", &call.request) });
-        let last = last.map(|last| Payload { cuts: &cuts[1], ..last });
+        let cuts = last.filter(|_| holds_messages).map(|last| message_bounds(last.bytes)).unwrap_or_default();
+        let last = last.map(|last| Payload { cuts: &cuts, ..last });
+        let request = (!call.request.is_empty())
+            .then(|| Payload { cuts: &call.cuts, ..Payload::whole("request", &call.request) });
         let data = call.data.as_deref().map(|data| Payload::whole("data", data));
         let arguments = request.into_iter().chain(data).filter(|_| kind != kind::RESULT);
         let payloads = arguments.chain(last.filter(|payload| !payload.bytes.is_empty()));

@@ -85,7 +85,7 @@ impl Survey {
                 continue;
             };
             for entry in entries.flatten() {
-                let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
+                let (path, Ok(kind)) = (directory.join(entry.file_name()), entry.file_type()) else { continue };
                 let relative = path.strip_prefix(root).unwrap_or(&path);
                 let standing = match protection.standing(root, relative) {
                     hidden @ Some(Standing::Own | Standing::Secret) => hidden,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::SystemTime;
 
 use remit_journal::body::{Call, Status};
@@ -17,8 +16,8 @@ type Snapshot = BTreeMap<PathBuf, (u64, Option<SystemTime>)>;
 pub struct Changes {
     before: Option<(PathBuf, Snapshot)>,
     /// The path of each write whose result has not come, by its call's number.
-    intended: Mutex<BTreeMap<u32, PathBuf>>,
-    changed: Mutex<BTreeMap<PathBuf, &'static str>>,
+    intended: BTreeMap<u32, PathBuf>,
+    changed: BTreeMap<PathBuf, &'static str>,
 }
 
 impl Changes {
@@ -27,11 +26,11 @@ impl Changes {
         Self { before: shell_workspace.map(|root| (root.to_owned(), snapshot(root))), ..Self::default() }
     }
 
-    pub fn note(&self, record: &Record, payloads: &Payloads<'_>) {
+    pub fn note(&mut self, record: &Record, payloads: &Payloads<'_>) {
         let Some(call) = record.body::<Call<'_>>().ok().filter(|call| call.import == "files:workspace/write") else {
             return;
         };
-        let mut intended = self.intended.lock().expect("noting does not panic");
+        let intended = &mut self.intended;
         let request =
             payloads.get("request").and_then(|json| serde_json::from_slice::<BTreeMap<String, PathBuf>>(&json).ok());
         if let Some(path) = request.and_then(|mut request| request.remove("path")) {
@@ -40,15 +39,12 @@ impl Changes {
         if let Some(path) =
             call.status.and_then(|_| intended.remove(&call.call)).filter(|_| call.status == Some(Status::Ok))
         {
-            self.changed
-                .lock()
-                .expect("noting does not panic")
-                .insert(path, if call.function == "remove" { "removed" } else { "changed" });
+            self.changed.insert(path, if call.function == "remove" { "removed" } else { "changed" });
         }
     }
 
-    pub fn show(&self) {
-        let mut changed = self.changed.lock().expect("noting does not panic");
+    pub fn show(self) {
+        let mut changed = self.changed;
         if let Some((root, before)) = &self.before {
             let after = snapshot(root);
             changed
@@ -60,7 +56,7 @@ impl Changes {
                     .map(|(path, _)| (path, "changed")),
             );
         }
-        for (path, how) in &*changed {
+        for (path, how) in changed {
             anstream::eprintln!("{DIM}{how:>11}{DIM:#}  {}", line(path.display()));
         }
     }

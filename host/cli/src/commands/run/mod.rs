@@ -5,7 +5,6 @@ mod report;
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use remit_definition::{Budget, read_limited};
@@ -117,7 +116,8 @@ impl Run {
         if self.allow_shell && !agent.has_shell() {
             warn("--allow-shell does nothing, since the definition does not ask for `execute`");
         }
-        let changes = Arc::new(Changes::watch(self.workspace.as_deref().filter(|_| agent.has_shell())));
+        let changes = Changes::watch(self.workspace.as_deref().filter(|_| agent.has_shell()));
+        let (observer, progress) = report::progress(self.verbose, agent.agent().definition().code.is_none(), changes);
         let limit = agent.budgets().limit(Budget::Payload);
         let launch = Launch {
             input: match self.goal {
@@ -136,12 +136,13 @@ impl Run {
             },
             continues,
             cancel: cancel_on_signal()?,
-            observer: Some(report::progress(self.verbose, agent.agent().definition().code.is_none(), changes.clone())),
+            observer: Some(observer),
         };
         let task = instance.task(&project, &agent, launch)?;
         report::capability(&agent);
         let finished = agent.run(task).await;
-        changes.show();
+        progress.thread().unpark();
+        drop(progress.join());
         match finished {
             Ok(envelope) => report::result(&envelope, session.json)
                 .map(|()| Exit::done_if(envelope.ending.outcome == Outcome::Completed)),

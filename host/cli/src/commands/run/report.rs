@@ -1,10 +1,12 @@
 //! What `remit run` shows: the capability before, progress during, and the result after.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use anyhow::Result;
 use remit_definition::{Budget, Capability};
-use remit_journal::{Envelope, Reader};
+use remit_journal::{Envelope, Reader, Record};
 use remit_runtime::Admitted;
 use remit_service::Observer;
 use serde_json::Value;
@@ -12,6 +14,8 @@ use serde_json::Value;
 use super::changes::Changes;
 use crate::terminal::{DIM, block, count, grouped, line, out, print_json, safe_json, warn};
 use crate::timeline::{self, Timeline};
+
+const FRAME: Duration = Duration::from_millis(30);
 
 /// Says what the run can do, and where this instance gives it less than it asks for.
 pub fn capability(agent: &Admitted) {
@@ -61,21 +65,29 @@ pub fn capability(agent: &Admitted) {
 }
 
 /// Shows records as they become durable: all of them, or those that someone watching would want.
-pub fn progress(verbose: bool, is_work_loop: bool, changes: Arc<Changes>) -> Observer {
-    let state = Mutex::new((Reader::default(), Timeline::default()));
-    Arc::new(move |records| {
-        let (reader, timeline) = &mut *state.lock().expect("showing progress does not panic");
-        let mut shown = String::new();
-        for record in records {
-            let Ok(payloads) = reader.push(record) else { continue };
-            changes.note(record, &payloads);
-            let entry = timeline.entry(record, &payloads).ok();
-            if let Some(entry) = entry.filter(|entry| verbose || entry.is_notable || is_work_loop && entry.is_work) {
-                shown.extend([&entry.text, "\n"]);
+/// It has a thread, so that a slow terminal never holds up the run. The thread ends with the observer.
+pub fn progress(verbose: bool, is_work_loop: bool, mut changes: Changes) -> (Observer, JoinHandle<()>) {
+    let (sender, batches) = std::sync::mpsc::channel::<Vec<Record>>();
+    let thread = std::thread::spawn(move || {
+        let (mut reader, mut timeline) = (Reader::default(), Timeline::default());
+        while let Ok(first) = batches.recv() {
+            // Gathers what follows at once, so that a fast run is shown in few writes.
+            std::thread::park_timeout(FRAME);
+            let mut shown = String::new();
+            for record in first.into_iter().chain(batches.try_iter().flatten()) {
+                let Ok(payloads) = reader.push(&record) else { continue };
+                changes.note(&record, &payloads);
+                let entry = timeline.entry(&record, &payloads).ok();
+                if let Some(entry) = entry.filter(|entry| verbose || entry.is_notable || is_work_loop && entry.is_work)
+                {
+                    shown.extend([&entry.text, "\n"]);
+                }
             }
+            anstream::eprint!("{shown}");
         }
-        anstream::eprint!("{shown}");
-    })
+        changes.show();
+    });
+    (Arc::new(move |records| drop(sender.send(records))), thread)
 }
 
 pub fn result(envelope: &Envelope, json: bool) -> Result<()> {
