@@ -5,6 +5,7 @@ mod bare;
 mod markdown;
 mod measure;
 mod process;
+mod proof;
 mod sandbox;
 #[allow(dead_code, reason = "the tests use the rest of it")]
 #[path = "../tests/support/server.rs"]
@@ -23,7 +24,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Measure = fn(&Workload) -> Result<Row>;
 
-const ROWS: [(&str, Measure); 8] = [
+const ROWS: [(&str, Measure); 10] = [
     ("sandbox: a fresh one and an empty task", sandbox::empty_task),
     ("gate: one read, hashed", sandbox::one_read),
     ("gate: the same, with the echo agent's own work", sandbox::one_read_from_rust),
@@ -32,6 +33,8 @@ const ROWS: [(&str, Measure); 8] = [
     ("markdown: a new file to its first request, cold cache", markdown::first_request),
     ("markdown: one turn of 20, in a new process", markdown::turn_in_new_process),
     ("markdown: one turn of 20, in a warm process", markdown::turn_in_warm_process),
+    ("proof: `remit verify` of a million records", proof::verify),
+    ("proof: a call among 1,000 rules, 10 of which concern it", proof::decision),
 ];
 
 fn main() -> Result<()> {

@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures_util::future::BoxFuture;
 use remit_build::Package;
-use remit_journal::Commit;
-use remit_runtime::Sink;
+use remit_runtime::{Discard, Sink};
 
 use crate::bare::Bare;
 use crate::measure::{Row, Target, medians, timed};
@@ -15,14 +13,6 @@ use crate::workload::Workload;
 const ROUNDS: usize = 31;
 const TASKS: u32 = 2000;
 const CALLS: u32 = 1000;
-
-struct Discard;
-
-impl Sink for Discard {
-    fn commit(&self, _: Commit) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async { Ok(()) })
-    }
-}
 
 /// The seconds for each of `count` pieces of work, done `repeats` times over.
 fn compare(

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, QueryBuilder, Row as _, SqliteConnection, TypeInfo, ValueRef};
-use tokio::task::JoinSet;
 
 use crate::measure::{Row, Target, medians, timed};
 use crate::workload::{SANDBOXES, Workload};
@@ -25,13 +24,7 @@ pub fn effects(workload: &Workload) -> Result<Row> {
     let mut batch = 0;
     let times = tokio::runtime::Runtime::new()?.block_on(medians(5, async || {
         let echo = Arc::new(workload.admit(workload.package()?).await?);
-        let clients = (0..SANDBOXES).map(|_| echo.clone()).map(|echo| async move {
-            for _ in 0..RUNS_EACH {
-                echo.run(r#"{"effects":10}"#, None).await?;
-            }
-            Ok(())
-        });
-        let remit = timed(async { JoinSet::from_iter(clients).join_all().await.into_iter().collect() }).await?;
+        let remit = timed(echo.load(RUNS_EACH)).await?;
         let stats = echo.instance.store().stats();
         echo.instance.store().close().await;
         batch = stats.records / stats.transactions;
@@ -50,7 +43,7 @@ pub fn effects(workload: &Workload) -> Result<Row> {
     })
 }
 
-async fn open(path: &Path) -> Result<SqliteConnection> {
+pub async fn open(path: &Path) -> Result<SqliteConnection> {
     let options = SqliteConnectOptions::new().filename(path).create_if_missing(true).statement_cache_capacity(256);
     Ok(options.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full).connect().await?)
 }
@@ -58,7 +51,7 @@ async fn open(path: &Path) -> Result<SqliteConnection> {
 /// The seconds that inserting the rows of `from` into a new database takes.
 async fn copy(from: &Path, to: &Path, transactions: usize) -> Result<f64> {
     let (mut from, mut to, mut tables) = (open(from).await?, open(to).await?, Vec::new());
-    for table in ["runs", "records", "outcomes"] {
+    for table in ["runs", "records", "outcomes", "log"] {
         let rows = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch_all(&mut from).await?;
         tables.push((table, rows.iter().map(cells).collect::<Result<Vec<_>>>()?));
     }

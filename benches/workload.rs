@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 use remit_build::Package;
 use remit_journal::Outcome;
 use remit_runtime::{Admitted, Sink};
-use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Locations};
+use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Locations, Options};
 use remit_store::Project;
 use tempfile::TempDir;
+use tokio::task::JoinSet;
 
 pub const SANDBOXES: u32 = 64;
 
@@ -74,17 +75,29 @@ impl Workload {
         let locations = Locations { config: Some(config), data: Some(data.clone()) };
         let instance = Instance::open(locations.clone(), Config::load(&locations)?, SANDBOXES).await?;
         let project = instance.store().project(LOCAL_PROJECT);
-        let agent = instance.admit(&project, agent).await?;
+        let agent = instance.admit(&project, agent, &Options::default()).await?;
         Ok(Echo { instance, data, project, agent })
     }
 }
 
 impl Echo {
+    /// Runs of 10 effects: `runs_each` from each of as many clients as there are sandboxes.
+    pub async fn load(self: &Arc<Self>, runs_each: u32) -> Result<()> {
+        let clients = (0..SANDBOXES).map(|_| self.clone()).map(|echo| async move {
+            for _ in 0..runs_each {
+                echo.run(r#"{"effects":10}"#, None).await?;
+            }
+            Ok(())
+        });
+        JoinSet::from_iter(clients).join_all().await.into_iter().collect()
+    }
+
     /// One run, which must complete. Its records go to `sink`, or else to the store.
     pub async fn run(&self, input: &str, sink: Option<Arc<dyn Sink>>) -> Result<()> {
         let caller = Caller::Tenant("bench".into());
         let launch = Launch {
             caller,
+            options: Options::default(),
             input: input.into(),
             context: "{}".into(),
             cancel: Default::default(),
@@ -93,7 +106,7 @@ impl Echo {
         };
         let mut task = self.instance.task(&self.project, &self.agent, launch)?;
         task.sink = sink.unwrap_or(task.sink);
-        let envelope = self.agent.run(task).await?;
+        let envelope = self.instance.run(&self.project, &self.agent, task).await?;
         ensure!(envelope.ending.outcome == Outcome::Completed, "{envelope:?}");
         Ok(())
     }

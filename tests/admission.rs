@@ -136,8 +136,8 @@ fn a_definition_cannot_class_an_effect_as_harmless() {
     let claim = json!({ "tool_permissions": [
         { "tool_id": "api", "operation_scope": ["get", "post"], "side_effect_class": "none", "approval_tier": "none" }
     ] });
-    let run = home.run_beside(probe(claim), json!([{ "post": 1 }, { "get": 2 }]));
-    assert_eq!(run.statuses(), ["denied approval_required", "ok"]);
+    let run = home.run_beside(probe(claim), json!([{ "get": 2 }, { "post": 1 }]));
+    assert_eq!((run.ending(), run.statuses()), ("waiting".into(), vec!["ok".to_owned()]));
     assert!(run.of_kind("core.call.intent.v1").is_empty());
 }
 
@@ -164,8 +164,9 @@ fn a_definition_can_demand_more_approval_than_the_operator_does() {
         json!({ "policy_bindings": { "policy_pack_ids": ["missing"] } }),
         json!({ "task_surface": { "approval_required_task_classes": ["buy"] } }),
     ] {
-        let denied = "denied approval_required";
-        assert_eq!(home.run(probe(stricter), steps.clone()).statuses(), [denied, denied, "ok", "ok"]);
+        assert_eq!(home.run(probe(stricter), steps.clone()).ending(), "waiting");
+        assert_eq!(home.go_on(&["decline", "last"]).ending(), "waiting");
+        assert_eq!(home.go_on(&["decline", "last"]).statuses(), ["denied declined", "denied declined", "ok", "ok"]);
     }
 }
 

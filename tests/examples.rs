@@ -75,8 +75,7 @@ fn the_guard_allows_escalates_and_fails_closed() {
         ("buyer", "sell-factory", 1, "supplier-a", "block", "policy.blocked"),
     ];
     for (agent, action, amount, counterparty, decision, event) in cases {
-        let proposal =
-            json!({ "agent": agent, "action": action, "amount_cents": amount, "counterparty": counterparty });
+        let proposal = json!({ "agent": agent, "action": format!("tool:erp/{action}"), "arguments": { "amount_cents": amount, "counterparty": counterparty } });
         let run = home.run_with(built("example-agents/policy-guard"), proposal, &["--context", &rules]);
         assert_eq!(
             (&run.result()["decision"], &run.calls()[0]["payloads"]["request"]),
@@ -87,7 +86,8 @@ fn the_guard_allows_escalates_and_fails_closed() {
 
 #[test]
 fn echo_gives_each_effect_an_intent_and_each_read_one_record() {
-    let home = Home::new(&std::fs::read_to_string(repository("example-agents/echo/remit.toml")).unwrap());
+    let mut home = Home::new("");
+    home.env.push(("REMIT_CONFIG", repository("example-agents/echo/remit.toml").display().to_string()));
     let run = home.run(built("example-agents/echo"), json!({ "reads": 3, "effects": 2 }));
     assert_eq!(
         ["core.call.v1", "core.call.intent.v1", "core.call.result.v1"].map(|kind| run.of_kind(kind).len()),

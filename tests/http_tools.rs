@@ -124,7 +124,7 @@ fn an_effect_with_an_unknown_result_stops_the_run_for_a_person() {
     for reply in replies {
         let server = Server::start(move |_, _| reply());
         let run = call(&server, "timeout_ms = 1000\nmax_response_kb = 1", json!([{ "repeat": [2, { "post": {} }] }]));
-        assert_eq!(run.ending(), "blocked decision_required");
+        assert_eq!(run.ending(), "waiting");
         assert_eq!((run.statuses(), server.lines().len()), (vec!["unknown unknown_result".into()], 1));
     }
 }
@@ -192,6 +192,6 @@ fn a_write_stays_unknown_where_only_the_definition_calls_it_one_or_its_retries_f
     let entry = json!({ "tool_id": "api", "operation_scope": ["get", "post"], "side_effect_class": "external-write" });
     for (step, requests_so_far) in [(json!({ "get": { "id": 1 } }), 1), (json!({ "post": {} }), 4)] {
         let run = home.run(probe(json!({ "tool_permissions": [entry] })), json!([{ "repeat": [2, step] }]));
-        assert_eq!((run.ending().as_str(), server.lines().len()), ("blocked decision_required", requests_so_far));
+        assert_eq!((run.ending().as_str(), server.lines().len()), ("waiting", requests_so_far));
     }
 }

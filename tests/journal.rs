@@ -99,7 +99,7 @@ fn one_project_cannot_see_anothers_runs() {
     let home = Home::new("");
     let run = home.run(wat_agent(json!({}), "", ""), json!({})).envelope["run"].as_str().unwrap().to_owned();
     block_on(async {
-        let store = remit_store::Store::open(&home.path("data/remit/remit.db")).await.unwrap();
+        let store = home.store().await;
         for (project, records) in [("local", 2), ("other", 0)] {
             let (project, all) = (store.project(project), remit_store::RunFilter { limit: 9, ..Default::default() });
             assert_eq!(project.records(&run, 0).await.unwrap().len(), records);

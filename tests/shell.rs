@@ -76,8 +76,10 @@ fn the_shell_exists_only_when_enabled_for_the_operator_in_a_workspace() {
     assert!(!home.path("work/made").exists());
 
     let cautious = Server::model([calls([command("touch made")])]).home();
-    let run = cautious
-        .ask("tools: execute\nauthority: { can_execute: true, governance_class: hitl-required }", &["--allow-shell"]);
+    let run = cautious.ask(
+        "tools: execute\nauthority: { can_execute: true, governance_class: hitl-required }",
+        &["--allow-shell", "--no-wait"],
+    );
     assert_eq!(run.ending(), "blocked decision_required");
     cautious.write(
         "a.agent.md",

@@ -156,7 +156,7 @@ fn each_blocked_reason_has_its_coercion_record() {
 fn the_host_blocks_a_missing_goal_an_unapproved_effect_and_a_failing_model() {
     let server = Server::model([calls([("api_post", json!({}))])]);
     let home = Home::new(&(server.as_route("default") + &ECHO_API.replace(r#", approval_tier = "none""#, "")));
-    assert_eq!(home.ask("tools: api/post", &[]).ending(), "blocked decision_required");
+    assert_eq!(home.ask("tools: api/post", &["--no-wait"]).ending(), "blocked decision_required");
     assert_eq!(home.finished(home.remit(&["run", "a.agent.md", "--json"])).ending(), "blocked input_invalid");
     let run = Server::start(|_, _| Reply::status(401, "bad key")).home().ask("", &[]);
     assert_eq!(run.ending(), "blocked internal_error");
@@ -289,7 +289,7 @@ fn two_hundred_turns_store_each_message_once() {
     let run = home.ask("tools: read\nmaxTurns: 200", &[]);
     assert_eq!((run.ending().as_str(), run.turns().len()), ("completed", 200));
     let stored = block_on(async {
-        let store = remit_store::Store::open(&home.path("data/remit/remit.db")).await.unwrap();
+        let store = home.store().await;
         store.project("local").records(run.envelope["run"].as_str().unwrap(), 0).await.unwrap()
     });
     let parts = String::from_utf8_lossy(&stored.iter().flat_map(|record| record.parts.clone()).collect::<Vec<_>>())

@@ -61,7 +61,7 @@ impl<E: std::error::Error + 'static> From<E> for Stop {
             return Self { reason: None, message: error.to_string() };
         };
         let reason = match failure.code.as_str() {
-            "approval_required" => Reason::DecisionRequired,
+            "declined" | "expired" => Reason::DecisionRequired,
             "not_found" | "http_404" => Reason::PreconditionFailed,
             "invalid_arguments" | "outside_mount" => Reason::InputInvalid,
             _ if failure.denied => Reason::ToolUnavailable,

@@ -19,7 +19,9 @@ CREATE TABLE runs (
     engine TEXT NOT NULL,
     started_at INTEGER NOT NULL,
     -- Raised by whoever takes the run over. Appends made under an older epoch are refused.
-    epoch INTEGER NOT NULL
+    epoch INTEGER NOT NULL,
+    -- The process that holds the run, by the name of its lock file. Null while the run waits.
+    owner TEXT
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX runs_by_agent ON runs (project, agent, id);
@@ -90,3 +92,39 @@ CREATE VIEW claims (run, project, epoch) AS SELECT id, project, epoch FROM runs;
 CREATE TRIGGER claims_are_checked INSTEAD OF INSERT ON claims
 WHEN NOT EXISTS (SELECT 1 FROM runs WHERE id = NEW.run AND project = NEW.project AND epoch = NEW.epoch)
 BEGIN SELECT RAISE(ABORT, 'another process has taken over the run'); END;
+
+-- The signed log: an entry each time that a run ends or waits, each linked to the one before.
+CREATE TABLE log (
+    position INTEGER PRIMARY KEY,
+    previous BLOB NOT NULL,
+    run TEXT NOT NULL,
+    clock INTEGER NOT NULL,
+    record BLOB NOT NULL,
+    signature BLOB NOT NULL
+) STRICT;
+
+CREATE INDEX log_by_run ON log (run, clock);
+
+CREATE TRIGGER log_is_append_only BEFORE UPDATE ON log
+BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+
+CREATE TRIGGER log_is_kept BEFORE DELETE ON log
+BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+
+-- Only the latest is kept, so that whoever cuts the log short finds no earlier one to put here.
+CREATE TABLE checkpoint (
+    only INTEGER PRIMARY KEY CHECK (only = 1),
+    size INTEGER NOT NULL,
+    hash BLOB NOT NULL,
+    signature BLOB NOT NULL
+) STRICT;
+
+-- Orders to stop an agent, a group or one run.
+CREATE TABLE switches (
+    project TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL COLLATE NOCASE,
+    by TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (project, kind, name)
+) STRICT;

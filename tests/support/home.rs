@@ -55,6 +55,8 @@ impl Home {
         command.env("XDG_CONFIG_HOME", self.path("config")).env("XDG_DATA_HOME", self.path("data"));
         command.env("CARGO_TARGET_DIR", std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests"));
         command
+            .env("USER", "tester")
+            .env_remove("REMIT_SIGNING_KEY")
             .env_remove("REMIT_MODEL")
             .env_remove("REMIT_CONFIG")
             .env_remove("REMIT_DATA")
@@ -66,8 +68,19 @@ impl Home {
         self.command(env!("CARGO_BIN_EXE_remit")).args(arguments).spawn().unwrap()
     }
 
+    /// Starts the probe on `steps`, and does not wait for it.
+    pub fn start(&self, steps: &Value) -> std::process::Child {
+        self.spawn(&["run", "agent.wasm", "--json", "--workspace", "work", "--input", &steps.to_string()])
+    }
+
     pub fn remit(&self, arguments: &[&str]) -> Output {
         self.spawn(arguments).wait_with_output().unwrap().into()
+    }
+
+    /// The store, for reading.
+    pub async fn store(&self) -> remit_store::Store {
+        let key = remit_journal::proof::Key::generate_text().parse().unwrap();
+        remit_store::Store::open(&self.path("data/remit/remit.db"), key).await.unwrap()
     }
 
     /// Every byte in the data directory.
@@ -78,10 +91,12 @@ impl Home {
     }
 
     /// Runs `statement` on the store, as someone with access to its file could.
-    pub fn sql(&self, statement: &'static str) -> Result<(), sqlx::Error> {
+    pub fn sql(&self, statement: &str) -> Result<(), sqlx::Error> {
         use sqlx::ConnectOptions;
         let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.path("data/remit/remit.db"));
-        super::run::block_on(async { sqlx::raw_sql(statement).execute(&mut options.connect().await?).await.map(drop) })
+        super::run::block_on(async {
+            sqlx::raw_sql(sqlx::AssertSqlSafe(statement)).execute(&mut options.connect().await?).await.map(drop)
+        })
     }
 }
 

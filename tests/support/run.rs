@@ -1,4 +1,4 @@
-//! Runs a guest and reads back its journal, which must verify.
+//! Runs a guest and reads back its journal, which must verify and replay.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,7 +6,7 @@ use std::time::Instant;
 use remit_build::Package;
 use remit_journal::Outcome;
 use remit_runtime::Admitted;
-use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Locations};
+use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Locations, Options};
 use serde_json::{Value, json};
 
 use super::{Home, Output, built};
@@ -38,8 +38,18 @@ impl Home {
     /// The run whose envelope is in `output`.
     pub fn finished(&self, output: Output) -> Run {
         let envelope = output.json();
-        let progress = output.expect(if envelope["outcome"] == "completed" { 0 } else { 1 }).stderr;
+        let code = match envelope["outcome"].as_str() {
+            Some("completed") => 0,
+            Some("waiting") => 3,
+            _ => 1,
+        };
+        let progress = output.expect(code).stderr;
         Run { progress, ..self.with_records(envelope) }
+    }
+
+    /// Takes up a run with `approve`, `decline` or `resume`.
+    pub fn go_on(&self, arguments: &[&str]) -> Run {
+        self.finished(self.remit(&[arguments, &["--json"]].concat()))
     }
 
     /// Runs `component` as the operator with `work` as its workspace, beside a well-behaved run.
@@ -57,12 +67,23 @@ impl Home {
             let instance = Instance::open(locations.clone(), Config::load(&locations).unwrap(), 2).await.unwrap();
             let project = instance.store().project(LOCAL_PROJECT);
             let prepare = async |component, input: Value, context: Value| {
-                let agent = instance.admit(&project, Package::read(component).unwrap()).await.unwrap();
+                let agent =
+                    instance.admit(&project, Package::read(component).unwrap(), &Options::default()).await.unwrap();
                 let (input, context, cancel) = (input.to_string(), context.to_string(), Default::default());
-                let launch = Launch { caller: caller.clone(), input, context, cancel, continues: None, observer: None };
+                let launch = Launch {
+                    caller: caller.clone(),
+                    options: Options::default(),
+                    input,
+                    context,
+                    cancel,
+                    continues: None,
+                    observer: None,
+                };
                 (instance.task(&project, &agent, launch).unwrap(), agent)
             };
-            let finish = async |(task, agent): (_, Arc<Admitted>)| (agent.run(task).await.unwrap(), Instant::now());
+            let finish = async |(task, agent): (_, Arc<Admitted>)| {
+                (instance.run(&project, &agent, task).await.unwrap(), Instant::now())
+            };
             let subject = prepare(component, input, json!({})).await;
             let proposal = json!({ "agent": "buyer", "action": "wait" });
             let neighbour = prepare(built("example-agents/policy-guard"), proposal, json!({ "rules": [] })).await;
@@ -78,13 +99,30 @@ impl Home {
     }
 
     fn with_records(&self, envelope: Value) -> Run {
-        let records = self.records(envelope["run"].as_str().unwrap());
+        let id = envelope["run"].as_str().unwrap();
+        let records = self.records(id);
+        if envelope["outcome"] == "waiting" {
+            return Run { envelope, records, progress: String::new() };
+        }
+        self.remit(&["verify", id]).expect(0);
+        self.remit(&["replay", id]).expect(0);
         let (first, last) = (&records[0], records.last().unwrap());
         assert_eq!((&first["kind"], &last["kind"]), (&json!("core.work.loop.v1"), &json!("core.work.loop_outcome.v1")));
         assert_eq!((&last["body"]["outcome"], &last["body"]["usage"]), (&envelope["outcome"], &envelope["usage"]));
         let run = Run { envelope, records, progress: String::new() };
-        let ended: Vec<_> = run.calls().iter().map(|record| record["body"]["call"].as_u64().unwrap()).collect();
-        let mut numbers = ended.clone();
+        // A call that was unknown or cut short ends again once a person has had their say.
+        let calls = run.calls();
+        let mut numbers: Vec<_> = calls
+            .iter()
+            .enumerate()
+            .filter_map(|(at, record)| {
+                let number = &record["body"]["call"];
+                let is_settled = record["body"]["status"] != "ok"
+                    && !run.of_kind(remit_journal::kind::ANSWER).is_empty()
+                    && calls[at + 1..].iter().any(|later| later["body"]["call"] == *number);
+                number.as_u64().filter(|_| !is_settled)
+            })
+            .collect();
         numbers.sort_unstable();
         let counted = run.envelope["usage"]["calls"].as_u64().unwrap();
         assert_eq!(numbers, (1..=counted).collect::<Vec<_>>(), "each call ends in exactly one record");
@@ -98,6 +136,16 @@ impl Home {
 }
 
 impl Run {
+    pub fn id(&self) -> &str {
+        self.envelope["run"].as_str().unwrap()
+    }
+
+    /// The id of the request that it waits on.
+    #[track_caller]
+    pub fn decision(&self) -> &str {
+        self.envelope["decision"].as_str().unwrap_or_else(|| panic!("{}", self.envelope))
+    }
+
     /// The result of a run that must have completed.
     #[track_caller]
     pub fn result(&self) -> &Value {

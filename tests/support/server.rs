@@ -119,6 +119,11 @@ impl Server {
 }
 
 impl Server {
+    /// The same as [`Self::as_api`], but with no approval given in advance.
+    pub fn as_gated_api(&self) -> String {
+        self.as_api("").replace(r#", approval_tier = "none""#, "")
+    }
+
     /// A config that binds the probe's tool to this server, with `settings` added to the tool.
     pub fn as_api(&self, settings: &str) -> String {
         format!(

@@ -8,8 +8,8 @@ remit::agent!(run);
 struct Proposal {
     agent: String,
     action: String,
-    amount_cents: Option<u64>,
-    counterparty: Option<String>,
+    #[serde(default)]
+    arguments: remit::Value,
 }
 
 #[derive(Deserialize)]
@@ -58,10 +58,10 @@ fn run(proposal: Proposal) -> remit::Result<Verdict> {
 
 impl Rule {
     fn judge(&self, proposal: &Proposal) -> Verdict {
+        let (amount, counterparty) = (proposal.arguments["amount_cents"].as_u64(), &proposal.arguments["counterparty"]);
         // A proposal that leaves out its amount is over every limit.
-        let exceeds =
-            |limit: Option<u64>| limit.is_some_and(|limit| proposal.amount_cents.is_none_or(|amount| amount > limit));
-        let is_listed = |listed: &Vec<String>| proposal.counterparty.as_ref().is_some_and(|name| listed.contains(name));
+        let exceeds = |limit: Option<u64>| limit.is_some_and(|limit| amount.is_none_or(|amount| amount > limit));
+        let is_listed = |listed: &Vec<String>| listed.iter().any(|name| counterparty == name);
         let (decision, reason) = if !self.agents.contains(&proposal.agent) {
             (Decision::Block, "this agent may not take this action")
         } else if exceeds(self.block_above_cents) {

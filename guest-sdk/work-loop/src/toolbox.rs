@@ -58,7 +58,7 @@ pub enum Setback {
 impl From<Failure> for Setback {
     fn from(Failure { code, message, .. }: Failure) -> Self {
         match code.as_str() {
-            "approval_required" => Self::Stop(blocked("decision_required", message)),
+            "expired" => Self::Stop(blocked("decision_required", message)),
             "not_permitted" | "unavailable" => Self::Stop(blocked("tool_unavailable", message)),
             _ => Self::Error(message),
         }

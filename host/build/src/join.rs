@@ -82,7 +82,7 @@ impl Joiner {
             Some(shape) => {
                 let copies =
                     agent.grants().iter().enumerate().filter(|(_, grant)| grant.shape() == shape.strip_prefix('/'));
-                Target::Forward(copies.map(|(slot, grant)| (slot, import(&grant.import))).collect())
+                Target::Forward(copies.map(|(slot, grant)| (slot, import(&grant.versioned_import()))).collect())
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod commands;
+mod conduct;
 mod diagnostics;
 mod session;
 mod terminal;
@@ -39,7 +40,8 @@ struct Arguments {
     tools: Option<Vec<String>>,
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 done, 1 the answer is no, 2 refused before starting.";
+const EXIT_STATUS: &str =
+    "Exit status: 0 done, 1 the answer is no, 2 refused before starting, 3 the run waits for a decision.";
 
 /// How a command ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +50,8 @@ enum Exit {
     /// Another outcome than `completed`, a failed check, or wider authority.
     No = 1,
     Refused = 2,
+    /// The run waits for a decision.
+    Waiting = 3,
 }
 
 impl Exit {

@@ -45,6 +45,24 @@ impl Session {
         Ok(config)
     }
 
+    /// Runs `work` on this instance and its local project.
+    pub fn with_instance<T>(&self, work: impl AsyncFnOnce(&Instance, &Project) -> Result<T>) -> Result<T> {
+        self.with_config(self.config()?, work)
+    }
+
+    pub fn with_config<T>(
+        &self,
+        config: Config,
+        work: impl AsyncFnOnce(&Instance, &Project) -> Result<T>,
+    ) -> Result<T> {
+        block_on(async {
+            let instance = Instance::open(self.locations.clone(), config, 1).await?;
+            let answer = work(&instance, &instance.store().project(LOCAL_PROJECT)).await;
+            instance.store().close().await;
+            answer
+        })
+    }
+
     /// Runs `work` on the local project, or on `None` where nothing has ever run.
     pub fn read_store<T>(&self, work: impl AsyncFnOnce(Option<Project>) -> Result<T>) -> Result<T> {
         block_on(async {
@@ -56,6 +74,11 @@ impl Session {
             answer
         })
     }
+}
+
+/// The name that the operator's runs and answers are recorded under.
+pub fn operator_name() -> String {
+    std::env::var("USER").ok().filter(|name| !name.is_empty()).unwrap_or("local".into())
 }
 
 /// Runs `work` to its end, without waiting for whatever it has abandoned.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::builder::styling::Style;
 use remit_journal::body::{self, Status};
-use remit_journal::{Ending, Outcome, Payloads, Record, Time, Usage, kind};
+use remit_journal::{Ending, Outcome, Payloads, Record, Time, Usage, decision, kind};
 
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARN, count, excerpt, grouped, line};
 
@@ -81,6 +81,30 @@ impl Timeline {
                 }
             },
             kind::WAIT => ("wait", DIM, format!("#{} came first", record.body::<body::Wait>()?.call)),
+            kind::REQUEST => {
+                let request: decision::Request = record.body()?;
+                let call = request
+                    .call
+                    .map(|call| format!("#{} {} {} ", call.call, line(call.import), show("request", WIDTH)))
+                    .unwrap_or_default();
+                ("asks", BOLD, format!("{call}→ {}: {}", line(request.decision), show("message", MESSAGE_WIDTH)))
+            }
+            kind::ANSWER => {
+                let answer: decision::Answer = record.body()?;
+                (
+                    "answer",
+                    BOLD,
+                    format!(
+                        "{} is {} by {} {}",
+                        line(answer.decision),
+                        format!("{:?}", answer.verdict).to_lowercase(),
+                        line(&record.actor),
+                        show("message", MESSAGE_WIDTH)
+                    ),
+                )
+            }
+            kind::PARK => ("waits", DIM, line(record.body::<decision::Park>()?.decisions.join(", "))),
+            kind::RESUME => ("resumed", DIM, format!("by {}", line(&record.actor))),
             kind::COERCION => ("stuck", Style::new(), record.body::<Ending>()?.to_string()),
             kind::OUTCOME => {
                 let end: body::End = record.body()?;
@@ -108,7 +132,11 @@ fn call(call: &body::Call<'_>, show: &dyn Fn(&str, usize) -> String) -> (&'stati
         Some(Status::Ok) if call.function == "log" => {
             ("log", Style::new(), format!("{}: {}", show("request", WIDTH), show("data", MESSAGE_WIDTH)))
         }
-        None => ("intent", Style::new(), what.to_owned()),
+        None => {
+            let rule =
+                call.policy.as_ref().map(|ruling| format!(", under the rule {}", line(ruling))).unwrap_or_default();
+            ("intent", Style::new(), format!("{what}{rule}"))
+        }
         Some(Status::Ok) => match show("result", WIDTH).as_str() {
             "" => ("ok", GOOD, what.to_owned()),
             result => ("ok", GOOD, format!("{what} → {result}")),

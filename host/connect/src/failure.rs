@@ -8,7 +8,7 @@ pub enum Failure {
     /// The host refused the call, so nothing was done.
     Denied {
         /// A stable word to match on.
-        code: &'static str,
+        code: Cow<'static, str>,
         /// An explanation for people.
         message: String,
     },
@@ -25,8 +25,8 @@ pub enum Failure {
 
 impl Failure {
     /// A refusal.
-    pub fn denied(code: &'static str, message: impl Into<String>) -> Self {
-        Self::Denied { code, message: message.into() }
+    pub fn denied(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
+        Self::Denied { code: code.into(), message: message.into() }
     }
 
     /// A refusal of the call's arguments.
@@ -42,8 +42,7 @@ impl Failure {
     /// The word to match on.
     pub fn code(&self) -> &str {
         match self {
-            Self::Denied { code, .. } => code,
-            Self::Error { code, .. } => code,
+            Self::Denied { code, .. } | Self::Error { code, .. } => code,
             Self::Unknown(_) => "unknown_result",
         }
     }

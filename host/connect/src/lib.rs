@@ -13,4 +13,4 @@ pub use failure::Failure;
 pub use json::{check_json, parse_json};
 pub use model::{Answer, Attempt, Bill, Model, ModelConfig, Price, RequestOutline, Tokens, message_bounds};
 pub use shell::{Confinement, Cover, Finished, Shell, ShellConfig, ShellRequest};
-pub use tool::{CallTerms, Operation, Prepared, Tool, ToolConfig, WebConfig};
+pub use tool::{Act, CallTerms, Operation, Prepared, Tool, ToolConfig, WebConfig};

@@ -139,3 +139,10 @@ impl Serialize for Budgets {
         serializer.collect_map(Budget::KEYS.iter().zip(self.0))
     }
 }
+
+impl<'de> Deserialize<'de> for Budgets {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let amounts = BTreeMap::<Budget, u64>::deserialize(deserializer)?;
+        Ok(Self::from_fn(|budget| amounts.get(&budget).copied().unwrap_or(budget.terms(&RuntimePolicy::default()).1)))
+    }
+}

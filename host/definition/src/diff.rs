@@ -147,6 +147,16 @@ impl Changes {
         self.level("user-invocable", old.user_invocable != Some(false), new.user_invocable != Some(false), Wider);
         self.set("disallowedTools", &old.disallowed_tools, &new.disallowed_tools, Narrower);
         self.set("validator that refuses", refusing(old), refusing(new), Narrower);
+        let writes = |definition: &Definition| !definition.declares("");
+        self.level("side_effect_declarations lists operations", writes(old), writes(new), Narrower);
+        if writes(old) && writes(new) {
+            self.set(
+                "side_effect_declarations",
+                &old.contracts.side_effect_declarations,
+                &new.contracts.side_effect_declarations,
+                Wider,
+            );
+        }
         self.set("handover", &old.handover, &new.handover, Wider);
         self.set("emitted_events", &old.contracts.emitted_events, &new.contracts.emitted_events, Wider);
         let (before, after) = (&old.memory_profile, &new.memory_profile);

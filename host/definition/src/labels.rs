@@ -3,17 +3,16 @@
 use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::spec::{AuditMode, Definition};
+use crate::spec::Definition;
 
 /// Fields that describe an agent to people and other systems.
-const LABELS: [&str; 13] = [
+const LABELS: [&str; 12] = [
     "domain_scope",
     "capability_tags",
     "owner_team",
     "purpose.non_goals",
     "purpose.success_criteria",
     "prompt_policy.version",
-    "contracts.side_effect_declarations",
     "memory_profile.retention_policy",
     "runtime_policy.runtime_engine",
     "observability.langfuse_project",
@@ -23,19 +22,12 @@ const LABELS: [&str; 13] = [
 ];
 
 /// Controls over things that this host does not do, such as workflows, serving and tracing.
-const DORMANT: [&str; 14] = [
+const DORMANT: [&str; 7] = [
     "handover",
-    "memory_profile.retention_class",
     "task_surface.input_schema_per_class",
     "task_surface.max_concurrent_tasks",
-    "task_surface.escalation_on_timeout",
-    "workflow_roles",
     "interop.a2a_profile",
-    "interop.mcp_profile",
     "runtime_policy.concurrency_limit",
-    "policy_bindings.approval_matrix_id",
-    "policy_bindings.compliance_labels",
-    "policy_bindings.kill_switch_group",
     "observability.trace_level",
     "observability.eval_suite_ids",
 ];
@@ -49,15 +41,19 @@ pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
         Value::Object(entries) => !entries.is_empty(),
         _ => true,
     };
-    if let Some(entry) = definition.tool_permissions.iter().position(|entry| entry.audit_mode != AuditMode::Full) {
-        let warning = Diagnostic::warning("this version of Remit keeps every payload, whatever the `audit_mode`");
-        found.push(warning.key(format!("tool_permissions/{entry}/audit_mode")));
+    if !definition.workflow_roles.is_empty() {
+        let note = "of a role, only `workflow_id` and `confidence_threshold` are enforced, since this version of Remit runs no workflows";
+        found.push(Diagnostic::note(note).key("workflow_roles"));
     }
     for (keys, meaning) in [
         (LABELS.as_slice(), "prose and labels, not enforced"),
         (DORMANT.as_slice(), "kept, but about features that this version of Remit does not have"),
     ] {
-        let set = quoted(keys.iter().filter(is_set));
+        let has_prose = |_: &&&str| {
+            keys == LABELS && definition.contracts.side_effect_declarations.iter().any(|entry| entry.contains(' '))
+        };
+        let set =
+            quoted(keys.iter().filter(is_set).chain(["contracts.side_effect_declarations"].iter().filter(has_prose)));
         if !set.is_empty() {
             found.push(Diagnostic::note(format!("{meaning}: {set}")));
         }

@@ -4,7 +4,7 @@ use crate::agent::take;
 use crate::diagnostic::Diagnostic;
 use crate::names::{fold, is_identifier};
 use crate::prose;
-use crate::spec::{DecisionScope, Definition, FileAccess, Mount};
+use crate::spec::{AccessMode, AuditMode, DecisionScope, Definition, FileAccess, Mount, RiskTier, SideEffectClass};
 
 const GRANT_EXECUTE: &str = "set `can_execute: true` under `authority`, or remove this";
 
@@ -14,6 +14,41 @@ pub(crate) fn check(definition: &Definition, found: &mut Vec<Diagnostic>) {
     fallback(definition, found);
     task_classes(definition, found);
     models(definition, found);
+    tool_controls(definition, found);
+}
+
+fn tool_controls(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    const DECLARE: &str = "add it to `contracts.side_effect_declarations`, or remove the grant";
+    if definition.files.get(&Mount::Workspace) == Some(&FileAccess::Write)
+        && !definition.declares("files:workspace/write")
+    {
+        found.push(
+            Diagnostic::error("`workspace/write` is a write that is not declared").help(DECLARE).key("files/workspace"),
+        );
+    }
+    let (risk, refuses_mcp) = (
+        definition.authority().risk_tier,
+        definition.interop.mcp_profile.as_ref().is_some_and(|profile| profile == "none"),
+    );
+    for (index, entry) in definition.tool_permissions.iter().enumerate() {
+        let mut error = |key: &str, message: String, help: &str| {
+            found.push(Diagnostic::error(message).help(help).key(format!("tool_permissions/{index}/{key}")))
+        };
+        let operations = entry.operation_scope.iter().map(|operation| format!("{}/{operation}", entry.tool_id));
+        for name in operations.filter(|name| entry.class() != SideEffectClass::None && !definition.declares(name)) {
+            error("operation_scope", format!("`{name}` is a write that is not declared"), DECLARE);
+        }
+        if risk >= RiskTier::High && entry.audit_mode != AuditMode::Full {
+            error("audit_mode", format!("an agent of {risk} risk must be audited in full"), "remove `audit_mode`");
+        }
+        if refuses_mcp && entry.access_mode == Some(AccessMode::Mcp) {
+            error(
+                "access_mode",
+                format!("`{}` is reached by MCP, and `mcp_profile` is `none`", entry.tool_id),
+                "change one of the two",
+            );
+        }
+    }
 }
 
 fn models(definition: &Definition, found: &mut Vec<Diagnostic>) {

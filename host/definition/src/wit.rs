@@ -42,7 +42,7 @@ impl Grant {
     /// The interface in `wit/shapes.wit` that this import is a copy of.
     pub fn shape(&self) -> Option<&'static str> {
         match self.capability {
-            Capability::Tool(_) | Capability::Agent(_) => Some("operation"),
+            Capability::Tool(_) | Capability::Agent(_) | Capability::Decision => Some("operation"),
             Capability::ReadFiles(_) => Some("files-read"),
             Capability::WriteFiles(_) => Some("files-write"),
             _ => None,

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::decision::Ruling;
 use crate::digest::Digest;
 use crate::outcome::{Ending, Usage};
 
@@ -40,6 +41,14 @@ impl Body for Call<'_> {
             json.extend_from_slice(b",\"reserved\":");
             reserved.write(json);
         }
+        if let Some(correlation) = self.correlation {
+            json.extend_from_slice(b",\"correlation\":");
+            correlation.write(json);
+        }
+        if let Some(policy) = &self.policy {
+            json.extend_from_slice(b",\"policy\":");
+            policy.write(json);
+        }
         json.push(b'}');
     }
 }
@@ -69,6 +78,9 @@ pub struct Start<'a> {
     /// The run whose conversation this one goes on with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<&'a str>,
+    /// The run that started this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<&'a str>,
 }
 
 /// One host call, or one half of it.
@@ -86,6 +98,10 @@ pub struct Call<'a> {
     pub code: Option<&'a str>,
     /// In the intent of a model call, the tokens and dollars that count as spent until it is settled.
     pub reserved: Option<(u64, f64)>,
+    /// For an effect, and any call that policy ruled on, the id that all of its records share.
+    pub correlation: Option<&'a str>,
+    /// What policy made of it.
+    pub policy: Option<Cow<'a, Ruling>>,
 }
 
 /// How a call ended.
@@ -158,4 +174,7 @@ pub struct End {
     pub ending: Ending,
     /// What was used. `calls` is also the call after which a stop from outside struck.
     pub usage: Usage,
+    /// Whether the host stopped the run, in a way that executing it again would not reproduce.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
 }

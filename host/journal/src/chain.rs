@@ -38,6 +38,21 @@ impl Chain {
         Self { thread, clock: 0, head: None, stored: HashMap::new(), lists: HashMap::new() }
     }
 
+    /// A thread that has `clock` records, ending in `head`, and holds `parts` by their salted digests.
+    pub(crate) fn after(thread: Arc<str>, clock: u64, head: Option<Digest>, parts: &HashMap<Digest, Vec<u8>>) -> Self {
+        Self {
+            clock,
+            head,
+            stored: parts.iter().map(|(salted, bytes)| (Digest::of(bytes), *salted)).collect(),
+            ..Self::new(thread)
+        }
+    }
+
+    /// The clock of the next record.
+    pub fn clock(&self) -> u64 {
+        self.clock
+    }
+
     /// The thread's id.
     pub fn thread(&self) -> &Arc<str> {
         &self.thread

@@ -21,8 +21,17 @@ pub struct Commit {
     pub start: Option<RunStart>,
     /// The records, in order.
     pub records: Vec<Record>,
-    /// The run's outcome row, with its last records.
-    pub end: Option<RunEnd>,
+    /// Where these are the last records that this process makes, why. The last one is then signed.
+    pub closing: Option<Closing>,
+}
+
+/// Why a process lets go of a run.
+#[derive(Debug)]
+pub enum Closing {
+    /// It has ended, with this outcome row.
+    End(RunEnd),
+    /// It waits for a person, and any process may take it up.
+    Park,
 }
 
 /// The row that says a run began.
@@ -65,7 +74,8 @@ impl RunStart {
             (kind::START, _) => record.body::<body::Start<'_>>().is_ok_and(|start| {
                 (start.agent, start.version, start.digest, start.engine)
                     == (&self.agent, &self.version, self.digest, &self.engine)
-                    && (&record.actor, record.at) == (&self.caller, self.started_at)
+                    && (&record.actor, record.at, start.parent)
+                        == (&self.caller, self.started_at, self.parent.as_deref())
             }),
             (kind::OUTCOME, Some(end)) => record.body::<body::End>().is_ok_and(|sealed| {
                 (&sealed.ending, sealed.usage, record.id, record.at) == (&end.ending, end.usage, end.head, end.ended_at)
@@ -74,5 +84,12 @@ impl RunStart {
             _ => true,
         };
         if agrees { Ok(()) } else { Err(Broken { clock: record.clock, fault: "disagrees with the run's row" }) }
+    }
+}
+
+impl Commit {
+    /// Whether it ends the run, parks it, or takes it up, which is when a person's answer is recorded.
+    pub fn needs_signature(&self) -> bool {
+        self.closing.is_some() || self.records.first().is_some_and(|record| record.kind == crate::kind::RESUME)
     }
 }

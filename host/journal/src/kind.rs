@@ -19,6 +19,15 @@ pub const TURN: &str = "core.work.turn.v1";
 /// What a post-acceptance validator made of the result. Body: [`Validation`](crate::body::Validation).
 /// Payload: `message`, where it failed.
 pub const VALIDATION: &str = "core.work.validation.v1";
+/// A question for a person. Body: [`Request`](crate::decision::Request).
+/// Payloads: `request`, `data`, `message`.
+pub const REQUEST: &str = "core.work.decision_request.v1";
+/// A person's answer. Body: [`Answer`](crate::decision::Answer). Payloads: `message`, `result`.
+pub const ANSWER: &str = "core.work.decision.v1";
+/// The run begins to wait. Body: [`Park`](crate::decision::Park).
+pub const PARK: &str = "core.work.park.v1";
+/// A process takes the run over. Body: [`Resume`](crate::decision::Resume).
+pub const RESUME: &str = "core.work.resume.v1";
 /// Why a run is blocked. Body: [`Ending`](crate::Ending). Payload: `message`.
 pub const COERCION: &str = "core.work.coercion.v1";
 /// Seals a run. Body: [`End`](crate::body::End). Payloads: `result`, `quality`, `message`.

@@ -6,15 +6,17 @@
 pub mod body;
 mod chain;
 mod commit;
+pub mod decision;
 mod digest;
 pub mod kind;
 mod outcome;
 mod payload;
+pub mod proof;
 mod reader;
 mod record;
 
 pub use chain::Chain;
-pub use commit::{Commit, RunEnd, RunStart};
+pub use commit::{Closing, Commit, RunEnd, RunStart};
 pub use digest::Digest;
 pub use outcome::{BudgetKind, Ending, Envelope, Outcome, Reason, Usage};
 pub use payload::Payload;

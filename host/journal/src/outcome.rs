@@ -48,6 +48,8 @@ words! {
         GuardrailHalt = "guardrail_halt",
         /// It crashed or broke its contract, or the host failed.
         Failed = "failed",
+        /// It has not ended: it waits for a person.
+        Waiting = "waiting",
     }
 
     /// Why a run is blocked.
@@ -146,6 +148,9 @@ pub struct Envelope {
     /// How the run ended.
     #[serde(flatten)]
     pub ending: Ending,
+    /// For `waiting`, the request to answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<String>,
     /// Why, in words, for any outcome but `completed`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,

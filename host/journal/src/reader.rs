@@ -1,9 +1,11 @@
 //! Verifies the records of one thread, and puts their payloads back together.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
+use crate::chain::Chain;
 use crate::commit::RunEnd;
 use crate::digest::Digest;
 use crate::kind;
@@ -84,6 +86,11 @@ impl Reader {
         Ok(Payloads { parts: &self.parts, lists })
     }
 
+    /// The chain with which the thread that has been read goes on.
+    pub fn chain(&self, thread: Arc<str>) -> Chain {
+        Chain::after(thread, self.clock, self.head, &self.parts)
+    }
+
     /// Checks that the thread has ended, or has not, as the run's outcome row says.
     pub fn finish(&self, end: Option<&RunEnd>) -> Result<(), Broken> {
         match (self.sealed, end) {
@@ -100,6 +107,11 @@ impl Payloads<'_> {
     /// The names of the record's payloads, erased or not.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.lists.keys().map(String::as_str)
+    }
+
+    /// The digests of the parts of the payload called `name`.
+    pub fn digests(&self, name: &str) -> &[Digest] {
+        self.lists.get(name).map_or(&[], Vec::as_slice)
     }
 
     /// The payload called `name`, unless the record has none or it has been erased.

@@ -29,6 +29,25 @@ impl std::fmt::Display for Time {
     }
 }
 
+impl std::str::FromStr for Time {
+    type Err = String;
+
+    /// Reads `2027-01-02T08:00:00Z`, a date in UTC, or a time ago such as `90m` or `7d`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let days = text
+            .strip_suffix('d')
+            .and_then(|days| days.parse::<u16>().ok())
+            .map(|days| jiff::SignedDuration::from_hours(24 * i64::from(days)));
+        let ago = days.or_else(|| text.parse().ok()).and_then(|ago| jiff::Timestamp::now().checked_sub(ago.abs()).ok());
+        let time = ["", "Z", "T00:00Z"]
+            .iter()
+            .find_map(|rest| format!("{text}{rest}").parse::<jiff::Timestamp>().ok())
+            .or(ago);
+        time.map(|time| Self(time.as_microsecond()))
+            .ok_or_else(|| "write a time such as 2027-01-02, 2027-01-02T08:00:00Z or 7d".into())
+    }
+}
+
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -84,6 +103,17 @@ impl Record {
     /// The body, as one of the types in [`body`](crate::body).
     pub fn body<'a, T: serde::Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
         serde_json::from_str(&self.body)
+    }
+
+    /// What `parts` becomes when those that `is_erased` are removed.
+    pub fn parts_without(&self, is_erased: impl Fn(&Digest) -> bool) -> Vec<u8> {
+        let (mut rest, mut kept) = (self.parts.as_slice(), Vec::new());
+        while let (before, Some((digest, _))) = (rest, crate::payload::decode_part(&mut rest)) {
+            if !is_erased(&digest) {
+                kept.extend_from_slice(&before[..before.len() - rest.len()]);
+            }
+        }
+        kept
     }
 
     /// Roughly the bytes that storing this takes.

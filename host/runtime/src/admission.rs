@@ -8,9 +8,9 @@ use remit_build::Package;
 use remit_connect::{Operation, Shell, Tool};
 use remit_definition::spec::Status;
 use remit_definition::{Agent, Budgets, Capability, Ceilings, PromptLimits};
-use remit_journal::Digest;
+use remit_journal::{Digest, Record, body};
 use serde_json::value::RawValue;
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, Linker};
 
 use crate::bindings::{Host_Pre, events, files_read, files_write, operation};
 use crate::capability::context;
@@ -18,11 +18,29 @@ use crate::capability::model::Routing;
 use crate::engine::Engine;
 use crate::gate::Gate;
 use crate::link::{Link, Target};
+use crate::policy::Policy;
 use crate::rate::Rate;
 use crate::verdict::Contracts;
 
+/// Why an agent is admitted.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// To run.
+    Run,
+    /// To judge the calls of runs, which hold their own sandboxes meanwhile.
+    Guard,
+    /// To be executed against a journal, which needs nothing of the instance.
+    Replay,
+}
+
 /// What the operator allows an agent. Its definition is only a request.
 pub struct Terms<'a> {
+    /// Why it is admitted.
+    pub purpose: Purpose,
+    /// The start record of the run that is being followed, whose budgets then apply.
+    pub recorded: Option<&'a Record>,
+    /// The operator's governance.
+    pub policy: Arc<Policy>,
     /// The most of each budget, where that is not the default ceiling.
     pub ceilings: &'a Ceilings,
     /// How large a prompt may be.
@@ -44,9 +62,13 @@ pub struct Admitted {
     pub(crate) digest: Digest,
     pub(crate) budgets: Budgets,
     pub(crate) usd: Option<f64>,
+    pub(crate) purpose: Purpose,
+    pub(crate) policy: Arc<Policy>,
+    /// Whether the run being followed, if any, burnt its fuel on this engine.
+    pub(crate) same_engine: bool,
     pub(crate) links: Vec<Link>,
     pub(crate) contracts: Contracts,
-    pub(crate) pre: Host_Pre<Gate>,
+    pub(crate) pre: Host_Pre<Box<Gate>>,
     pub(crate) labels: Labels,
 }
 
@@ -71,7 +93,11 @@ impl Engine {
         );
         ensure!(!definition.wasi, "it asks for WASI, which this version of Remit does not link");
         terms.prompt_limits.check(agent.manifest()).map_err(|cause| anyhow!(cause))?;
-        let usd = terms.ceilings.usd(definition);
+        let recorded = terms.recorded.map(Record::body::<body::Start<'_>>).transpose()?;
+        let (budgets, usd) = match &recorded {
+            Some(start) => (serde_json::from_str::<Budgets>(start.budgets.get())?, start.usd_budget),
+            None => (agent.budgets(), terms.ceilings.usd(definition)),
+        };
         let mut models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
         if let Some(model) = models.find(|model| usd.is_some() && model.price.is_none()) {
             bail!(
@@ -79,15 +105,19 @@ impl Engine {
                 model.route
             );
         }
-        let links = Link::all(agent, terms)?;
-        let component = self.cache.component(&self.wasm, package).map_err(|error| {
-            anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
-        })?;
+        let links = Link::all(agent, package.digest(), terms)?;
+        let compile = || Component::from_binary(&self.wasm, package.code());
+        let component =
+            self.cache.as_ref().map_or_else(compile, |cache| cache.component(&self.wasm, package)).map_err(
+                |error| {
+                    anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
+                },
+            )?;
         let pre = linker(&self.wasm, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
         let pre = pre.map_err(|error| {
             anyhow!("this component was built against a different contract; rebuild it with `remit build` ({error:#})")
         })?;
-        let budgets = agent.budgets().capped(terms.ceilings);
+        let budgets = budgets.capped(terms.ceilings);
         Ok(Admitted {
             labels: Labels {
                 id: agent.id().into(),
@@ -102,6 +132,9 @@ impl Engine {
             digest: package.digest(),
             budgets,
             usd,
+            purpose: terms.purpose,
+            policy: terms.policy.clone(),
+            same_engine: recorded.is_none_or(|start| start.engine == Self::VERSION),
             links,
             pre,
         })
@@ -109,7 +142,7 @@ impl Engine {
 }
 
 /// A linker that defines the granted imports and nothing else.
-fn linker(engine: &wasmtime::Engine, package: &Package, links: &[Link]) -> wasmtime::Result<Linker<Gate>> {
+fn linker(engine: &wasmtime::Engine, package: &Package, links: &[Link]) -> wasmtime::Result<Linker<Box<Gate>>> {
     type Own = HasSelf<Gate>;
     let mut linker = Linker::new(engine);
     linker.allow_shadowing(true);

@@ -7,6 +7,7 @@ wasmtime::component::bindgen!({
     world: "host",
     imports: {
         "remit:agent/context.wait": async | trappable,
+        "remit:agent/events": async | trappable,
         "remit:agent/files-read": async | trappable,
         "remit:agent/files-write": async | trappable,
         default: trappable,

@@ -23,8 +23,8 @@ const KEEP_RESIDENT_BYTES: usize = 2 << 20;
 pub struct EngineOptions {
     /// How many sandboxes may exist at once. Further runs wait their turn.
     pub sandboxes: u32,
-    /// A directory that no guest can reach, for compiled code and scratch files.
-    pub state: PathBuf,
+    /// A directory that no guest can reach, for compiled code and scratch files. A replay needs none.
+    pub state: Option<PathBuf>,
 }
 
 /// Compiles agents, and lends them sandboxes.
@@ -32,7 +32,9 @@ pub struct EngineOptions {
 pub struct Engine {
     pub(crate) wasm: wasmtime::Engine,
     pub(crate) sandboxes: Arc<Semaphore>,
-    pub(crate) cache: Arc<Cache>,
+    /// As many again, since each run may be waiting for a guard.
+    pub(crate) guard_sandboxes: Arc<Semaphore>,
+    pub(crate) cache: Option<Arc<Cache>>,
     pub(crate) scratch: Arc<Path>,
 }
 
@@ -42,7 +44,7 @@ impl Engine {
 
     /// Reserves address space for the sandboxes, and starts the clock that pre-empts guests.
     pub fn new(options: &EngineOptions) -> Result<Self> {
-        let wasm = wasmtime::Engine::new(&config(options.sandboxes))?;
+        let wasm = wasmtime::Engine::new(&config(2 * options.sandboxes))?;
         let weak = wasm.weak();
         std::thread::Builder::new().name("remit-tick".into()).spawn(move || {
             while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
@@ -50,8 +52,9 @@ impl Engine {
             }
         })?;
         Ok(Self {
-            cache: Arc::new(Cache::open(options.state.join("cache"))?),
-            scratch: options.state.join("scratch").into(),
+            cache: options.state.as_ref().map(|state| Cache::open(state.join("cache")).map(Arc::new)).transpose()?,
+            scratch: options.state.clone().unwrap_or_else(std::env::temp_dir).join("scratch").into(),
+            guard_sandboxes: Arc::new(Semaphore::new(options.sandboxes as usize)),
             sandboxes: Arc::new(Semaphore::new(options.sandboxes as usize)),
             wasm,
         })

@@ -9,11 +9,32 @@ use remit_journal::{BudgetKind, Ending, Outcome, Reason};
 pub(crate) struct Halt {
     pub ending: Ending,
     pub message: String,
+    /// Whether executing the guest again against the same replies would end the same way.
+    pub is_reproducible: bool,
+    /// Whether a person has already had their say on it.
+    pub is_final: bool,
 }
 
 impl Halt {
     pub fn new(outcome: Outcome, message: impl Into<String>) -> Self {
-        Self { ending: outcome.into(), message: message.into() }
+        Self { ending: outcome.into(), message: message.into(), is_reproducible: false, is_final: false }
+    }
+
+    /// The guest cannot go on in this process.
+    pub fn waiting() -> Self {
+        Self::new(Outcome::Waiting, "")
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.ending.outcome == Outcome::Waiting
+    }
+
+    pub fn reproducible(self) -> Self {
+        Self { is_reproducible: true, ..self }
+    }
+
+    pub fn into_final(self) -> Self {
+        Self { is_final: true, ..self }
     }
 
     pub fn failed(message: impl Into<String>) -> Self {
@@ -26,13 +47,13 @@ impl Halt {
     }
 
     pub fn blocked(reason: Reason, message: impl Into<String>) -> Self {
-        Self { ending: Ending { reason: Some(reason), ..Outcome::Blocked.into() }, message: message.into() }
+        Self { ending: Ending { reason: Some(reason), ..Outcome::Blocked.into() }, ..Self::failed(message) }
     }
 
     /// The limit that `key` sets has been reached.
     pub fn limit(kind: BudgetKind, key: &str, message: String) -> Self {
         let ending = Ending { budget_kind: Some(kind), limit: Some(key.into()), ..Outcome::BudgetExhausted.into() };
-        Self { ending, message }
+        Self { ending, ..Self::failed(message) }
     }
 
     #[cold]

@@ -28,7 +28,7 @@ impl Limiter {
     fn grow(&mut self, bytes: usize, within_maximum: bool) -> Result<bool> {
         let used = self.used.saturating_add(bytes as u64);
         if used > self.budgets.limit(Budget::Memory) {
-            return Err(Halt::exhausted(Budget::Memory, &self.budgets).into());
+            return Err(Halt::exhausted(Budget::Memory, &self.budgets).reproducible().into());
         }
         if within_maximum {
             self.used = used;
@@ -45,7 +45,7 @@ impl ResourceLimiter for Limiter {
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         if desired > MAX_TABLE_ELEMENTS {
             let message = format!("the agent asked for a table of more than {MAX_TABLE_ELEMENTS} elements");
-            return Err(Halt::limit(BudgetKind::Memory, "table_elements", message).into());
+            return Err(Halt::limit(BudgetKind::Memory, "table_elements", message).reproducible().into());
         }
         self.grow((desired - current) * TABLE_ELEMENT_BYTES, maximum.is_none_or(|maximum| desired <= maximum))
     }

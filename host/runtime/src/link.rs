@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use remit_connect::{Failure, Operation, Shell};
+use remit_connect::{Act, Failure, Operation, Shell};
 use remit_definition::spec::{AccessMode, ApprovalTier, Mount, SideEffectClass};
-use remit_definition::{Agent, Capability, Grant, SHELL, ToolGrant, WEB};
+use remit_definition::{Agent, Budget, Capability, Grant, SHELL, ToolGrant, WEB};
+use remit_journal::{Digest, Time};
 
-use crate::admission::Terms;
+use crate::admission::{Purpose, Terms};
 use crate::capability::model::Routing;
-use crate::rate::Rate;
+use crate::halt::Halt;
+use crate::meter::Meter;
+use crate::policy::Rules;
+use crate::rate::{Rate, RunWindows};
 
 /// The position of an import among its agent's grants.
 pub type Slot = usize;
@@ -28,21 +32,31 @@ pub struct Link {
     pub grant: Grant,
     /// What a call changes.
     pub class: SideEffectClass,
-    /// Who must agree to a call.
+    /// Who must agree to a call, whatever the run.
     pub approval: ApprovalTier,
     /// The denial that every call gets, where the instance does not allow this import.
     pub refusal: Option<Failure>,
+    /// Whether a run gets it only when a person grants it.
+    pub is_requestable: bool,
+    pub(crate) rules: Option<Rules>,
+    /// Who the definition's approval matrix says must approve, where the instance has that matrix.
+    pub(crate) matrix: Option<Vec<String>>,
     pub(crate) target: Target,
     pub(crate) rates: Vec<Arc<Rate>>,
 }
 
 impl Link {
     /// Links each of `agent`'s grants. A tool that the instance does not have is an error.
-    pub fn all(agent: &Agent, terms: &Terms<'_>) -> Result<Vec<Self>> {
+    pub(crate) fn all(agent: &Agent, digest: Digest, terms: &Terms<'_>) -> Result<Vec<Self>> {
         let rates = rates(agent);
         let links = agent.grants().iter().map(|grant| {
             let mut link = Self::new(agent, grant, terms)?;
             link.rates = rates.iter().filter(|rate| rate.imports.contains(&grant.import)).cloned().collect();
+            if grant.capability != Capability::Context {
+                let matrix = agent.definition().policy_bindings.approval_matrix_id.as_ref();
+                link.matrix = matrix.and_then(|name| terms.policy.matrix(name, &grant.import));
+                link.rules = terms.policy.rules(agent, digest, grant);
+            }
             Ok(link)
         });
         links.collect()
@@ -55,12 +69,17 @@ impl Link {
             class: SideEffectClass::None,
             approval: ApprovalTier::None,
             refusal: None,
+            is_requestable: false,
+            rules: None,
+            matrix: None,
             target: Target::Host,
             rates: Vec::new(),
         };
         let denied = |message: &str| Some(Failure::denied("unavailable", message));
         let unavailable = |what| denied(&format!("this instance has no {what}"));
+        let forbidden = |message: String| Some(Failure::denied("not_permitted", message));
         match &grant.capability {
+            _ if terms.purpose == Purpose::Replay => {}
             Capability::Tool(tool) => {
                 (link.class, link.approval) = (tool.class, tool.approval);
                 match ((tool.tool.as_str(), tool.operation.as_str()), &terms.shell, &terms.web) {
@@ -76,6 +95,17 @@ impl Link {
                         let operation = operation(tool, terms)?;
                         (link.class, link.approval) =
                             (tool.class.max(operation.class), tool.approval.max(operation.approval));
+                        link.is_requestable = operation.requestable;
+                        let authority = definition.authority();
+                        link.refusal = match operation.act {
+                            Some(Act::Draft) if !authority.can_draft => {
+                                forbidden("this is drafting, which needs `can_draft`".into())
+                            }
+                            Some(Act::Recommend) if !authority.can_recommend => {
+                                forbidden("this is recommending, which needs `can_recommend`".into())
+                            }
+                            _ => None,
+                        };
                         link.target = Target::Operation(operation);
                     }
                 }
@@ -91,30 +121,50 @@ impl Link {
                         unavailable("model; pass --model PROVIDER/NAME, or add [models.default] to remit.toml")
                 }
             },
-            Capability::Decision => link.refusal = unavailable("way to ask a person"),
             Capability::Memory(_) => link.refusal = unavailable("memory"),
             Capability::Agent(_) => link.refusal = unavailable("delegation"),
-            Capability::Context | Capability::Events | Capability::ReadFiles(_) | Capability::WriteFiles(_) => {}
+            Capability::Context
+            | Capability::Decision
+            | Capability::Events
+            | Capability::ReadFiles(_)
+            | Capability::WriteFiles(_) => {}
         }
-        if link.class.needs_execute() {
-            link.approval = link.approval.max(definition.approval_for_effects());
-            if !definition.authority().can_execute {
-                let message = format!("the operator classes this as {}, which needs `can_execute`", link.class);
-                link.refusal = Some(Failure::denied("not_permitted", message));
-            }
+        if link.class.needs_execute() && !definition.authority().can_execute {
+            link.refusal = forbidden(format!("the operator classes this as {}, which needs `can_execute`", link.class));
+        } else if link.class != SideEffectClass::None && !definition.declares(&grant.import) {
+            link.refusal = forbidden("this is a write, and is not among `side_effect_declarations`".into());
         }
         Ok(link)
     }
 
-    /// The denial for a call that somebody must agree to, since nobody can be asked.
-    pub fn missing_approval(&self) -> Option<Failure> {
-        let whose = match self.approval {
-            ApprovalTier::None => return None,
-            ApprovalTier::Policy => "a policy's",
-            ApprovalTier::Human => "a person's",
-        };
-        let message = format!("{} needs {whose} approval, which this instance cannot obtain", self.grant.import);
-        Some(Failure::denied("approval_required", message))
+    /// Whether neither policy nor a person has any say in its calls.
+    pub(crate) fn is_ungoverned(&self) -> bool {
+        self.approval == ApprovalTier::None
+            && self.rules.is_none()
+            && self.matrix.is_none()
+            && !(self.is_requestable || self.class.needs_execute() || self.grant.capability == Capability::Decision)
+    }
+
+    /// Whether each call is sure to need a person, given the tier that the run demands of effects.
+    pub fn needs_person(&self, effect_tier: ApprovalTier) -> bool {
+        let tier = if self.class.needs_execute() { self.approval.max(effect_tier) } else { self.approval };
+        tier == ApprovalTier::Human || tier == ApprovalTier::Policy && self.rules.is_none()
+    }
+
+    /// Counts a call against the run's tool hops and the link's rate limits.
+    pub(crate) fn count(&self, meter: &mut Meter, windows: &mut RunWindows) -> Result<(), Halt> {
+        if matches!(self.grant.capability, Capability::Tool(_)) {
+            meter.spend(Budget::ToolHops, 1)?;
+        }
+        self.rates.iter().try_for_each(|rate| rate.take(meter.now(), windows))
+    }
+
+    /// The same, for a call that an earlier process let through `at`.
+    pub(crate) fn recount(&self, at: Time, meter: &mut Meter, windows: &mut RunWindows) {
+        if self.refusal.is_none() && matches!(self.grant.capability, Capability::Tool(_)) {
+            meter.raise(Budget::ToolHops, meter.used(Budget::ToolHops) + 1);
+            self.rates.iter().for_each(|rate| rate.recount(at, windows));
+        }
     }
 }
 

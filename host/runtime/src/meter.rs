@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use remit_definition::{Budget, Budgets};
-use remit_journal::{Outcome, Time};
+use remit_journal::{Outcome, Time, Usage};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -16,12 +16,22 @@ pub(crate) struct Meter {
     used: [u64; Budget::ALL.len()],
     started: Instant,
     started_at: Time,
-    cancel: CancellationToken,
+    /// The time spent on going over what the journal has, which was charged when it was first spent.
+    forgiven: Duration,
+    pub cancel: CancellationToken,
 }
 
 impl Meter {
     pub fn start(budgets: Budgets, cancel: CancellationToken) -> Self {
-        Self { budgets, usd: 0.0, used: Default::default(), started: Instant::now(), started_at: Time::now(), cancel }
+        Self {
+            budgets,
+            usd: 0.0,
+            forgiven: Duration::ZERO,
+            used: Default::default(),
+            started: Instant::now(),
+            started_at: Time::now(),
+            cancel,
+        }
     }
 
     /// The time, which within a run never goes backwards.
@@ -31,9 +41,40 @@ impl Meter {
 
     pub fn used(&self, budget: Budget) -> u64 {
         match budget {
-            Budget::WallClock => self.started.elapsed().as_millis() as u64,
+            Budget::WallClock => {
+                self.used[budget as usize] + (self.started.elapsed() - self.forgiven).as_millis() as u64
+            }
             _ => self.used[budget as usize],
         }
+    }
+
+    pub fn usage(&self) -> Usage {
+        let [tokens, fuel, wall_ms, calls] =
+            [Budget::Tokens, Budget::Fuel, Budget::WallClock, Budget::Calls].map(|budget| self.used(budget));
+        Usage { tokens, usd: (self.usd * 1e9).round() / 1e9, fuel, wall_ms, calls }
+    }
+
+    /// Counts what earlier processes used. Calls and fuel are counted as the guest repeats them.
+    pub fn restore(&mut self, usage: Usage, turns: u64, journal_bytes: u64) {
+        self.usd = usage.usd;
+        for (budget, used) in [
+            (Budget::Tokens, usage.tokens),
+            (Budget::WallClock, usage.wall_ms),
+            (Budget::Turns, turns),
+            (Budget::Journal, journal_bytes),
+        ] {
+            self.used[budget as usize] = used;
+        }
+    }
+
+    /// Makes sure that at least `amount` is counted.
+    pub fn raise(&mut self, budget: Budget, amount: u64) {
+        self.used[budget as usize] = self.used[budget as usize].max(amount);
+    }
+
+    /// Charges nothing for the time that this process has spent so far.
+    pub fn forgive(&mut self) {
+        self.forgiven = self.started.elapsed();
     }
 
     pub fn left(&self, budget: Budget) -> u64 {

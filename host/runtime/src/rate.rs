@@ -38,6 +38,11 @@ impl Rate {
         *self.shared.lock().expect("counting does not panic") = times.into();
     }
 
+    /// Counts a call that an earlier process made. Those of the whole agent are refilled anyway.
+    pub(crate) fn recount(&self, at: Time, run: &mut RunWindows) {
+        run.entry(self.index).or_default().push_back(at);
+    }
+
     /// Counts a call at `now`, or halts the run where the window is full.
     pub(crate) fn take(&self, now: Time, run: &mut RunWindows) -> Result<(), Halt> {
         let mut shared = self.shared.lock().expect("counting does not panic");

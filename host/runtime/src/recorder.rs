@@ -7,20 +7,28 @@ use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use remit_journal::body::Body;
-use remit_journal::{Chain, Commit, Payload, Record, RunEnd, RunStart, Time};
+use remit_journal::{Chain, Closing, Commit, Payload, Record, RunStart, Time};
 
 /// How long a record that nothing depends on waits for a commit to ride along with.
 pub(crate) const LINGER: Duration = Duration::from_millis(100);
-const FIRST_EPOCH: i64 = 1;
 
 /// Where a run's records go.
 pub trait Sink: Send + Sync {
     /// Takes `commit` at once, and resolves when it is durable.
     fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>>;
+
+    /// Where the records of a run that this one starts go.
+    fn for_child(&self) -> Arc<dyn Sink>;
+
+    /// Looks out for orders to stop the run, for as long as it is polled.
+    fn watch(&self) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
 }
 
 pub(crate) struct Recorder {
     chain: Chain,
+    epoch: i64,
     sink: Arc<dyn Sink>,
     start: Option<RunStart>,
     pending: Vec<Record>,
@@ -30,8 +38,18 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(run: Arc<str>, start: RunStart, sink: Arc<dyn Sink>) -> Self {
-        Self { chain: Chain::new(run), sink, start: Some(start), pending: Vec::new(), in_flight: None, broken: None }
+    /// Goes on from `chain`. A new run has a `start` row.
+    pub fn new(chain: Chain, epoch: i64, start: Option<RunStart>, sink: Arc<dyn Sink>) -> Self {
+        Self { chain, epoch, sink, start, pending: Vec::new(), in_flight: None, broken: None }
+    }
+
+    pub fn sink(&self) -> &dyn Sink {
+        &*self.sink
+    }
+
+    /// The clock of the next record.
+    pub fn clock(&self) -> u64 {
+        self.chain.clock()
     }
 
     pub fn run(&self) -> &Arc<str> {
@@ -54,10 +72,10 @@ impl Recorder {
         self.pending.is_empty() && self.in_flight.is_none()
     }
 
-    /// Makes every record so far durable, with the outcome row if there is one.
-    pub async fn sync(&mut self, end: Option<RunEnd>) -> Result<()> {
+    /// Makes every record so far durable.
+    pub async fn sync(&mut self, closing: Option<Closing>) -> Result<()> {
         self.land().await?;
-        self.send(end);
+        self.send(closing);
         self.land().await
     }
 
@@ -71,10 +89,10 @@ impl Recorder {
         Ok(())
     }
 
-    fn send(&mut self, end: Option<RunEnd>) {
+    fn send(&mut self, closing: Option<Closing>) {
         if !self.pending.is_empty() {
             let (start, records) = (self.start.take(), std::mem::take(&mut self.pending));
-            let commit = Commit { run: self.run().clone(), epoch: FIRST_EPOCH, start, records, end };
+            let commit = Commit { run: self.run().clone(), epoch: self.epoch, start, records, closing };
             self.in_flight = Some(self.sink.commit(commit));
         }
     }

@@ -1,27 +1,30 @@
-//! One run, from its start record through a fresh sandbox to its sealed outcome.
+//! One run, from its start record through a fresh sandbox.
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use remit_connect::check_json;
-use remit_definition::spec::{Mount, ValidatorPhase};
+use remit_definition::spec::Mount;
 use remit_definition::{Budget, Capability};
-use remit_journal::{Envelope, Outcome, Payload, RunEnd, RunStart, Usage, body, kind};
+use remit_journal::{Chain, Envelope, Payload, RunStart, Time, body, kind};
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, UpdateDeadline};
 
-use crate::admission::Admitted;
+use crate::admission::{Admitted, Purpose};
 use crate::bindings::task;
 use crate::gate::{Gate, Setting};
 use crate::halt::Halt;
 use crate::meter::Meter;
 use crate::mount::{Directory, Mounts};
 use crate::recorder::{Recorder, Sink};
+use crate::resume::Resumption;
 use crate::verdict::{self, Completed};
 
 /// Room, beyond two payloads, for the small arguments of one call.
 const HOSTCALL_SLACK: u64 = 64 << 10;
+
+const FIRST_EPOCH: i64 = 1;
 
 /// An earlier run's conversation.
 pub struct Continuation {
@@ -51,6 +54,38 @@ pub struct Task {
     pub cancel: CancellationToken,
     /// Takes the run's records.
     pub sink: Arc<dyn Sink>,
+    /// The run that starts this one.
+    pub parent: Option<Arc<str>>,
+    /// The class of the task, of those that the agent supports.
+    pub task_class: Option<String>,
+    /// The workflow that the task is part of.
+    pub workflow: Option<String>,
+    /// Ends the run as `blocked` where it would wait for a person.
+    pub no_wait: bool,
+    /// Makes this the rest of an earlier run, and not a new one.
+    pub resumes: Option<Box<Resumption>>,
+}
+
+impl Task {
+    /// A task with an empty input, and nothing optional.
+    pub fn new(caller: Arc<str>, project: Arc<str>, sink: Arc<dyn Sink>) -> Self {
+        Self {
+            input: "{}".into(),
+            context: "{}".into(),
+            caller,
+            project,
+            workspace: None,
+            continues: None,
+            setup: None,
+            cancel: CancellationToken::new(),
+            sink,
+            parent: None,
+            task_class: None,
+            workflow: None,
+            no_wait: false,
+            resumes: None,
+        }
+    }
 }
 
 impl Admitted {
@@ -63,6 +98,10 @@ impl Admitted {
     /// Refuses a task that cannot start, before anything is recorded.
     pub fn accept(&self, task: &Task) -> Result<()> {
         ensure!(task.workspace.is_some() || !self.needs_workspace(), "the agent needs a workspace, and was given none");
+        let supported = &self.agent.definition().task_surface.supported_task_classes;
+        if let Some(class) = task.task_class.as_ref().filter(|class| !supported.contains(class)) {
+            bail!("`{class}` is not among the agent's `supported_task_classes`");
+        }
         for (what, json) in [("input", &task.input), ("context", &task.context)] {
             let (key, limit) = (Budget::Payload.key(), self.budgets[Budget::Payload]);
             ensure!(
@@ -74,37 +113,73 @@ impl Admitted {
         Ok(())
     }
 
-    /// Runs `task` to its outcome, which is durable by the time that it is returned.
-    /// An error means that the task was refused, or that its journal could not be written.
+    /// Runs `task` until it ends or waits for a person. Either is durable by the time that it is
+    /// returned. An error means that the task was refused, or that its journal could not be written.
     pub async fn run(self: &Arc<Self>, task: Task) -> Result<Envelope> {
         self.accept(&task)?;
-        let sandbox = self.engine.sandboxes.acquire().await?;
+        let sandboxes =
+            if self.purpose == Purpose::Guard { &self.engine.guard_sandboxes } else { &self.engine.sandboxes };
+        let sandbox = sandboxes.acquire().await?;
         let (gate, request) = self.open(task);
-        let mut store = Store::new(&self.engine.wasm, gate);
-        let answer = self.execute(&mut store, request).await;
-        let fuel = self.budgets[Budget::Fuel] - store.get_fuel()?;
-        let mut gate = store.into_data();
+        let (mut gate, verdict) = self.attempt(gate, request).await?;
         drop(sandbox);
-
-        let unknown = gate.settle().await;
-        let verdict = match answer {
-            Ok(answer) => self.contracts.judge(answer, &self.budgets),
-            Err(trap) => Err(verdict::trapped(&trap, gate.panic.take(), &self.budgets)),
-        };
-        let verdict = match (verdict, unknown) {
-            (Ok(_), Some(unknown)) => Err(unknown),
-            (Err(halt), Some(unknown)) => Err(Halt { message: format!("{halt}; {unknown}"), ..halt }),
-            (verdict, None) => verdict,
-        };
-        gate.mounts.close().await;
-        self.seal(gate, verdict, fuel).await
+        if let Some(earlier) = gate.following.as_ref().map(|following| following.script.usage()) {
+            gate.meter.raise(Budget::Calls, earlier.calls);
+            gate.meter.raise(Budget::Fuel, earlier.fuel);
+        }
+        gate.close(verdict).await
     }
 
-    fn open(self: &Arc<Self>, task: Task) -> (Gate, task::Request) {
-        let (meter, labels) = (Meter::start(self.budgets, task.cancel), &self.labels);
-        let started_at = meter.now();
+    /// Executes the guest once, in a fresh sandbox, and settles its calls.
+    pub(crate) async fn attempt(
+        &self,
+        gate: Box<Gate>,
+        request: task::Request,
+    ) -> Result<(Box<Gate>, Result<Completed, Halt>)> {
+        let mut store = Store::new(&self.engine.wasm, gate);
+        let answer = self.execute(&mut store, request).await;
+        let fuel = store.get_fuel()?;
+        let mut gate = store.into_data();
+        gate.meter.set_left(Budget::Fuel, fuel);
+        gate.settle().await;
+        let verdict = match answer {
+            Ok(answer) => self.contracts.judge(answer, &self.budgets).map_err(Halt::reproducible),
+            Err(trap) => Err(verdict::trapped(&trap, gate.panic.take(), &self.budgets)),
+        };
+        Ok((gate, verdict))
+    }
+
+    pub(crate) fn open(self: &Arc<Self>, mut task: Task) -> (Box<Gate>, task::Request) {
+        let meter = Meter::start(self.budgets, task.cancel.clone());
+        let (recorder, resumed) = match task.resumes.take().map(|resumption| *resumption) {
+            Some(Resumption { script, chain, epoch, by, answer }) => {
+                (Recorder::new(chain, epoch, None, task.sink), Some((script, epoch, by, answer)))
+            }
+            None => (self.begin(&task, meter.now()), None),
+        };
+        let setting = Setting {
+            context: task.context.clone(),
+            history: task.continues.map(|earlier| earlier.messages).unwrap_or_default(),
+            effect_tier: self.agent.definition().approval_for_effects(task.task_class.as_deref()),
+            caller: task.caller,
+            project: task.project,
+            task_class: task.task_class,
+            workflow: task.workflow,
+            no_wait: task.no_wait,
+        };
+        let mounts = Mounts::new(task.workspace, self.engine.scratch.clone(), self.budgets);
+        let mut gate = Box::new(Gate::new(self.clone(), meter, recorder, mounts, setting));
+        if let Some((script, epoch, by, answer)) = resumed {
+            gate.take_up(script, epoch, &by, answer);
+        }
+        (gate, task::Request { input: task.input, context: task.context })
+    }
+
+    /// A new thread, with its start record.
+    fn begin(&self, task: &Task, started_at: Time) -> Recorder {
+        let labels = &self.labels;
         let row = RunStart {
-            parent: None,
+            parent: task.parent.clone(),
             agent: labels.id.clone(),
             version: labels.version.clone(),
             digest: self.digest,
@@ -112,7 +187,8 @@ impl Admitted {
             engine: labels.engine.clone(),
             started_at,
         };
-        let mut recorder = Recorder::new(format!("run_{}", ulid::Ulid::generate()).into(), row, task.sink);
+        let chain = Chain::new(format!("run_{}", ulid::Ulid::generate()).into());
+        let mut recorder = Recorder::new(chain, FIRST_EPOCH, Some(row), task.sink.clone());
         let body = body::Start {
             agent: &labels.id,
             version: &labels.version,
@@ -123,29 +199,25 @@ impl Admitted {
             usd_budget: self.usd,
             allow_shell: self.has_shell(),
             continues: task.continues.as_ref().map(|earlier| earlier.run.as_str()),
+            parent: task.parent.as_deref(),
         };
         let setup = task.setup.as_ref().map(|setup| Payload::whole("setup", setup));
         let payloads = [Payload::whole("input", &task.input), Payload::whole("context", &task.context)];
         recorder.append(&task.caller, kind::START, started_at, &body, payloads.into_iter().chain(setup));
-        let mounts = Mounts::new(task.workspace, self.engine.scratch.clone(), self.budgets);
-        let setting = Setting {
-            context: task.context.clone(),
-            history: task.continues.map(|earlier| earlier.messages).unwrap_or_default(),
-        };
-        (
-            Gate::new(self.clone(), meter, recorder, mounts, setting),
-            task::Request { input: task.input, context: task.context },
-        )
+        recorder
     }
 
     async fn execute(
         &self,
-        store: &mut Store<Gate>,
+        store: &mut Store<Box<Gate>>,
         request: task::Request,
     ) -> wasmtime::Result<Result<task::Completion, task::Stop>> {
         store.set_fuel(self.budgets[Budget::Fuel])?;
         self.contracts.check_request(&request)?;
-        store.data().meter.check()?;
+        if store.data().following.as_ref().is_some_and(|following| !following.is_replay) {
+            store.data_mut().clear_to_resume().await?;
+        }
+        store.data_mut().tick()?;
         store.limiter(|gate| &mut gate.limiter);
         store.set_hostcall_fuel(
             self.budgets.limit(Budget::Payload).saturating_mul(2).saturating_add(HOSTCALL_SLACK) as usize
@@ -157,52 +229,5 @@ impl Admitted {
         });
         let guest = self.pre.instantiate_async(&mut *store).await?;
         guest.remit_agent_task().call_run(store, &request).await
-    }
-
-    async fn seal(&self, mut gate: Gate, verdict: Result<Completed, Halt>, fuel: u64) -> Result<Envelope> {
-        let (ending, message, result, quality) = match verdict {
-            Ok(Completed { result, quality }) => (Outcome::Completed.into(), None, Some(result), quality),
-            Err(Halt { ending, message }) => (ending, Some(message), None, None),
-        };
-        for (validator, verdict) in
-            result.iter().flat_map(|result| self.contracts.validate(ValidatorPhase::PostAcceptance, result.get()))
-        {
-            let body = body::Validation { validator: validator.into(), passed: verdict.is_ok() };
-            // These only record, so not even a full journal lets one change the outcome.
-            drop(gate.record(
-                kind::VALIDATION,
-                &body,
-                verdict.as_ref().err().map(|cause| Payload::whole("message", cause)),
-            ));
-        }
-        let (meter, did) = (&gate.meter, &self.labels.did);
-        let usage = Usage {
-            fuel,
-            wall_ms: meter.used(Budget::WallClock),
-            calls: meter.used(Budget::Calls),
-            tokens: meter.used(Budget::Tokens),
-            usd: (meter.usd * 1e9).round() / 1e9,
-        };
-        let ended_at = meter.now();
-        let why = message.as_ref().map(|message| Payload::whole("message", message));
-        if ending.outcome == Outcome::Blocked {
-            gate.recorder.append(did, kind::COERCION, ended_at, &ending, why);
-        }
-        let results = [("result", &result), ("quality", &quality)];
-        let results = results.into_iter().filter_map(|(name, json)| Some(Payload::whole(name, json.as_ref()?.get())));
-        let body = body::End { ending, usage };
-        let head = gate.recorder.append(did, kind::OUTCOME, ended_at, &body, results.chain(why)).id;
-        gate.recorder.sync(Some(RunEnd { ending: body.ending.clone(), usage, head, ended_at })).await?;
-        Ok(Envelope {
-            run: gate.recorder.run().clone(),
-            agent: self.labels.id.clone(),
-            version: self.labels.version.clone(),
-            digest: self.digest,
-            ending: body.ending,
-            message,
-            result,
-            quality,
-            usage,
-        })
     }
 }

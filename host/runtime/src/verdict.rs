@@ -48,7 +48,7 @@ impl Contracts {
     pub fn check_request(&self, request: &task::Request) -> Result<(), Halt> {
         check("input", self.input.as_ref(), &request.input)
             .and_then(|()| check("context", self.context.as_ref(), &request.context))
-            .map_err(|cause| Halt::blocked(Reason::InputInvalid, cause))
+            .map_err(|cause| Halt::blocked(Reason::InputInvalid, cause).reproducible())
     }
 
     /// Checks a result against its schema, and the validators that can refuse it.
@@ -127,12 +127,13 @@ pub(crate) fn trapped(error: &wasmtime::Error, panic: Option<String>, budgets: &
         return halt.clone();
     }
     let cause = error.root_cause().to_string();
-    match (error.downcast_ref::<Trap>(), panic) {
+    let halt = match (error.downcast_ref::<Trap>(), panic) {
         (Some(Trap::OutOfFuel), _) => Halt::exhausted(Budget::Fuel, budgets),
-        (Some(Trap::StackOverflow), _) => Halt::failed("the agent overflowed its stack"),
+        (Some(Trap::StackOverflow), _) => return Halt::failed("the agent overflowed its stack"),
         (Some(_), Some(panic)) => Halt::failed(format!("the agent {panic}")),
         // Wasmtime does not export the type of this error.
         (None, _) if cause.contains("fuel allocated for hostcalls") => Halt::exhausted(Budget::Payload, budgets),
         _ => Halt::failed(format!("the agent crashed: {cause}")),
-    }
+    };
+    halt.reproducible()
 }

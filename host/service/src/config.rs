@@ -6,11 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use etcetera::BaseStrategy;
+use remit_build::Package;
 use remit_connect::{ModelConfig, Operation, Shell, ShellConfig, ToolConfig, WebConfig};
 use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
-use remit_runtime::{Protection, Terms, WorkspaceRules};
+use remit_runtime::{Policy, Protection, Purpose, Terms, WorkspaceRules};
 use serde::Deserialize;
 
+use crate::governance::PolicyConfig;
+use crate::keys::KEY_VARIABLE;
+use crate::launch::Options;
+use crate::retention::Retention;
 use crate::routes::Routes;
 
 /// Where an instance keeps its config and its state. Neither defaults to the working directory,
@@ -53,12 +58,8 @@ impl Locations {
 pub struct Config {
     /// What a Markdown definition that names no tools asks for.
     pub default_tools: Vec<String>,
-    /// A route, or `PROVIDER/NAME`, for every model call. Only the command line sets it.
-    #[serde(skip)]
-    pub chosen_model: Option<String>,
-    /// Whether the shell is enabled. Only the command line sets it, for one run.
-    #[serde(skip)]
-    pub allow_shell: bool,
+    policy: PolicyConfig,
+    pub(crate) retention: Retention,
     models: BTreeMap<String, ModelConfig>,
     tools: BTreeMap<String, ToolConfig>,
     web: WebConfig,
@@ -115,31 +116,43 @@ impl Config {
             .values()
             .map(|tool| &tool.api_key_env)
             .chain(self.models.values().map(|model| &model.api_key_env));
-        named.flatten().cloned().chain(ModelConfig::usual_key_variables())
+        named.flatten().cloned().chain(ModelConfig::usual_key_variables()).chain([KEY_VARIABLE.into()])
     }
 
     /// The terms for `agent`. Only the tools that it names are bound, and their credentials read.
-    pub(crate) fn terms(&self, agent: &Agent) -> Result<Terms<'_>> {
+    pub(crate) fn terms(&self, agent: &Agent, options: &Options, policy: Policy) -> Result<Terms<'_>> {
         let named = self.tools.iter().filter(|(name, _)| agent.tools().any(|(_, grant)| grant.tool == **name));
         let tools = named
             .map(|(name, tool)| Ok((name.clone(), tool.bind(&self.folder).with_context(|| format!("tool `{name}`"))?)));
         let names =
             |built_in| agent.tools().any(|(_, grant)| (grant.tool.as_str(), grant.operation.as_str()) == built_in);
         Ok(Terms {
+            purpose: Purpose::Run,
+            recorded: None,
+            policy: Arc::new(policy),
             ceilings: &self.limits,
             prompt_limits: self.prompts,
             tools: tools.collect::<Result<_>>()?,
-            models: Routes { configured: &self.models, chosen: self.chosen_model.as_deref() }.resolve(agent)?,
-            shell: (self.allow_shell && names(SHELL)).then(|| Shell::open(&self.shell).map(Arc::new)).transpose()?,
+            models: Routes { configured: &self.models, chosen: options.model.as_deref() }.resolve(agent)?,
+            shell: (options.allow_shell && names(SHELL)).then(|| Shell::open(&self.shell).map(Arc::new)).transpose()?,
             web: (!self.web.hosts.is_empty() && names(WEB))
                 .then(|| Operation::web(&self.web).map(Arc::new))
                 .transpose()?,
         })
     }
 
+    /// Reads and validates the policy packs.
+    pub fn policy(&self) -> Result<Policy> {
+        self.policy.load(&self.folder, &self.catalog())
+    }
+
+    pub(crate) fn guard(&self) -> Result<Option<(Package, String)>> {
+        self.policy.guard(&self.folder)
+    }
+
     /// The other files that the config refers to.
     pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
-        self.tools.values().flat_map(|tool| tool.files(&self.folder))
+        self.tools.values().flat_map(|tool| tool.files(&self.folder)).chain(self.policy.files(&self.folder))
     }
 }
 

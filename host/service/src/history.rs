@@ -17,7 +17,11 @@ pub async fn find_run(project: &Project, name: &str) -> Result<Run> {
         "LAST" => (String::new(), 1),
         id => (format!("run_{}", id.trim_start_matches("RUN_")), 2),
     };
-    match project.runs(RunFilter { prefix: &prefix, limit, agent: None }).await?.as_slice() {
+    match project
+        .runs(RunFilter { prefix: &prefix, is_top_level: prefix.is_empty(), limit, ..Default::default() })
+        .await?
+        .as_slice()
+    {
         [run] => Ok(run.clone()),
         [] => bail!("there is no run `{name}`; `remit runs` lists them"),
         _ => bail!("more than one run starts with `{name}`; give more of its id"),
@@ -29,9 +33,18 @@ pub async fn find_run(project: &Project, name: &str) -> Result<Run> {
 pub async fn read_run(
     project: &Project,
     run: &mut Run,
+    visit: impl FnMut(&Record, &Payloads<'_>) -> Result<()>,
+) -> Result<u64> {
+    read_run_with(project, run, &mut Reader::default(), visit).await
+}
+
+pub(crate) async fn read_run_with(
+    project: &Project,
+    run: &mut Run,
+    reader: &mut Reader,
     mut visit: impl FnMut(&Record, &Payloads<'_>) -> Result<()>,
 ) -> Result<u64> {
-    let (mut reader, mut count) = (Reader::default(), 0);
+    let mut count = 0;
     loop {
         let page = project.records(&run.run, count).await?;
         if page.is_empty() {

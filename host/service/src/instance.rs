@@ -5,14 +5,19 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use remit_build::Package;
 use remit_definition::RateScope;
-use remit_journal::{Digest, Time};
-use remit_runtime::{Admitted, Directory, Engine, EngineOptions, Protection};
+use remit_journal::proof::PublicKey;
+use remit_journal::{Digest, Record, Time};
+use remit_runtime::{Admitted, Directory, Engine, EngineOptions, Policy, Protection, Purpose, Terms};
 use remit_store::{Project, Store};
 
 use crate::config::{Config, Locations};
+use crate::keys::{public_keys, signing_key};
+use crate::launch::Options;
+use crate::retention::Retention;
+use crate::supervise::{covers, explain};
 
 /// The project of the runs that are started from the command line.
 pub const LOCAL_PROJECT: &str = "local";
@@ -35,16 +40,17 @@ impl Instance {
         let data = locations.data_dir()?;
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&data);
         created.with_context(|| format!("cannot create the data directory {}", data.display()))?;
-        let options = EngineOptions { sandboxes, state: data.clone() };
+        let options = EngineOptions { sandboxes, state: Some(data.clone()) };
         let engine = tokio::task::spawn_blocking(move || Engine::new(&options));
-        let store = Store::open(&data.join(DATABASE)).await?;
+        let store = Store::open(&data.join(DATABASE), signing_key(&data)?).await?;
         Ok(Self { config: Arc::new(config), locations, data, store, engine: engine.await?? })
     }
 
     /// Opens the store alone, for reading. `None` where nothing has run yet.
     pub async fn open_store(locations: &Locations) -> Result<Option<Store>> {
-        let database = locations.data_dir()?.join(DATABASE);
-        Ok(if database.exists() { Some(Store::open(&database).await?) } else { None })
+        let data = locations.data_dir()?;
+        let database = data.join(DATABASE);
+        Ok(if database.exists() { Some(Store::open(&database, signing_key(&data)?).await?) } else { None })
     }
 
     /// The store.
@@ -52,10 +58,56 @@ impl Instance {
         &self.store
     }
 
+    /// The keys that this instance signs with, the one in use first.
+    pub fn public_keys(&self) -> Result<Vec<PublicKey>> {
+        public_keys(&self.data)
+    }
+
+    /// How long payloads are kept.
+    pub fn retention(&self) -> &Retention {
+        &self.config.retention
+    }
+
     /// Compiles and links `package` on the operator's terms, and keeps it beside its runs.
-    pub async fn admit(&self, project: &Project, package: Package) -> Result<Arc<Admitted>> {
+    pub async fn admit(&self, project: &Project, package: Package, options: &Options) -> Result<Arc<Admitted>> {
+        self.admit_with(project, package, options, None).await
+    }
+
+    /// `recorded` is the start record of a run that is to be resumed.
+    pub(crate) async fn admit_with(
+        &self,
+        project: &Project,
+        package: Package,
+        options: &Options,
+        recorded: Option<Record>,
+    ) -> Result<Arc<Admitted>> {
+        let mut policy = self.config.policy()?;
+        if let Some((guard, context)) = self.config.guard()? {
+            let guard =
+                self.link(project, guard, Options::default(), Purpose::Guard, self.config.policy()?, None).await;
+            policy.guard = Some((guard.context("the guard")?, context));
+        }
+        self.link(project, package, options.clone(), Purpose::Run, policy, recorded).await
+    }
+
+    async fn link(
+        &self,
+        project: &Project,
+        package: Package,
+        options: Options,
+        purpose: Purpose,
+        policy: Policy,
+        recorded: Option<Record>,
+    ) -> Result<Arc<Admitted>> {
+        if let Some(switch) = project.switches().await?.iter().find(|switch| covers(switch, package.agent(), None)) {
+            bail!("{}; `remit kill --{} {} --lift` turns it off", explain(switch), switch.kind, switch.name);
+        }
         let (config, engine) = (self.config.clone(), self.engine.clone());
-        let admit = move || anyhow::Ok((engine.admit(&package, &config.terms(package.agent())?)?, package));
+        let admit = move || {
+            let terms =
+                Terms { purpose, recorded: recorded.as_ref(), ..config.terms(package.agent(), &options, policy)? };
+            anyhow::Ok((engine.admit(&package, &terms)?, package))
+        };
         let (admitted, package) = tokio::task::spawn_blocking(admit).await??;
         project.keep_component(package.digest(), package.bytes()).await?;
         for rate in admitted.rates().filter(|rate| rate.limit.scope == RateScope::Agent) {

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use futures_util::future::BoxFuture;
-use remit_journal::{Commit, Record, did};
-use remit_runtime::{Admitted, CancellationToken, Continuation, Sink, Task};
+use remit_journal::{Record, did};
+use remit_runtime::{Admitted, CancellationToken, Continuation, Task};
 use remit_store::Project;
 use serde::{Deserialize, Serialize};
 
 use crate::instance::Instance;
+use crate::supervise::{StoreSink, Watch};
 
 /// Who starts a run. Only the operator can name a path of the host.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,12 +30,28 @@ pub enum Caller {
 }
 
 /// What is recorded of how a run was set up, for the runs that follow it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Setup {
     /// Who started it, and on which workspace.
     pub caller: Caller,
-    /// The model that they chose.
+    /// What they chose.
+    pub options: Options,
+}
+
+/// What a caller may choose for one run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// A route, or `PROVIDER/NAME`, for every model call.
     pub model: Option<String>,
+    /// Whether the shell is enabled.
+    pub allow_shell: bool,
+    /// The class of the task.
+    pub task_class: Option<String>,
+    /// The workflow that the task is part of.
+    pub workflow: Option<String>,
+    /// Ends the run as `blocked` where it would wait for a person.
+    pub no_wait: bool,
 }
 
 /// Is shown a run's records, in order, once they are durable.
@@ -45,6 +61,8 @@ pub type Observer = Arc<dyn Fn(Vec<Record>) + Send + Sync>;
 pub struct Launch {
     /// Who asks.
     pub caller: Caller,
+    /// What they choose, as it was given at admission.
+    pub options: Options,
     /// The input, as JSON.
     pub input: String,
     /// The context, as JSON.
@@ -57,27 +75,9 @@ pub struct Launch {
     pub observer: Option<Observer>,
 }
 
-struct StoreSink {
-    project: Project,
-    observer: Option<Observer>,
-}
-
-impl Sink for StoreSink {
-    fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>> {
-        let (durable, observer) = (self.project.commit(commit), self.observer.clone());
-        Box::pin(async move {
-            let commit = durable.await?;
-            if let Some(observer) = observer {
-                observer(commit.records);
-            }
-            Ok(())
-        })
-    }
-}
-
 impl Instance {
     /// The task for `agent` to run, or the reason that it is refused before starting.
-    pub fn task(&self, project: &Project, agent: &Admitted, launch: Launch) -> Result<Task> {
+    pub fn task(&self, project: &Project, agent: &Arc<Admitted>, launch: Launch) -> Result<Task> {
         let is_invocable = agent.agent().definition().user_invocable != Some(false);
         ensure!(is_invocable, "this agent has `user-invocable: false`, so only another agent may start it");
         let (caller, workspace) = match &launch.caller {
@@ -92,8 +92,14 @@ impl Instance {
                 (caller, workspace)
             }
         };
-        let setup = Setup { caller: launch.caller, model: self.config.chosen_model.clone() };
-        let has_setup = workspace.is_some() || agent.routing().is_some();
+        let setup = Setup { caller: launch.caller, options: launch.options };
+        let has_setup = workspace.is_some() || agent.routing().is_some() || setup.options != Options::default();
+        let watch = Watch {
+            project: project.clone(),
+            agent: agent.clone(),
+            cancel: launch.cancel.clone(),
+            run: Default::default(),
+        };
         let task = Task {
             setup: has_setup.then(|| serde_json::to_string(&setup)).transpose()?,
             continues: launch.continues,
@@ -103,7 +109,16 @@ impl Instance {
             project: project.name().clone(),
             workspace: workspace.transpose()?,
             cancel: launch.cancel,
-            sink: Arc::new(StoreSink { project: project.clone(), observer: launch.observer }),
+            sink: Arc::new(StoreSink {
+                project: project.clone(),
+                watch: Some(Arc::new(watch)),
+                observer: launch.observer,
+            }),
+            parent: None,
+            task_class: setup.options.task_class,
+            workflow: setup.options.workflow,
+            no_wait: setup.options.no_wait,
+            resumes: None,
         };
         agent.accept(&task).map(|()| task)
     }

@@ -1,12 +1,24 @@
 //! An instance of Remit: its config, its state, and the runs that callers start on it.
 
+mod bundle;
 mod config;
+mod governance;
 mod history;
 mod instance;
+mod keys;
 mod launch;
+mod proof;
+mod retention;
 mod routes;
+mod supervise;
+mod unfinished;
 
+pub use bundle::{Bundle, MAX_EXPORT_BYTES};
 pub use config::{Config, Locations};
 pub use history::{Earlier, find_run, read_run};
 pub use instance::{Instance, LOCAL_PROJECT};
-pub use launch::{Caller, Launch, Observer, Setup};
+pub use keys::public_keys;
+pub use launch::{Caller, Launch, Observer, Options, Setup};
+pub use proof::{Report, verify_store};
+pub use retention::Retention;
+pub use unfinished::{Takeover, Unfinished};

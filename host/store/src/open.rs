@@ -2,13 +2,16 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use remit_journal::proof::Key;
 use sqlx::SqlStr;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
 
+use crate::ownership::Owner;
 use crate::project::Project;
 use crate::writer::{CommitStats, Writer};
 
@@ -18,20 +21,23 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// An open database.
 #[derive(Debug, Clone)]
 pub struct Store {
-    pool: SqlitePool,
+    pub(crate) pool: SqlitePool,
     writer: Writer,
+    owner: Arc<Owner>,
 }
 
 impl Store {
     /// Opens the database at `path`, creating it if need be. Every commit is synced.
-    pub async fn open(path: &Path) -> Result<Self> {
+    /// Runs are signed with `key`.
+    pub async fn open(path: &Path, key: Key) -> Result<Self> {
         let pool = connect(path).await.with_context(|| format!("cannot open the store {}", path.display()))?;
-        Ok(Self { writer: Writer::spawn(pool.clone()).await?, pool })
+        let owner = Arc::new(Owner::new(&path.with_file_name("owners"))?);
+        Ok(Self { writer: Writer::spawn(pool.clone(), key, owner.name.as_str().into()).await?, pool, owner })
     }
 
     /// The handle through which one project's data is reached.
     pub fn project(&self, name: &str) -> Project {
-        Project { name: name.into(), pool: self.pool.clone(), writer: self.writer.clone() }
+        Project { name: name.into(), pool: self.pool.clone(), writer: self.writer.clone(), owner: self.owner.clone() }
     }
 
     /// How much has been written since the store was opened.
@@ -54,6 +60,7 @@ async fn connect(path: &Path) -> Result<SqlitePool> {
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
+        .pragma("secure_delete", "ON")
         .busy_timeout(BUSY_TIMEOUT)
         .statement_cache_capacity(256);
     let pool = SqlitePoolOptions::new().max_connections(4).test_before_acquire(false).connect_with(options).await?;

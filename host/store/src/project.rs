@@ -7,6 +7,7 @@ use remit_journal::{Commit, Digest, Record, Time, kind};
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqlitePool};
 
+use crate::ownership::Owner;
 use crate::writer::Writer;
 
 const RECORDS_PER_PAGE: i64 = 1000;
@@ -17,6 +18,7 @@ pub struct Project {
     pub(crate) name: Arc<str>,
     pub(crate) pool: SqlitePool,
     pub(crate) writer: Writer,
+    pub(crate) owner: Arc<Owner>,
 }
 
 impl Project {
@@ -25,8 +27,9 @@ impl Project {
         &self.name
     }
 
-    /// Queues `commit` at once, and hands it back when it is on disk and synced.
-    pub fn commit(&self, commit: Commit) -> impl Future<Output = Result<Commit>> + use<> {
+    /// Queues `commit` at once, and hands it back when it is on disk and synced, with whether
+    /// any switch was on at that moment.
+    pub fn commit(&self, commit: Commit) -> impl Future<Output = Result<(Commit, bool)>> + use<> {
         self.writer.submit(self.name.clone(), commit)
     }
 
@@ -42,11 +45,71 @@ impl Project {
 
     /// A component that has run in this project.
     pub async fn component(&self, digest: Digest) -> Result<Vec<u8>> {
+        let bytes = self.component_unchecked(digest).await?.filter(|bytes| Digest::of(bytes) == digest);
+        bytes.ok_or_else(|| anyhow!("the store does not hold the component {digest}"))
+    }
+
+    /// Whatever is kept under `digest`, for verifying.
+    pub async fn component_unchecked(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
         let query = sqlx::query_scalar("SELECT bytes FROM components WHERE project = $1 AND digest = $2");
-        let bytes = query.bind(&*self.name).bind(digest.0.as_slice()).fetch_optional(&self.pool).await?;
-        bytes
-            .filter(|bytes: &Vec<u8>| Digest::of(bytes) == digest)
-            .ok_or_else(|| anyhow!("the store does not hold the component {digest}"))
+        Ok(query.bind(&*self.name).bind(digest.0.as_slice()).fetch_optional(&self.pool).await?)
+    }
+
+    /// Replaces the parts of some of a finished run's records, each given by its clock.
+    pub async fn erase(&self, run: &str, remaining: Vec<(u64, Vec<u8>)>) -> Result<()> {
+        let query = "UPDATE records SET parts = $1 WHERE thread = $2 AND clock = $3 AND thread IN (SELECT id FROM runs WHERE id = $2 AND project = $4)";
+        let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        for (clock, parts) in remaining {
+            sqlx::query(query)
+                .bind(parts)
+                .bind(run)
+                .bind(clock as i64)
+                .bind(&*self.name)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// Erases all of a finished run's payloads.
+    pub async fn erase_all(&self, run: &str) -> Result<()> {
+        let query =
+            "UPDATE records SET parts = x'' WHERE thread IN (SELECT id FROM runs WHERE id = $1 AND project = $2)";
+        Ok(sqlx::query(query).bind(run).bind(&*self.name).execute(&self.pool).await.map(drop)?)
+    }
+
+    /// Empties the write-ahead log, where erased bytes would otherwise linger.
+    pub async fn purge(&self) -> Result<()> {
+        Ok(sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.pool).await.map(drop)?)
+    }
+
+    /// The correlation ids of the effects that have `mark` as theirs, or in a payload. The latest 20.
+    pub async fn effects(&self, mark: &str) -> Result<Vec<String>> {
+        let run = mark.rsplit_once('-').map(|(run, _)| run).filter(|run| run.starts_with("run_"));
+        let query = match run {
+            Some(_) => {
+                "SELECT DISTINCT body ->> 'correlation' FROM records JOIN runs ON runs.id = thread \
+                        WHERE project = $1 AND body ->> 'correlation' = $2 AND thread = $3"
+            }
+            None => {
+                "SELECT body ->> 'correlation' AS found FROM records JOIN runs ON runs.id = thread \
+                     WHERE project = $1 AND instr(parts, CAST($2 AS BLOB)) AND found IS NOT $3 GROUP BY found ORDER BY max(at) DESC LIMIT 20"
+            }
+        };
+        Ok(sqlx::query_scalar(query).bind(&*self.name).bind(mark).bind(run).fetch_all(&self.pool).await?)
+    }
+
+    /// Each agent that has run, and how often.
+    pub async fn agents(&self) -> Result<Vec<(String, u64)>> {
+        let query = sqlx::query_as("SELECT agent, count(*) FROM runs WHERE project = $1 GROUP BY agent");
+        Ok(query.bind(&*self.name).fetch_all(&self.pool).await?)
+    }
+
+    /// The imports that any run of `agent` has called.
+    pub async fn used_imports(&self, agent: &str) -> Result<Vec<String>> {
+        let query = "SELECT DISTINCT body ->> 'import' AS import FROM runs JOIN records ON thread = runs.id \
+                     WHERE project = $1 AND agent = $2 AND import IS NOT NULL";
+        Ok(sqlx::query_scalar(query).bind(&*self.name).bind(agent).fetch_all(&self.pool).await?)
     }
 
     /// The next page of a run's records, from the clock `from`. An empty page is the end.
@@ -73,7 +136,7 @@ pub(crate) fn digest(bytes: &[u8]) -> Result<Digest> {
     bytes.try_into().map(Digest).map_err(|_| anyhow!("the store holds a digest of {} bytes", bytes.len()))
 }
 
-fn record(row: &SqliteRow) -> Result<Record> {
+pub(crate) fn record(row: &SqliteRow) -> Result<Record> {
     Ok(Record {
         id: digest(row.try_get("id")?)?,
         thread: row.try_get("thread")?,

@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use remit_journal::Commit;
+use remit_journal::proof::{Checkpoint, Entry, Head, Key};
 use sqlx::pool::PoolConnection;
-use sqlx::{Sqlite, SqliteConnection, SqlitePool};
+use sqlx::{Sqlite, SqlitePool};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::insert;
+use crate::{insert, log};
 
 const MAX_GROUP: usize = 1024;
 
@@ -25,8 +26,8 @@ pub struct CommitStats {
 pub(crate) struct Pending {
     pub project: Arc<str>,
     pub commit: Commit,
-    /// Gets the records back once they are durable.
-    done: oneshot::Sender<Result<Commit>>,
+    /// Gets the records back once they are durable, and whether any switch was on then.
+    done: oneshot::Sender<Result<(Commit, bool)>>,
 }
 
 #[derive(Debug, Clone)]
@@ -37,16 +38,16 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub async fn spawn(pool: SqlitePool) -> Result<Self> {
+    pub async fn spawn(pool: SqlitePool, key: Key, owner: Arc<str>) -> Result<Self> {
         let connection = pool.acquire().await?;
         let (queue, waiting) = mpsc::unbounded_channel();
         let stats = Arc::<Mutex<CommitStats>>::default();
-        tokio::spawn(serve(pool, connection, waiting, stats.clone()));
+        tokio::spawn(serve(pool, Scribe { connection, key, last_signed: None, owner, stats: stats.clone() }, waiting));
         Ok(Self { queue, stats })
     }
 
     /// Queues `commit` at once. The future only reports how it went.
-    pub fn submit(&self, project: Arc<str>, commit: Commit) -> impl Future<Output = Result<Commit>> + use<> {
+    pub fn submit(&self, project: Arc<str>, commit: Commit) -> impl Future<Output = Result<(Commit, bool)>> + use<> {
         let (done, outcome) = oneshot::channel();
         drop(self.queue.send(Pending { project, commit, done }));
         async { outcome.await.context("the store has closed")? }
@@ -57,39 +58,64 @@ impl Writer {
     }
 }
 
-async fn serve(
-    pool: SqlitePool,
-    mut connection: PoolConnection<Sqlite>,
-    mut waiting: mpsc::UnboundedReceiver<Pending>,
+struct Scribe {
+    connection: PoolConnection<Sqlite>,
+    key: Key,
+    last_signed: Option<Checkpoint>,
+    owner: Arc<str>,
     stats: Arc<Mutex<CommitStats>>,
-) {
+}
+
+async fn serve(pool: SqlitePool, mut scribe: Scribe, mut waiting: mpsc::UnboundedReceiver<Pending>) {
     let (mut group, mut closing) = (Vec::new(), pool.close_event());
     while closing.do_until(waiting.recv_many(&mut group, MAX_GROUP)).await.is_ok_and(|count| count > 0) {
-        let together = write(&mut connection, &group, &stats).await;
+        let together = scribe.write(&group).await;
         let is_alone = group.len() == 1;
         for pending in group.drain(..) {
             let written = match &together {
-                Ok(()) => Ok(()),
+                Ok(is_any_switch_on) => Ok(*is_any_switch_on),
                 Err(error) if is_alone => Err(anyhow!("{error}")),
                 // One run's fault, such as a lost epoch, must not stop the others.
-                Err(_) => write(&mut connection, std::slice::from_ref(&pending), &stats).await,
+                Err(_) => scribe.write(std::slice::from_ref(&pending)).await,
             };
-            drop(pending.done.send(written.map(|()| pending.commit)));
+            drop(pending.done.send(written.map(|is_any_switch_on| (pending.commit, is_any_switch_on))));
         }
     }
 }
 
-/// Writes `group` in one transaction, or none of it.
-async fn write(connection: &mut SqliteConnection, group: &[Pending], stats: &Mutex<CommitStats>) -> Result<()> {
-    for mut query in insert::transaction(group) {
-        if let Err(error) = query.build().execute(&mut *connection).await {
+impl Scribe {
+    /// Writes `group` in one transaction, or none of it.
+    async fn write(&mut self, group: &[Pending]) -> Result<bool> {
+        let written = self.transact(group).await;
+        if written.is_ok() {
+            let mut stats = self.stats.lock().expect("counting does not panic");
+            stats.transactions += 1;
+            stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();
+        } else {
             // Fails where SQLite has rolled back already.
-            drop(sqlx::query("ROLLBACK").execute(connection).await);
-            return Err(error.into());
+            drop(sqlx::query("ROLLBACK").execute(&mut *self.connection).await);
         }
+        written
     }
-    let mut stats = stats.lock().expect("counting does not panic");
-    stats.transactions += 1;
-    stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();
-    Ok(())
+
+    async fn transact(&mut self, group: &[Pending]) -> Result<bool> {
+        let due = group.iter().map(|pending| &pending.commit).filter(|commit| commit.needs_signature());
+        let last_records: Vec<_> = due.filter_map(|commit| commit.records.last()).collect();
+        let mut signed = None;
+        if !last_records.is_empty() {
+            let latest = log::checkpoint(&mut *self.connection, "BEGIN IMMEDIATE; SELECT * FROM checkpoint").await?;
+            let foreign = latest.as_ref().filter(|_| latest != self.last_signed);
+            let mut entries = Vec::from_iter(foreign.and_then(|latest| self.key.take_over(latest)));
+            let mut head = entries.last().map(Entry::head).or(latest.map(|latest| latest.head)).unwrap_or(Head::EMPTY);
+            for record in last_records {
+                head = entries.push_mut(self.key.enter(head, &record.thread, record.clock, record.id)).head();
+            }
+            signed = Some((entries, self.last_signed.insert(self.key.checkpoint(head)).clone()));
+        }
+        let mut switches = Vec::new();
+        for mut query in insert::transaction(group, &self.owner, signed) {
+            switches = query.build().fetch_all(&mut *self.connection).await?;
+        }
+        Ok(!switches.is_empty())
+    }
 }

@@ -2,7 +2,5 @@ type: object
 required: [agent, action]
 properties:
   agent: { type: string, description: Who proposes the action. }
-  action: { type: string }
-  amount_cents: { type: integer, minimum: 0 }
-  counterparty: { type: string }
-additionalProperties: false
+  action: { type: string, description: The import that it calls. }
+  arguments: { description: "The call's arguments, of which `amount_cents` and `counterparty` are judged." }

@@ -24,6 +24,7 @@ pub struct Check {
 impl Check {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let config = session.config()?;
+        config.policy()?;
         let (mut exit, mut reports) = (Exit::Done, Vec::new());
         for path in &self.files {
             let loaded = match session::load(path, &config, if self.strict { Purpose::Lint } else { Purpose::Check }) {

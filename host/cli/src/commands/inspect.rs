@@ -99,7 +99,7 @@ fn describe(capability: &Capability, agent: &Agent, catalog: &Catalog) -> String
         Capability::WriteFiles(Mount::Working) => "write scratch files, which end with the run".into(),
         Capability::ReadFiles(Mount::Workspace) => "read, list and search the workspace, less its secrets".into(),
         Capability::WriteFiles(Mount::Workspace) => {
-            format!("write and remove files in the workspace{}", approval(definition.approval_for_effects()))
+            format!("write and remove files in the workspace{}", approval(definition.approval_for_effects(None)))
         }
         Capability::Agent(id) => format!("hand work to the agent {id}"),
     }
@@ -118,7 +118,7 @@ fn describe_tool(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> String 
         (SideEffectClass::ExternalWrite, true) => "which changes an outside system",
     };
     let tier =
-        if class.needs_execute() { grant.approval.max(definition.approval_for_effects()) } else { grant.approval };
+        if class.needs_execute() { grant.approval.max(definition.approval_for_effects(None)) } else { grant.approval };
     let rates: String = grant.rate_limits.iter().map(|limit| format!(", at most {limit}")).collect();
     let what = match (grant.tool.as_str(), grant.operation.as_str()) {
         SHELL => "run commands that read and change the workspace, where the operator passes --allow-shell".into(),

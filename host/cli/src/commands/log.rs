@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use remit_journal::{Broken, Payloads, Record};
 use remit_service::{find_run, read_run};
+use remit_store::{Project, Run, RunFilter};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::runs::Filter;
 use crate::Exit;
 use crate::session::Session;
 use crate::terminal::{BAD, BOLD, DIM, count, line, out, print_json};
@@ -15,12 +17,13 @@ use crate::timeline::{self, Timeline};
 
 #[derive(clap::Args)]
 pub struct Log {
-    /// A run's id, the start of one, or `last`
-    #[arg(default_value = "last")]
-    run: String,
+    /// A run's id, the start of one, or `last` [default: the last run, or all that the filters match]
+    run: Option<String>,
     /// With --json, add the content of each record's payloads
     #[arg(long, requires = "json")]
     payloads: bool,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 #[derive(Serialize)]
@@ -35,29 +38,51 @@ impl Log {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         session.read_store(async |project| {
             let Some(project) = project else { bail!("nothing has run yet; start with `remit run PATH`") };
-            let mut run = find_run(&project, &self.run).await?;
-            if !session.json {
-                out!("{BOLD}{}{BOLD:#}  {:.0}  {DIM}{}{DIM:#}", line(&run.run), run.start.started_at, run.start.digest);
+            let name = self.run.as_deref().or((self.filter == Filter::default()).then_some("last"));
+            let named = match name {
+                Some(name) => Some(find_run(&project, name).await?.run),
+                None => None,
+            };
+            let filter = self.filter.of_runs(u32::MAX);
+            let mut exit = Exit::Done;
+            for run in project
+                .runs(RunFilter { prefix: named.as_deref().unwrap_or(filter.prefix), ..filter })
+                .await?
+                .into_iter()
+                .rev()
+            {
+                exit = exit.max(self.show(&project, run, session.json).await?);
             }
-            let mut timeline = Timeline::default();
-            let read = read_run(&project, &mut run, |record, payloads| {
-                match session.json {
-                    true => print_json(&WithPayloads { record, payloads: self.payloads.then(|| contents(payloads)) })?,
-                    false => out!("{}", timeline.entry(record, payloads)?.text),
-                }
-                Ok(())
-            });
-            match (read.await.map(|records| count(records, "record")), &run.end) {
-                (Ok(_), _) if session.json => {}
-                (Ok(records), Some(end)) => out!("{records}, chain intact and sealed; {}", timeline::usage(&end.usage)),
-                (Ok(records), None) => out!("{records}, chain intact; the run is under way, or its process died"),
-                (Err(error), _) => {
-                    anstream::eprintln!("{BAD}the journal has been altered{BAD:#}: {}", error.downcast::<Broken>()?);
-                    return Ok(Exit::No);
-                }
-            }
-            Ok(Exit::Done)
+            Ok(exit)
         })
+    }
+
+    async fn show(&self, project: &Project, mut run: Run, json: bool) -> Result<Exit> {
+        if !json {
+            out!("{BOLD}{}{BOLD:#}  {:.0}  {DIM}{}{DIM:#}", line(&run.run), run.start.started_at, run.start.digest);
+        }
+        let mut timeline = Timeline::default();
+        let read = read_run(project, &mut run, |record, payloads| {
+            match (self.filter.admits(record), json) {
+                (true, true) => {
+                    print_json(&WithPayloads { record, payloads: self.payloads.then(|| contents(payloads)) })?
+                }
+                (true, false) => out!("{}", timeline.entry(record, payloads)?.text),
+                (false, _) => drop(timeline.entry(record, payloads)),
+            }
+            Ok(())
+        });
+        match (read.await.map(|records| count(records, "record")), &run.end) {
+            (Ok(_), _) if json => {}
+            (Ok(records), Some(end)) => out!("{records}, chain intact and sealed; {}", timeline::usage(&end.usage)),
+            (Ok(records), None) if run.is_waiting() => out!("{records}, chain intact; the run waits for a decision"),
+            (Ok(records), None) => out!("{records}, chain intact; the run is under way, or its process died"),
+            (Err(error), _) => {
+                anstream::eprintln!("{BAD}the journal has been altered{BAD:#}: {}", error.downcast::<Broken>()?);
+                return Ok(Exit::No);
+            }
+        }
+        Ok(Exit::Done)
     }
 }
 

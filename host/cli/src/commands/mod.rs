@@ -1,15 +1,20 @@
-//! The commands, one to a file.
+//! The commands, a file for each or for a few that belong together.
 
+mod audit;
 mod build;
 mod check;
+mod decide;
 mod diff;
 mod inspect;
 mod log;
 mod new;
+mod proof;
 mod run;
 mod runs;
+mod stop;
 
 use anyhow::Result;
+use remit_journal::decision::Verdict;
 
 use crate::Exit;
 use crate::session::Session;
@@ -33,6 +38,34 @@ pub enum Command {
     Inspect(inspect::Inspect),
     /// Compare two versions of an agent; exit 1 where authority widens or the Soul changes
     Diff(diff::Diff),
+    /// List the requests that wait for a person
+    Decisions(decide::Decisions),
+    /// Say yes to a request, and go on with its run
+    Approve(decide::Answer),
+    /// Say no to a request, and go on with its run
+    Decline(decide::Answer),
+    /// Go on with a run whose process died
+    Resume(decide::Resume),
+    /// End a run that is running, waiting or dead
+    Cancel(stop::Cancel),
+    /// Turn a kill switch on or off, or list those that are on
+    Kill(stop::Kill),
+    /// Check the signatures and chains of an export, a run or the whole store
+    Verify(proof::Verify),
+    /// Write one run, with its component and proof, to a file
+    Export(proof::Export),
+    /// Execute a run again against its journal, and confirm every call
+    Replay(proof::Replay),
+    /// Print this instance's public key
+    Key,
+    /// Print a signed checkpoint of the log, to keep elsewhere
+    Checkpoint,
+    /// Trace an effect to its agent, authority, policy decision and approver
+    Why(audit::Why),
+    /// List the grants that no run has used
+    Unused(audit::Unused),
+    /// Erase the payloads of runs that are past their retention
+    Prune(audit::Prune),
     /// Print the JSON Schema of definitions, for editors
     Schema,
 }
@@ -48,6 +81,20 @@ impl Command {
             Self::Log(command) => command.execute(session),
             Self::Inspect(command) => command.execute(session),
             Self::Diff(command) => command.execute(session),
+            Self::Decisions(command) => command.execute(session),
+            Self::Resume(command) => command.execute(session),
+            Self::Cancel(command) => command.execute(session),
+            Self::Kill(command) => command.execute(session),
+            Self::Verify(command) => command.execute(session),
+            Self::Export(command) => command.execute(session),
+            Self::Replay(command) => command.execute(session),
+            Self::Why(command) => command.execute(session),
+            Self::Unused(command) => command.execute(session),
+            Self::Prune(command) => command.execute(session),
+            Self::Approve(command) => command.execute(session, Verdict::Approved),
+            Self::Decline(command) => command.execute(session, Verdict::Declined),
+            Self::Key => proof::key(session),
+            Self::Checkpoint => proof::checkpoint(session),
             Self::Schema => {
                 out!("{:#}", remit_definition::json_schema());
                 Ok(Exit::Done)

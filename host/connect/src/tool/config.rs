@@ -40,6 +40,9 @@ pub(super) struct OperationConfig {
     pub approval_tier: Option<ApprovalTier>,
     #[serde(default)]
     pub idempotent: bool,
+    #[serde(default)]
+    pub requestable: bool,
+    pub act: Option<Act>,
     /// A JSON Schema, or the path of a file that holds one.
     pub input_schema: Option<Value>,
     pub output_schema: Option<Value>,
@@ -47,6 +50,16 @@ pub(super) struct OperationConfig {
     pub path: Option<String>,
     #[serde(default)]
     pub query: Vec<String>,
+}
+
+/// A kind of act that has a permission flag of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Act {
+    /// Needs `can_draft`.
+    Draft,
+    /// Needs `can_recommend`.
+    Recommend,
 }
 
 fn unclassified() -> SideEffectClass {

@@ -45,7 +45,10 @@ impl Server {
         let CallTerms { call: (run, call), is_write, retries, limit } = terms;
         let mut request = Request::new(route.method.clone(), url, body, self.limit.min(limit));
         if is_write {
-            request.headers.insert("idempotency-key", format!("{run}-{call}").parse().expect("run ids are ASCII"));
+            request.headers.insert(
+                "idempotency-key",
+                remit_journal::decision::correlation(run, call).parse().expect("run ids are ASCII"),
+            );
         }
         let server = self.clone();
         Ok(async move {

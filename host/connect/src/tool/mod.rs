@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::json::{check_json, parse_json};
-pub use config::ToolConfig;
+pub use config::{Act, ToolConfig};
 use config::{Kind, OperationConfig};
 use http::Server;
 use route::Route;
@@ -39,6 +39,10 @@ pub struct Operation {
     pub approval: ApprovalTier,
     /// Whether the server makes a repeated request with the same key harmless.
     pub idempotent: bool,
+    /// Whether a run gets it only when a person grants it.
+    pub requestable: bool,
+    /// The kind of act that it is.
+    pub act: Option<Act>,
     /// The schema of its arguments.
     pub input_schema: Option<Value>,
     input: Option<Contract>,
@@ -108,6 +112,8 @@ impl ToolConfig {
                     false => ApprovalTier::None,
                 }),
                 idempotent: config.idempotent,
+                requestable: config.requestable,
+                act: config.act,
                 input: compile(&input_schema).context("`input_schema`")?,
                 output: compile(&output_schema).context("`output_schema`")?,
                 input_schema: input_schema.or_else(|| route.as_ref().map(Route::schema)),
@@ -151,6 +157,8 @@ impl Operation {
             class: SideEffectClass::None,
             approval: ApprovalTier::None,
             idempotent: false,
+            requestable: false,
+            act: None,
             input_schema: Some(Web::schema()),
             input: None,
             output: None,
@@ -158,14 +166,20 @@ impl Operation {
         })
     }
 
+    /// Checks `arguments` against the operation's schema. No key may appear twice, so that
+    /// policy, a person and the server all read the same call.
+    pub fn check(&self, arguments: &str) -> Result<(), Failure> {
+        let checked = parse_json(arguments)
+            .and_then(|value| self.input.as_ref().map_or(Ok(()), |contract| contract.check(&value)));
+        checked.map_err(misfit)
+    }
+
     /// Checks `arguments`, and prepares the call.
     pub fn prepare(self: &Arc<Self>, arguments: &str, terms: CallTerms<'_>) -> Result<Prepared, Failure> {
-        let checked = match (&self.input, &self.transport) {
-            (Some(contract), _) => parse_json(arguments).and_then(|value| contract.check(&value)),
-            (None, Transport::Echo) => check_json(arguments),
-            (None, _) => parse_json(arguments).map(drop),
-        };
-        checked.map_err(|cause| Failure::invalid(format!("the arguments do not fit: {cause}")))?;
+        match (&self.input, &self.transport) {
+            (None, Transport::Echo) => check_json(arguments).map_err(misfit)?,
+            _ => self.check(arguments)?,
+        }
         let is_write = terms.is_write;
         match &self.transport {
             Transport::Echo => Ok(Prepared::Immediate(self.accept(arguments.to_owned(), is_write))),
@@ -184,4 +198,8 @@ impl Operation {
             _ => Ok(result),
         }
     }
+}
+
+fn misfit(cause: String) -> Failure {
+    Failure::invalid(format!("the arguments do not fit: {cause}"))
 }

@@ -115,24 +115,37 @@ impl Definition {
         self.disallowed_tools.iter().any(|name| name == tool)
     }
 
+    /// Whether a write through `import` is among `side_effect_declarations`, where those list operations.
+    pub fn declares(&self, import: &str) -> bool {
+        let plain = |name: &str| crate::names::fold(name.trim_start_matches("tool:").trim_start_matches("files:"));
+        let listed =
+            self.contracts.side_effect_declarations.iter().filter(|entry| entry.contains('/') && !entry.contains(' '));
+        let listed: Vec<_> = listed.map(|entry| plain(entry)).collect();
+        listed.is_empty() || listed.contains(&plain(import))
+    }
+
     /// The version, or `0.0.0` for a definition that has none.
     pub fn version(&self) -> &str {
         self.version.as_deref().unwrap_or("0.0.0")
     }
 
-    /// The least approval that the definition as a whole demands for each of its effects.
-    pub fn approval_for_effects(&self) -> ApprovalTier {
+    /// The least approval that the definition as a whole demands for each of its effects. A run
+    /// that names no class of `task` could be of any.
+    pub fn approval_for_effects(&self, task: Option<&str>) -> ApprovalTier {
         let authority = self.authority();
         let bindings = &self.policy_bindings;
         if authority.governance_class == GovernanceClass::HitlRequired
             || !authority.approval_requirements.is_empty()
-            || !self.task_surface.approval_required_task_classes.is_empty()
+            || self
+                .task_surface
+                .approval_required_task_classes
+                .iter()
+                .any(|class| task.is_none_or(|task| task.eq_ignore_ascii_case(class)))
         {
             ApprovalTier::Human
         } else if authority.governance_class == GovernanceClass::PolicyGated
             || authority.risk_tier >= RiskTier::High
             || !bindings.policy_pack_ids.is_empty()
-            || bindings.approval_matrix_id.is_some()
         {
             ApprovalTier::Policy
         } else {

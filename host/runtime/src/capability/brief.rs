@@ -68,6 +68,12 @@ fn tool(slot: usize, link: &Link) -> Option<Value> {
             operation.input_schema.clone().unwrap_or(json!({ "type": "object", "properties": {} })),
         ),
         (Target::Shell(shell), None) => shell.describe(),
+        (_, None) if link.grant.capability == Capability::Decision => {
+            let parameters = json!({ "type": "object", "properties": { "question": { "type": "string" } }, "required": ["question"] });
+            return Some(
+                json!({ "slot": slot, "name": "ask_person", "description": "Ask a person, and wait for the answer.", "parameters": parameters, "is_write": true }),
+            );
+        }
         _ => return None,
     };
     let [_, tool, operation] = link.grant.parts();

@@ -95,11 +95,11 @@ impl context::Host for Gate {
 }
 
 /// Links `context`. Only the store knows how much fuel is left, so `budget` is told that first.
-pub(crate) fn link(instance: &mut LinkerInstance<'_, Gate>) -> Result<()> {
+pub(crate) fn link(instance: &mut LinkerInstance<'_, Box<Gate>>) -> Result<()> {
     context::add_to_linker_instance::<_, HasSelf<Gate>>(instance, |gate| gate)?;
     instance.func_wrap("budget", |mut store, ()| {
         let fuel = store.get_fuel()?;
         store.data_mut().meter.set_left(Budget::Fuel, fuel);
-        Ok((context::Host::budget(store.data_mut())?,))
+        Ok((context::Host::budget(&mut **store.data_mut())?,))
     })
 }

@@ -30,7 +30,7 @@ pub struct Routing {
 /// How far a model call has got.
 #[derive(Default)]
 pub(crate) struct Progress {
-    turn: u64,
+    pub turn: u64,
     /// Failed attempts at the current model.
     failures: u32,
     on_fallback: bool,

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use super::{Call, Ended, Gate};
 use crate::capability::model;
-use crate::halt::{Halt, Setback};
+use crate::halt::Halt;
 use crate::recorder::LINGER;
 
 /// Further calls stay queued, so that one run cannot use up the host's sockets or threads.
@@ -38,6 +38,10 @@ pub(super) struct Flights {
 }
 
 impl Flights {
+    pub fn is_idle(&self) -> bool {
+        self.calls.is_empty()
+    }
+
     /// Whether each lane may take another call.
     pub fn room(&self) -> [bool; 2] {
         let timers = self.calls.values().filter(|(call, _)| call.lane() == 0).count();
@@ -77,8 +81,12 @@ impl Gate {
         Ok(())
     }
 
-    /// Makes progress: begins what is boarded, or else waits until one call ends.
+    /// Makes progress: begins what is boarded, or else waits until one call ends. With nothing
+    /// in flight, what the guest waits for can only be waiting for a person.
     pub(super) async fn advance(&mut self) -> Result<(), Halt> {
+        if self.flights.is_idle() {
+            return Err(Halt::waiting());
+        }
         let Flights { running, boarded, .. } = &mut self.flights;
         let Some(running) = running.as_mut().filter(|running| boarded.is_empty() && !running.is_empty()) else {
             return self.launch().await;
@@ -109,15 +117,13 @@ impl Gate {
         self.put_reply(number, reply)
     }
 
-    /// Gives every unfinished call its last record. Effects under way are waited for until the
-    /// deadline or a cancellation; the first whose result stays unknown is returned.
-    pub async fn settle(&mut self) -> Option<Halt> {
-        self.drop_queued();
+    /// Gives every call that was set going its last record. Effects under way are waited for until the
+    /// deadline or a cancellation.
+    pub async fn settle(&mut self) {
         for (number, _) in std::mem::take(&mut self.flights.boarded) {
             self.abandon(number);
         }
         let is_effect = |gate: &Self, call: &Call| gate.link(call).class != SideEffectClass::None;
-        let mut unknown = None;
         while self.flights.calls.values().any(|(call, _)| is_effect(self, call)) {
             let running = self.flights.running.get_or_insert_default();
             let ended = tokio::select! {
@@ -126,8 +132,7 @@ impl Gate {
                 _ = self.meter.stopped() => None,
             };
             let Some(Ok((number, result))) = ended else { break };
-            let is_unknown = matches!(result, Landed::Plain(Err(Setback::Failure(Failure::Unknown(_)))));
-            unknown = unknown.or(self.land(number, result).err().filter(|_| is_unknown));
+            drop(self.land(number, result));
         }
         if let Some(mut running) = self.flights.running.take() {
             running.shutdown().await;
@@ -135,12 +140,11 @@ impl Gate {
         while let Some((&number, (call, _))) = self.flights.calls.first_key_value() {
             if is_effect(self, call) {
                 let cut_off = Failure::Unknown("the run ended before the reply came".into());
-                unknown = unknown.or(self.land(number, Landed::Plain(Err(cut_off.into()))).err());
+                drop(self.land(number, Landed::Plain(Err(cut_off.into()))));
             } else {
                 self.abandon(number);
             }
         }
-        unknown
     }
 
     /// Ends a call that had no effect.

@@ -1,17 +1,23 @@
-//! The one path of every host call: count it, check its link, rate and budget, record its
-//! intent, act, record its result. A capability supplies only the act.
+//! The one path of every host call: count it, check its link, rate and budget, ask policy and
+//! perhaps a person, record its intent, act, record its result. A capability supplies only the act.
 
+mod ask;
 mod flight;
+mod govern;
+mod recall;
 mod tickets;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use remit_connect::{Answer, Failure, message_bounds};
-use remit_definition::{Budget, Capability};
+use remit_definition::Budget;
+use remit_definition::spec::{ApprovalTier, SideEffectClass};
 use remit_journal::body::{self, Body, Status};
-use remit_journal::{Payload, Reason, kind};
+use remit_journal::decision::{Ruling, correlation};
+use remit_journal::{Payload, kind};
 use serde_json::value::RawValue;
 
 use crate::admission::Admitted;
@@ -23,7 +29,11 @@ use crate::meter::Meter;
 use crate::mount::Mounts;
 use crate::rate::RunWindows;
 use crate::recorder::Recorder;
+pub(crate) use ask::Asked;
 use flight::{Flights, Landed};
+use govern::Clearance;
+pub(crate) use recall::Following;
+use recall::Recalled;
 use tickets::Tickets;
 
 /// What the guest is told of a call.
@@ -44,6 +54,15 @@ pub(crate) struct Call {
     pub cuts: Vec<usize>,
     /// For a model call, which may take several attempts.
     pub progress: Option<Box<Progress>>,
+    /// What policy made of it, and what the guard did.
+    ruling: Option<Box<Ruling>>,
+    guard: Option<Box<Ruling>>,
+    /// Whether it has been counted against tool hops and rate limits.
+    is_counted: bool,
+    /// Whether a person approved this very call.
+    is_approved: bool,
+    /// Whether the journal has all of it already, and it is only being done again.
+    is_recorded: bool,
 }
 
 /// What a capability does for a call. Its futures do nothing until the gate polls them.
@@ -58,11 +77,17 @@ pub(crate) enum Act {
     Metered(BoxFuture<'static, Answer>),
 }
 
-/// What a run's brief is made from, beside the agent.
-#[derive(Default)]
+/// What is particular to one run.
 pub(crate) struct Setting {
     pub context: String,
     pub history: Vec<Box<RawValue>>,
+    pub caller: Arc<str>,
+    pub project: Arc<str>,
+    pub task_class: Option<String>,
+    pub workflow: Option<String>,
+    /// The least approval that each effect needs.
+    pub effect_tier: ApprovalTier,
+    pub no_wait: bool,
 }
 
 /// All that a sandbox can reach.
@@ -76,6 +101,14 @@ pub(crate) struct Gate {
     pub panic: Option<String>,
     pub setting: Setting,
     pub counted: Option<Counted>,
+    pub following: Option<Box<Following>>,
+    /// For a replay of a run that the host stopped: it ends once the last call is confirmed.
+    pub stops_with_journal: bool,
+    pub asked: Vec<Asked>,
+    /// The effects that may have happened, each with the cause of the doubt.
+    pub unknown: Vec<(Call, String)>,
+    /// The calls that wait for a person. They go on only in a later process.
+    held: Vec<Call>,
     windows: RunWindows,
     tickets: Tickets,
     flights: Flights,
@@ -92,6 +125,11 @@ impl Gate {
             panic: None,
             setting,
             counted: None,
+            following: None,
+            stops_with_journal: false,
+            asked: Vec::new(),
+            unknown: Vec::new(),
+            held: Vec::new(),
             windows: RunWindows::new(),
             tickets: Tickets::default(),
             flights: Flights::default(),
@@ -112,8 +150,8 @@ impl Gate {
     ) -> Result<Call, Halt> {
         let counted = self.meter.spend(Budget::Calls, 1);
         let number = self.meter.used(Budget::Calls) as u32;
-        let mut call =
-            Call { number, slot, function, request, data: data.map(Arc::new), cuts: Vec::new(), progress: None };
+        let mut call = Call::new(number, slot, function, request, data);
+        self.confirm(&call)?;
         let halt = if call.size() > self.meter.budgets.limit(Budget::Payload) {
             (call.request, call.data) = (String::new(), None);
             self.meter.exhausted(Budget::Payload)
@@ -125,10 +163,16 @@ impl Gate {
         self.conclude(&call, kind::CALL, Err(halt.into())).map(|_| call)
     }
 
-    /// Makes a call that needs no waiting.
-    pub fn immediate(&mut self, call: Call, act: impl FnOnce(&mut Self, &Call) -> Reply) -> Result<Reply, Halt> {
-        let result = self.check(&call).and_then(|()| Ok(act(self, &call)?));
-        self.conclude(&call, kind::CALL, result)
+    /// Makes a call of `context` that needs no waiting. These carry no authority to check.
+    pub fn immediate(&mut self, mut call: Call, act: impl FnOnce(&mut Self, &Call) -> Reply) -> Result<Reply, Halt> {
+        match self.recall(&mut call)? {
+            Recalled::Reply(reply) => Ok(reply),
+            Recalled::Hold => Err(Halt::waiting()),
+            Recalled::Live => {
+                let result = act(self, &call);
+                self.conclude(&call, kind::CALL, result.map_err(Into::into))
+            }
+        }
     }
 
     /// Makes a call and waits for it, leaving the queued ones queued.
@@ -139,6 +183,7 @@ impl Gate {
     ) -> Result<Reply, Halt> {
         let number = call.number;
         self.tickets.open(number);
+        let call = if self.needs_guard(&call) { self.guarded(call).await? } else { call };
         self.pass(call, plan)?;
         loop {
             if let Some((_, reply)) = self.take_reply(&[number]) {
@@ -150,6 +195,13 @@ impl Gate {
 
     /// Runs between slices of the guest's computing.
     pub fn tick(&mut self) -> Result<(), Halt> {
+        match self.following.as_ref().map(|following| following.is_replay) {
+            Some(false) if self.is_catching_up() => self.meter.forgive(),
+            Some(true) if self.stops_with_journal && !self.is_catching_up() => return Err(Halt::waiting()),
+            // A replay is bounded by its fuel. Its time would differ on every machine.
+            Some(true) => return Ok(()),
+            _ => {}
+        }
         self.meter.check()?;
         self.recorder.tend(self.meter.now()).map_err(Halt::fault)
     }
@@ -160,7 +212,21 @@ impl Gate {
         mut call: Call,
         plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback>,
     ) -> Result<(), Halt> {
-        let result = match self.check(&call).and_then(|()| plan(self, &mut call)) {
+        let clearance = match self.recall(&mut call)? {
+            Recalled::Reply(reply) => return self.put_reply(call.number, reply),
+            Recalled::Hold => Ok(Clearance::Hold),
+            Recalled::Live => self.check(&mut call),
+        };
+        let planned = match clearance {
+            Ok(Clearance::Cleared) => plan(self, &mut call),
+            Ok(Clearance::Hold) => return self.hold(call, Ok(())),
+            Ok(Clearance::Ask(subject, why)) => {
+                let asked = self.ask(subject, Some(&call), &call.request, why);
+                return self.hold(call, asked);
+            }
+            Err(setback) => Err(setback),
+        };
+        let result = match planned {
             Ok(Act::Local(act)) => return self.board(call, kind::CALL, act.map(Landed::Plain).boxed()),
             Ok(Act::Outward(act)) => return self.board(call, kind::RESULT, act.map(Landed::Plain).boxed()),
             Ok(Act::Metered(act)) => return self.board(call, kind::RESULT, act.map(Landed::Model).boxed()),
@@ -174,23 +240,25 @@ impl Gate {
         self.put_reply(call.number, reply)
     }
 
-    /// Whether the call may be made at all.
-    fn check(&mut self, call: &Call) -> Result<(), Setback> {
-        let link = &self.agent.links[call.slot];
-        if let Some(refusal) = &link.refusal {
-            return Err(refusal.clone().into());
+    fn hold(&mut self, call: Call, asked: Result<(), Halt>) -> Result<(), Halt> {
+        let size = call.size();
+        self.held.push(call);
+        asked.and(self.meter.spend(Budget::Journal, size))
+    }
+
+    /// `call`, with the guard's ruling on it.
+    async fn guarded(&mut self, mut call: Call) -> Result<Call, Halt> {
+        match Box::pin(self.consult_guard(&mut call)).await {
+            Ok(()) => Ok(call),
+            Err(halt) => {
+                self.held.push(call);
+                Err(halt)
+            }
         }
-        if matches!(link.grant.capability, Capability::Tool(_)) {
-            self.meter.spend(Budget::ToolHops, 1)?;
-        }
-        for rate in &link.rates {
-            rate.take(self.meter.now(), &mut self.windows)?;
-        }
-        link.missing_approval().map_or(Ok(()), |denial| Err(denial.into()))
     }
 
     /// Records how a call ended, and gives what the guest is to be told.
-    fn conclude(&mut self, call: &Call, kind: &'static str, result: Ended) -> Result<Reply, Halt> {
+    pub fn conclude(&mut self, call: &Call, kind: &'static str, result: Ended) -> Result<Reply, Halt> {
         let (status, code, last) = match &result {
             Ok(result) => (Status::Ok, None, Payload::whole("result", result)),
             Err(Setback::Halt(halt)) => {
@@ -211,10 +279,10 @@ impl Gate {
             Err(Setback::Halt(halt)) => Err(halt),
             // The guest is not told, so that it cannot make the effect a second time.
             Err(Setback::Failure(Failure::Unknown(cause))) => {
-                let (number, import) = (call.number, &self.link(call).grant.import);
-                let message =
-                    format!("call {number} to {import} may have taken effect, and a person must check: {cause}");
-                Err(Halt::blocked(Reason::DecisionRequired, message))
+                let data = call.data.as_deref().cloned();
+                self.unknown
+                    .push((Call::new(call.number, call.slot, call.function, call.request.clone(), data), cause));
+                Err(Halt::waiting())
             }
             Err(Setback::Failure(failure)) => recorded.map(|()| Err(failure)),
         }
@@ -228,9 +296,25 @@ impl Gate {
         code: Option<&str>,
         last: Option<Payload<'_>>,
     ) -> Result<(), Halt> {
-        let import = &self.agent.links[call.slot].grant.import;
+        if call.is_recorded {
+            return Ok(());
+        }
+        let Link { grant, class, .. } = &self.agent.links[call.slot];
+        let import = &grant.import;
+        let is_traced = *class != SideEffectClass::None || call.ruling.is_some() || call.is_approved;
+        let correlation = is_traced.then(|| correlation(self.recorder.run(), call.number));
+        let policy = call.ruling.as_deref().filter(|_| kind != kind::RESULT).map(Cow::Borrowed);
         let reserved = call.progress.as_ref().and_then(|progress| progress.reserved());
-        let body = body::Call { call: call.number, import, function: call.function, status, code, reserved };
+        let body = body::Call {
+            call: call.number,
+            import,
+            function: call.function,
+            status,
+            code,
+            reserved,
+            correlation: correlation.as_deref(),
+            policy,
+        };
         let holds_messages = matches!(self.agent.links[call.slot].target, Target::Model(_)) || call.function == "brief";
         let cuts = last.filter(|_| holds_messages).map(|last| message_bounds(last.bytes)).unwrap_or_default();
         let last = last.map(|last| Payload { cuts: &cuts, ..last });
@@ -244,13 +328,35 @@ impl Gate {
     }
 
     /// Records something other than a call.
-    pub fn record(&mut self, kind: &'static str, body: &impl Body, payload: Option<Payload<'_>>) -> Result<(), Halt> {
-        let size = self.recorder.append(&self.agent.labels.did, kind, self.meter.now(), body, payload).size();
+    pub fn record<'a>(
+        &mut self,
+        kind: &'static str,
+        body: &impl Body,
+        payloads: impl IntoIterator<Item = Payload<'a>>,
+    ) -> Result<(), Halt> {
+        let size = self.recorder.append(&self.agent.labels.did, kind, self.meter.now(), body, payloads).size();
         self.meter.spend(Budget::Journal, size)
     }
 }
 
 impl Call {
+    pub fn new(number: u32, slot: Slot, function: &'static str, request: String, data: Option<Vec<u8>>) -> Self {
+        Self {
+            number,
+            slot,
+            function,
+            request,
+            data: data.map(Arc::new),
+            cuts: Vec::new(),
+            progress: None,
+            ruling: None,
+            guard: None,
+            is_counted: false,
+            is_approved: false,
+            is_recorded: false,
+        }
+    }
+
     /// 0 for a timer, which is the only slow call of `context`, and 1 for the rest.
     fn lane(&self) -> usize {
         self.slot.min(1)

@@ -8,6 +8,7 @@ use remit_journal::kind;
 
 use super::{Act, Call, Gate, Reply};
 use crate::halt::{Halt, Setback};
+use crate::script::State;
 
 /// How a queued call becomes an act.
 pub(crate) type Plan = fn(&mut Gate, &mut Call) -> Result<Act, Setback>;
@@ -24,6 +25,10 @@ pub(super) struct Tickets {
 impl Tickets {
     pub fn open(&mut self, number: u32) {
         self.open.push_back((number, None));
+    }
+
+    pub fn has_queued(&self) -> bool {
+        self.queued.iter().any(|lane| !lane.is_empty())
     }
 
     fn position(&self, number: u32) -> Option<usize> {
@@ -55,9 +60,12 @@ impl Gate {
         if wanted.is_empty() || !wanted.iter().all(|ticket| self.tickets.position(*ticket).is_some()) {
             return Err(Halt::failed("the agent waited for no ticket, or for one that it does not hold"));
         }
+        let recalled = self.recall_choice(wanted)?;
+        let wanted = if recalled.is_some() { recalled.as_slice() } else { wanted };
         loop {
             while let Some((call, plan)) = self.tickets.next(self.flights.room()) {
                 self.meter.refund(Budget::Journal, call.size());
+                let call = if self.needs_guard(&call) { self.guarded(call).await? } else { call };
                 self.pass(call, plan)?;
             }
             self.launch().await?;
@@ -68,7 +76,9 @@ impl Gate {
                 }
                 return Ok((call, reply));
             }
-            self.advance().await?;
+            if !(self.flights.is_idle() && self.tickets.has_queued()) {
+                self.advance().await?;
+            }
         }
     }
 
@@ -88,11 +98,15 @@ impl Gate {
         Some((number, reply))
     }
 
-    /// Records the calls that were never set going.
-    pub(super) fn drop_queued(&mut self) {
-        while let Some((call, _)) = self.tickets.next([true; 2]) {
-            // The run is over, so a full journal has nothing left to stop.
-            drop(self.record_call(&call, kind::CALL, Some(Status::Dropped), None, None));
+    /// Records the calls that were never set going, unless the journal has their end already.
+    pub fn drop_unsent(&mut self) {
+        let queued = std::iter::from_fn(|| self.tickets.next([true; 2])).map(|(call, _)| call);
+        for call in queued.chain(std::mem::take(&mut self.held)).collect::<Vec<_>>() {
+            let past = self.following.as_ref().and_then(|following| following.script.calls.get(&call.number));
+            if !past.is_some_and(|past| matches!(past.state, State::Ended(_))) {
+                // The run is over, so a full journal has nothing left to stop.
+                drop(self.record_call(&call, kind::CALL, Some(Status::Dropped), None, None));
+            }
         }
     }
 }

@@ -10,18 +10,21 @@ mod survey;
 mod walk;
 mod write;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use remit_definition::spec::Mount;
-use remit_definition::{Budget, Budgets};
+use remit_definition::{Budget, Budgets, Capability};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::halt::{Halt, Setback};
 pub use directory::Directory;
+pub(crate) use path::confine;
 pub use protection::{Protection, WorkspaceRules};
 use quota::Quota;
+pub(crate) use quota::cost;
 use survey::Survey;
 pub(crate) use survey::Watch;
 
@@ -41,6 +44,7 @@ pub(crate) struct Mounts {
     budgets: Budgets,
     quota: Option<Arc<Quota>>,
     survey: Option<Arc<Mutex<Survey>>>,
+    rewritten: BTreeMap<String, i64>,
 }
 
 /// One call's use of one path, which has passed the checks that need no disk.
@@ -57,7 +61,7 @@ pub(crate) struct Access {
 
 impl Mounts {
     pub fn new(workspace: Option<Arc<Directory>>, scratch: Arc<std::path::Path>, budgets: Budgets) -> Self {
-        Self { workspace, working: None, scratch, budgets, quota: None, survey: None }
+        Self { workspace, working: None, scratch, budgets, quota: None, survey: None, rewritten: BTreeMap::new() }
     }
 
     pub fn access(
@@ -77,11 +81,31 @@ impl Mounts {
         };
         let path = path::confine(path)?;
         directory.permit(&path, intent)?;
+        Ok(Access { directory, path, intent, quota: self.quota().clone(), limit, stop })
+    }
+
+    fn quota(&mut self) -> &Arc<Quota> {
         let budgets = &self.budgets;
-        let quota = self.quota.get_or_insert_with(|| {
+        self.quota.get_or_insert_with(|| {
             Arc::new(Quota::new(0, budgets.limit(Budget::Storage), Halt::exhausted(Budget::Storage, budgets)))
-        });
-        Ok(Access { directory, path, intent, quota: quota.clone(), limit, stop })
+        })
+    }
+
+    /// Counts a file that an earlier process wrote with `request`, as though it had been new.
+    pub fn recount(&mut self, request: &str, bytes: i64) {
+        let earlier = self.rewritten.insert(request.into(), bytes).unwrap_or_default();
+        drop(self.quota().change(bytes - earlier));
+    }
+
+    /// Where `path` leads in the mount of `capability`, so that no link gets round a policy.
+    pub fn real_path(&self, capability: &Capability, path: PathBuf) -> PathBuf {
+        let is_workspace =
+            matches!(capability, Capability::ReadFiles(Mount::Workspace) | Capability::WriteFiles(Mount::Workspace));
+        self.workspace
+            .as_ref()
+            .filter(|_| is_workspace)
+            .and_then(|workspace| workspace.resolve(&path).ok())
+            .unwrap_or(path)
     }
 
     /// What the shell needs to know of the workspace. Only a directory of the host has that.

@@ -8,7 +8,7 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 use remit_connect::Failure;
 
-use super::Access;
+use super::{Access, Directory};
 
 const MAX_PATH_BYTES: usize = 1024;
 pub(super) const MAX_DEPTH: usize = 64;
@@ -22,7 +22,7 @@ fn escape_attempt(path: &Path) -> Failure {
 }
 
 /// `path` without `.` and `..`, unless it is absolute or climbs out.
-pub(super) fn confine(path: &str) -> Result<PathBuf, Failure> {
+pub(crate) fn confine(path: &str) -> Result<PathBuf, Failure> {
     if path.len() > MAX_PATH_BYTES || path.contains('\0') || Path::new(path).components().count() > MAX_DEPTH {
         return Err(Failure::invalid(format!(
             "a path has at most {MAX_PATH_BYTES} bytes, {MAX_DEPTH} levels and no NUL"
@@ -40,19 +40,24 @@ pub(super) fn confine(path: &str) -> Result<PathBuf, Failure> {
     Ok(confined)
 }
 
-impl Access {
-    /// Where `path` really is in the mount, once that place has passed the same checks as the
-    /// guest's name for it. The end of the path need not exist.
-    pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf, Failure> {
+impl Directory {
+    /// Where `path` really is in this directory. The end of the path need not exist.
+    pub(super) fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         for existing in path.ancestors().filter(|ancestor| !ancestor.as_os_str().is_empty()) {
-            let real = match self.directory.dir.canonicalize(existing) {
+            let real = match self.dir.canonicalize(existing) {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                real => real.map_err(|error| self.failure(&error))?,
+                real => real?,
             };
             let rest = path.components().skip(existing.components().count());
             return Ok(real.components().filter(|name| *name != Component::CurDir).chain(rest).collect());
         }
         Ok(path.to_owned())
+    }
+}
+
+impl Access {
+    pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf, Failure> {
+        self.directory.resolve(path).map_err(|error| self.failure(&error))
     }
 
     /// The real location of the guest's path, which it is permitted to use.

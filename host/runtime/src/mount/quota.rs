@@ -64,7 +64,7 @@ impl Tally {
 }
 
 /// What a file of `length` bytes counts as. A directory counts as an empty file.
-pub(super) fn cost(length: u64) -> i64 {
+pub(crate) fn cost(length: u64) -> i64 {
     length.max(1).next_multiple_of(BLOCK) as i64
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use remit_definition::{Budget, Capability};
-use remit_journal::{Envelope, Reader, Record};
-use remit_runtime::Admitted;
+use remit_journal::{Envelope, Reader, Record, kind};
+use remit_runtime::{Admitted, Link};
 use remit_service::Observer;
 use serde_json::Value;
 
@@ -18,17 +18,24 @@ use crate::timeline::{self, Timeline};
 const FRAME: Duration = Duration::from_millis(30);
 
 /// Says what the run can do, and where this instance gives it less than it asks for.
-pub fn capability(agent: &Admitted) {
+pub fn capability(agent: &Admitted, task: Option<&str>) {
     let links = agent.links().iter().filter(|link| !matches!(link.grant.capability, Capability::Context));
-    let denials: Vec<_> =
-        links.map(|link| (&link.grant, link.refusal.clone().or_else(|| link.missing_approval()))).collect();
-    let withheld = denials.iter().filter_map(|(grant, denial)| Some((&grant.import, denial.as_ref()?.message())));
+    let effect_tier = agent.agent().definition().approval_for_effects(task);
+    let condition = |link: &Link| match &link.refusal {
+        Some(refusal) => Some(refusal.message().to_owned()),
+        None if link.is_requestable => Some("a person must grant it".into()),
+        None => link.needs_person(effect_tier).then(|| "a person must approve each call".into()),
+    };
+    let denials: Vec<_> = links.map(|link| (&link.grant, condition(link))).collect();
+    let withheld = denials.iter().filter_map(|(grant, denial)| Some((&grant.import, denial.as_ref()?)));
     let (asked, budgets) = (agent.agent().budgets(), agent.budgets());
     for &budget in Budget::ALL.iter().filter(|budget| budgets[**budget] < asked[**budget]) {
         warn(format_args!("{} is {}, the most that this instance allows", budget.key(), budgets[budget]));
     }
     let Some(routing) = agent.routing().filter(|_| agent.agent().definition().code.is_none()) else {
-        return withheld.for_each(|(import, why)| warn(format_args!("calls to {import} will be denied: {why}")));
+        let refusals =
+            agent.links().iter().filter_map(|link| Some((&link.grant.import, link.refusal.as_ref()?.message())));
+        return refusals.for_each(|(import, why)| warn(format_args!("calls to {import} will be denied: {why}")));
     };
 
     let show = |label: &str, text: String| anstream::eprintln!("{DIM}{label:>11}{DIM:#}  {}", line(text));
@@ -66,19 +73,21 @@ pub fn capability(agent: &Admitted) {
 
 /// Shows records as they become durable: all of them, or those that someone watching would want.
 /// It has a thread, so that a slow terminal never holds up the run. The thread ends with the observer.
-pub fn progress(verbose: bool, is_work_loop: bool, mut changes: Changes) -> (Observer, JoinHandle<()>) {
+pub fn progress(verbose: bool, from: u64, mut changes: Changes) -> (Observer, JoinHandle<()>) {
     let (sender, batches) = std::sync::mpsc::channel::<Vec<Record>>();
     let thread = std::thread::spawn(move || {
-        let (mut reader, mut timeline) = (Reader::default(), Timeline::default());
+        let (mut reader, mut timeline, mut has_turns) = (Reader::default(), Timeline::default(), false);
         while let Ok(first) = batches.recv() {
             // Gathers what follows at once, so that a fast run is shown in few writes.
             std::thread::park_timeout(FRAME);
             let mut shown = String::new();
             for record in first.into_iter().chain(batches.try_iter().flatten()) {
                 let Ok(payloads) = reader.push(&record) else { continue };
+                has_turns |= record.kind == kind::TURN;
                 changes.note(&record, &payloads);
                 let entry = timeline.entry(&record, &payloads).ok();
-                if let Some(entry) = entry.filter(|entry| verbose || entry.is_notable || is_work_loop && entry.is_work)
+                if let Some(entry) = entry
+                    .filter(|entry| record.clock >= from && (verbose || entry.is_notable || has_turns && entry.is_work))
                 {
                     shown.extend([&entry.text, "\n"]);
                 }
@@ -108,6 +117,11 @@ pub fn result(envelope: &Envelope, json: bool) -> Result<()> {
         .map(|message| format!(": {}", block(message).replace('\n', "\n  ")))
         .unwrap_or_default();
     anstream::eprintln!("{}{why}", timeline::ending(&envelope.ending));
+    if let Some(decision) = &envelope.decision {
+        anstream::eprintln!(
+            "See the call with `remit decisions`, then `remit approve {decision}` or `remit decline {decision}`."
+        );
+    }
     anstream::eprintln!("{DIM}{}  {}{DIM:#}", envelope.run, timeline::usage(&envelope.usage));
     Ok(())
 }

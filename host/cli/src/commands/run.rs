@@ -1,23 +1,19 @@
 //! `remit run`: one run of an agent on this machine.
 
-mod changes;
-mod report;
-
 use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use remit_definition::{Budget, read_limited};
-use remit_journal::Outcome;
-use remit_runtime::{CancellationToken, Continuation};
-use remit_service::{Caller, Config, Earlier, Instance, LOCAL_PROJECT, Launch};
+use remit_runtime::Continuation;
+use remit_service::{Caller, Config, Earlier, Instance, Launch, Options};
+use remit_store::Project;
 use serde_json::Value;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Exit;
-use crate::session::{self, Session, Sourced};
+use crate::conduct::{self, Stage, conduct};
+use crate::session::{self, Session, Sourced, operator_name};
 use crate::terminal::warn;
-use changes::Changes;
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -48,6 +44,15 @@ pub struct Run {
     /// Run as this tenant, whose workspace is storage of its own and never a host path
     #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
     tenant: Option<String>,
+    /// The class of the task, of those that the agent supports
+    #[arg(long, value_name = "CLASS")]
+    task: Option<String>,
+    /// The workflow that the task is part of, for policy and the agent's roles
+    #[arg(long, value_name = "ID")]
+    workflow: Option<String>,
+    /// End as `blocked` where the run would wait for a person
+    #[arg(long)]
+    no_wait: bool,
     /// Show every record as it is made, not only logs and failed calls
     #[arg(short, long)]
     verbose: bool,
@@ -55,17 +60,13 @@ pub struct Run {
 
 impl Run {
     pub fn execute(mut self, session: &Session) -> Result<Exit> {
-        let mut config = session.config()?;
+        let config = session.config()?;
         let (sourced, continues) = match (self.continues.take(), &self.path) {
             (None, Some(path)) => (session::package(path, &config)?, None),
             (run, _) => self.follow_up(session, &config, &run.unwrap_or_default())?,
         };
-        (config.chosen_model, config.allow_shell) = (self.model.take(), self.allow_shell);
-        session::block_on(async {
-            let instance = Instance::open(session.locations.clone(), config, 1).await?;
-            let exit = self.run(session, &instance, sourced, continues).await;
-            instance.store().close().await;
-            exit
+        session.with_config(config, async |instance, project| {
+            self.run(session, instance, project, sourced, continues).await
         })
     }
 
@@ -80,7 +81,9 @@ impl Run {
             let (named, ran) = (session::examine(path, config)?.agent, package.agent().id());
             ensure!(named.id() == ran, "{} is a run of `{ran}`, not of `{}`", continuation.run, named.id());
         }
-        self.model = self.model.take().or(setup.model);
+        self.model = self.model.take().or(setup.options.model);
+        self.task = self.task.take().or(setup.options.task_class);
+        self.workflow = self.workflow.take().or(setup.options.workflow);
         self.context.get_or_insert(context);
         let sources = match setup.caller {
             Caller::Operator { workspace, sources, .. } if self.tenant.is_none() => {
@@ -102,12 +105,19 @@ impl Run {
         self,
         session: &Session,
         instance: &Instance,
+        project: &Project,
         sourced: Sourced,
         continues: Option<Continuation>,
     ) -> Result<Exit> {
-        let project = instance.store().project(LOCAL_PROJECT);
+        let options = Options {
+            model: self.model,
+            allow_shell: self.allow_shell,
+            task_class: self.task,
+            workflow: self.workflow,
+            no_wait: self.no_wait,
+        };
         let name = self.path.map_or(sourced.package.agent().id().to_owned(), |path| path.display().to_string());
-        let agent = instance.admit(&project, sourced.package).await.context(name)?;
+        let agent = instance.admit(project, sourced.package, &options).await.context(name)?;
         let has_workspace = self.workspace.is_some() || self.tenant.is_some();
         ensure!(
             has_workspace || !agent.needs_workspace(),
@@ -116,8 +126,7 @@ impl Run {
         if self.allow_shell && !agent.has_shell() {
             warn("--allow-shell does nothing, since the definition does not ask for `execute`");
         }
-        let changes = Changes::watch(self.workspace.as_deref().filter(|_| agent.has_shell()));
-        let (observer, progress) = report::progress(self.verbose, agent.agent().definition().code.is_none(), changes);
+        let stage = Stage::new(self.verbose, 0, self.workspace.as_deref().filter(|_| agent.has_shell()))?;
         let limit = agent.budgets().limit(Budget::Payload);
         let launch = Launch {
             input: match self.goal {
@@ -129,28 +138,19 @@ impl Run {
                 Some(name) => Caller::Tenant(name),
                 // In full, so that a follow-up from another directory means the same places.
                 None => Caller::Operator {
-                    name: std::env::var("USER").unwrap_or_else(|_| "local".into()),
+                    name: operator_name(),
                     workspace: self.workspace.map(std::path::absolute).transpose()?,
                     sources: sourced.sources.iter().map(std::path::absolute).collect::<Result<_, _>>()?,
                 },
             },
             continues,
-            cancel: cancel_on_signal()?,
-            observer: Some(observer),
+            options,
+            cancel: stage.cancel.clone(),
+            observer: Some(stage.observer.clone()),
         };
-        let task = instance.task(&project, &agent, launch)?;
-        report::capability(&agent);
-        let finished = agent.run(task).await;
-        progress.thread().unpark();
-        drop(progress.join());
-        match finished {
-            Ok(envelope) => report::result(&envelope, session.json)
-                .map(|()| Exit::done_if(envelope.ending.outcome == Outcome::Completed)),
-            Err(error) => {
-                session.report(&error);
-                Ok(Exit::No)
-            }
-        }
+        let task = instance.task(project, &agent, launch)?;
+        conduct::capability(&agent, task.task_class.as_deref());
+        conduct(session, instance, project, (stage, agent, task)).await
     }
 }
 
@@ -162,14 +162,4 @@ fn read_json(argument: &str, limit: u64) -> Result<String> {
     };
     let text = String::from_utf8(bytes).context("this is not UTF-8 text")?;
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
-}
-
-/// Ctrl-C, `kill` and a closed terminal all end the run as `cancelled`, with its journal sealed.
-fn cancel_on_signal() -> Result<CancellationToken> {
-    let cancel = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signal, cancel) = (signal(kind)?, cancel.clone());
-        tokio::spawn(async move { signal.recv().await.map(|()| cancel.cancel()) });
-    }
-    Ok(cancel)
 }

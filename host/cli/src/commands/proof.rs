@@ -1,0 +1,164 @@
+//! `remit verify`, `export`, `replay`, `key` and `checkpoint`: proving what a run did.
+
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use remit_definition::{read_limited, read_text};
+use remit_journal::Broken;
+use remit_journal::proof::PublicKey;
+use remit_service::{Bundle, Instance, MAX_EXPORT_BYTES, Report, public_keys, verify_store};
+use serde_json::json;
+
+use crate::Exit;
+use crate::session::{Session, block_on};
+use crate::terminal::{BAD, GOOD, count, line, out, print_json};
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// An exported file, or a run [default: the whole store]
+    #[arg(value_name = "FILE|RUN")]
+    target: Option<String>,
+    /// A public key to trust, as `remit key` prints it [default: this instance's]
+    #[arg(long = "key", value_name = "DID")]
+    keys: Vec<PublicKey>,
+    /// A checkpoint from earlier, which the store's log must still begin with
+    #[arg(long, value_name = "FILE", conflicts_with = "target")]
+    checkpoint: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Export {
+    /// A run's id, the start of one, or `last`
+    run: String,
+    /// Where to write it
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Replay {
+    /// A run, or an exported file
+    #[arg(value_name = "RUN|FILE")]
+    target: String,
+}
+
+/// A run's id has neither a dot nor a slash, so a missing file is not looked for among the runs.
+fn is_file(target: &str) -> bool {
+    target.contains(['.', '/']) || Path::new(target).is_file()
+}
+
+fn bundle(session: &Session, target: &str) -> Result<Bundle> {
+    match is_file(target) {
+        true => File::open(target)
+            .and_then(|file| read_limited(file, MAX_EXPORT_BYTES))
+            .map_err(Into::into)
+            .and_then(|bytes| Bundle::parse(&bytes))
+            .context(target.to_owned()),
+        false => session
+            .read_store(async |project| Bundle::from_store(&project.context("nothing has run yet")?, target).await),
+    }
+}
+
+impl Verify {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        let keys = if self.keys.is_empty() { public_keys(&session.locations.data_dir()?)? } else { self.keys };
+        ensure!(
+            !keys.is_empty(),
+            "this instance has no key; give the signer's with --key, as `remit key` prints it there"
+        );
+        let report = match &self.target {
+            Some(target) => bundle(session, target)?.verify(&keys),
+            None => block_on(async {
+                let read = |path: &PathBuf| anyhow::Ok(serde_json::from_str(&read_text(File::open(path)?)?)?);
+                let kept = self.checkpoint.as_ref().map(read).transpose().context("--checkpoint")?;
+                let store = Instance::open_store(&session.locations)
+                    .await?
+                    .context("there is no store in the data directory")?;
+                let report = verify_store(&store, &keys, kept.as_ref()).await;
+                store.close().await;
+                report
+            })?,
+        };
+        let Report { runs, records, unsigned, faults } = &report;
+        if session.json {
+            print_json(
+                &json!({ "ok": faults.is_empty(), "runs": runs, "records": records, "unsigned": unsigned, "faults": faults }),
+            )?;
+        } else if faults.is_empty() {
+            let open = if *unsigned > 0 {
+                format!("; {unsigned} under way or dead, and chained but not yet signed")
+            } else {
+                String::new()
+            };
+            out!("{GOOD}verified{GOOD:#}: {}, {}{open}", count(*runs, "run"), count(*records, "record"));
+        } else {
+            faults.iter().for_each(|fault| out!("{BAD}failed{BAD:#}: {}", line(fault)));
+        }
+        Ok(Exit::done_if(faults.is_empty()))
+    }
+}
+
+impl Export {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        let bundle = bundle(session, &self.run)?;
+        let (run, file) = (bundle.run.clone(), self.output.display().to_string());
+        // It holds all that the run read and wrote, so it is as private as the store.
+        let created = File::options().write(true).create(true).truncate(true).mode(0o600).open(&self.output);
+        bundle.write(std::io::BufWriter::new(created.with_context(|| format!("cannot write {file}"))?))?;
+        if session.json {
+            print_json(&json!({ "run": run, "file": file }))?
+        } else {
+            out!("{}", line(file))
+        }
+        Ok(Exit::Done)
+    }
+}
+
+impl Replay {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        let (bundle, config) = (bundle(session, &self.target)?, session.config()?);
+        let (run, cache) =
+            (bundle.run.clone(), if is_file(&self.target) { None } else { Some(session.locations.data_dir()?) });
+        let mut report = match block_on(bundle.replay(cache, config.ceilings())) {
+            Ok(replayed) => json!(replayed),
+            Err(error) => {
+                json!({ "divergence": format!("the journal has been altered: {}", error.downcast::<Broken>()?) })
+            }
+        };
+        let divergence = report["divergence"].as_str().map(line);
+        (report["run"], report["ok"]) = (run.into(), divergence.is_none().into());
+        match &divergence {
+            _ if session.json => print_json(&report)?,
+            Some(divergence) => out!("{BAD}diverged{BAD:#}: {divergence}"),
+            None => {
+                let (calls, outcome) = (
+                    count(report["calls"].as_u64().unwrap_or_default(), "call"),
+                    report["outcome"].as_str().unwrap_or_default(),
+                );
+                let how =
+                    if report["as_recorded"] == true { "; it then stopped as recorded:" } else { ", and the outcome:" };
+                out!("{GOOD}confirmed{GOOD:#}: {calls}{how} {outcome}");
+            }
+        }
+        Ok(Exit::done_if(divergence.is_none()))
+    }
+}
+
+pub fn key(session: &Session) -> Result<Exit> {
+    let key = session.with_instance(async |instance, _| Ok(instance.public_keys()?[0].to_string()))?;
+    if session.json {
+        print_json(&json!({ "key": key }))?
+    } else {
+        out!("{key}")
+    }
+    Ok(Exit::Done)
+}
+
+pub fn checkpoint(session: &Session) -> Result<Exit> {
+    let checkpoint =
+        session.with_instance(async |instance, _| instance.store().snapshot().await?.checkpoint().await)?;
+    print_json(&checkpoint.context("no run has been signed yet")?)?;
+    Ok(Exit::Done)
+}

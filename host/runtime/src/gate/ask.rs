@@ -1,0 +1,53 @@
+//! Raises a question for a person.
+
+use remit_journal::decision::{Concerning, Request, Subject, correlation};
+use remit_journal::{Payload, kind};
+
+use super::{Call, Gate};
+use crate::halt::Halt;
+
+/// A request that has no answer.
+pub(crate) struct Asked {
+    pub request: Request,
+    pub message: String,
+}
+
+impl Asked {
+    pub fn is_for_grant_of(&self, import: &str) -> bool {
+        self.request.subject == Subject::Grant && self.request.call.as_ref().is_some_and(|call| call.import == import)
+    }
+}
+
+impl Gate {
+    /// Records a request about `call`, or else about the run. `shown` is what a person is to judge.
+    pub fn ask(&mut self, subject: Subject, call: Option<&Call>, shown: &str, message: String) -> Result<(), Halt> {
+        let (authority, policy) = (self.agent.agent.definition().authority(), &self.agent.policy);
+        let link = call.map(|call| &self.agent.links[call.slot]);
+        let matrix = link.and_then(|link| link.matrix.as_ref()).filter(|who| !who.is_empty());
+        let sends = matches!(subject, Subject::Approval | Subject::UnknownResult);
+        let required = Some(&authority.approval_requirements).filter(|who| sends && !who.is_empty());
+        // Once the operator has defined roles, a misspelt one must not mean that anyone will do.
+        let are_people = matrix.is_some() || required.is_some() && !policy.roles.is_empty();
+        let addressed_to = matrix.or(required).unwrap_or(&authority.escalation_path).clone();
+        let run = self.recorder.run();
+        let request = Request {
+            decision: format!("{}_{}", run.replacen("run_", "dec_", 1), self.recorder.clock()),
+            subject,
+            call: call.zip(link).map(|(call, link)| Concerning {
+                call: call.number,
+                import: link.grant.import.clone(),
+                function: call.function.into(),
+                correlation: correlation(run, call.number),
+            }),
+            policy: call.and_then(|call| call.ruling.as_deref().cloned()),
+            approvers: policy.people(&addressed_to, are_people),
+            addressed_to,
+            expires_at: self.meter.now().0.saturating_add(policy.expiry.as_micros().try_into().unwrap_or(i64::MAX)),
+        };
+        let data = call.and_then(|call| call.data.as_deref()).map(|data| Payload::whole("data", data));
+        let payloads = [Payload::whole("request", shown), Payload::whole("message", &message)].into_iter().chain(data);
+        let recorded = self.record(kind::REQUEST, &request, payloads.filter(|payload| !payload.bytes.is_empty()));
+        self.asked.push(Asked { request, message });
+        recorded
+    }
+}

@@ -1,0 +1,112 @@
+//! What a rule can see of a call.
+
+use cedar_policy::{Context, EntityId, EntityUid, RestrictedExpression as Expression};
+use serde::Serialize;
+use serde_json::Value;
+
+pub(super) const PRINCIPAL: [&str; 3] = ["version", "risk_tier", "digest"];
+pub(super) const CONTEXT: [&str; 13] = [
+    "actor",
+    "agent",
+    "version",
+    "risk_tier",
+    "action",
+    "tool",
+    "operation",
+    "class",
+    "workflow",
+    "task",
+    "correlation",
+    "arguments",
+    "decimals",
+];
+
+/// A proposed call. A guard agent gets the same as its input.
+#[derive(Serialize)]
+pub struct Proposal<'a> {
+    /// The DID of the run's caller.
+    pub actor: &'a str,
+    /// The agent's id.
+    pub agent: &'a str,
+    /// Its version.
+    pub version: &'a str,
+    /// Its risk tier.
+    pub risk_tier: &'a str,
+    /// The import.
+    pub action: &'a str,
+    /// The tool or mount.
+    pub tool: &'a str,
+    /// The operation, or the function of a mount.
+    pub operation: &'a str,
+    /// The side-effect class.
+    pub class: &'a str,
+    /// The run's workflow, or nothing.
+    pub workflow: &'a str,
+    /// The run's task class, or nothing.
+    pub task: &'a str,
+    /// The call's correlation id.
+    pub correlation: String,
+    /// The call's arguments.
+    pub arguments: Value,
+}
+
+pub(super) fn uid(kind: &str, id: &str) -> EntityUid {
+    EntityUid::from_type_name_and_id(kind.parse().expect("the type's name is valid"), EntityId::new(id))
+}
+
+impl Proposal<'_> {
+    /// Built value by value, and never through Cedar's JSON, in which an argument could name an entity.
+    pub(super) fn context(&self) -> Result<Context, String> {
+        let texts = [
+            self.actor,
+            self.agent,
+            self.version,
+            self.risk_tier,
+            self.action,
+            self.tool,
+            self.operation,
+            self.class,
+            self.workflow,
+            self.task,
+            &self.correlation,
+        ];
+        let values = texts
+            .map(|text| Some(Expression::new_string(text.into())))
+            .into_iter()
+            .chain([false, true].map(|all| convert(&self.arguments, all)));
+        let pairs = CONTEXT.into_iter().zip(values).filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        Context::from_pairs(pairs).map_err(|error| error.to_string())
+    }
+}
+
+/// Cedar has integers and four-place decimals, which do not compare. With `all_decimal`, every
+/// number is a decimal, and so is text that spells one. A number that fits neither stays text,
+/// so that comparing it is an error, which escalates.
+fn convert(value: &Value, all_decimal: bool) -> Option<Expression> {
+    Some(match value {
+        Value::Null => return None,
+        Value::Bool(truth) => Expression::new_bool(*truth),
+        Value::Number(number) => match number.as_i64().filter(|_| !all_decimal) {
+            Some(integer) => Expression::new_long(integer),
+            None => decimal(&number.to_string()),
+        },
+        Value::String(text) if all_decimal => decimal(text),
+        Value::String(text) => Expression::new_string(text.clone()),
+        Value::Array(items) => Expression::new_set(items.iter().filter_map(|item| convert(item, all_decimal))),
+        Value::Object(fields) => Expression::new_record(
+            fields.iter().filter_map(|(name, field)| Some((name.clone(), convert(field, all_decimal)?))),
+        )
+        .ok()?,
+    })
+}
+
+fn decimal(text: &str) -> Expression {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+    let has_digits = |digits: &str, most: usize| {
+        (1..=most).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    match has_digits(whole.strip_prefix('-').unwrap_or(whole), 14) && has_digits(fraction, 4) {
+        true => Expression::new_decimal(format!("{whole}.{fraction}")),
+        false => Expression::new_string(text.into()),
+    }
+}

@@ -1,0 +1,140 @@
+//! Policy: the operator's packs, and who is asked when they do not settle a call. It fails closed.
+
+mod facts;
+mod pack;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use cedar_policy::{Authorizer, Entities, Entity, EntityUid, PolicySet, Request, RestrictedExpression};
+use remit_definition::{Agent, Catalog, Grant};
+use remit_journal::Digest;
+use remit_journal::decision::{Decision, Ruling};
+
+use crate::admission::Admitted;
+pub use facts::Proposal;
+use facts::{PRINCIPAL, uid};
+pub use pack::Pack;
+
+const STACK_BYTES: usize = 1 << 20;
+
+/// The operator's governance.
+#[derive(Default)]
+pub struct Policy {
+    /// These apply to every call of every agent.
+    pub packs: Vec<Arc<Pack>>,
+    /// An agent that judges each effect too, with the context that it is given.
+    pub guard: Option<(Arc<Admitted>, String)>,
+    /// For each matrix, who must approve which imports. An import may end in `*`.
+    pub matrices: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+    /// The people behind the names that definitions and matrices use.
+    pub roles: BTreeMap<String, Vec<String>>,
+    /// How long a request waits for an answer.
+    pub expiry: Duration,
+}
+
+/// The rules that concern one import of one agent.
+pub struct Rules {
+    sets: Vec<(Arc<Pack>, PolicySet)>,
+    scope: [EntityUid; 3],
+    entities: Entities,
+}
+
+/// A ruling that comes from no pack.
+pub(crate) fn ruling(decision: Decision, rule: impl Into<String>) -> Ruling {
+    Ruling { decision, rule: rule.into(), pack: None, digest: None }
+}
+
+fn covers(pattern: &str, import: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == import, |start| import.starts_with(start))
+}
+
+impl Policy {
+    /// Refuses a matrix row that covers nothing and a role that nobody has, since either would ask less than was meant.
+    pub fn validate(self, catalog: &Catalog) -> anyhow::Result<Self> {
+        let imports = pack::governed_imports(catalog);
+        for (name, pattern) in self.matrices.iter().flat_map(|(name, rows)| rows.keys().map(move |row| (name, row))) {
+            ensure!(
+                imports.iter().any(|import| covers(pattern, import)),
+                "in the matrix `{name}`, `{pattern}` covers no import; there are {}",
+                imports.join(", ")
+            );
+        }
+        for (role, people) in &self.roles {
+            ensure!(!people.is_empty(), "nobody has the role `{role}`");
+        }
+        Ok(self)
+    }
+
+    /// `None` where no rule concerns the import, so that such calls cost nothing.
+    pub fn rules(&self, agent: &Agent, digest: Digest, grant: &Grant) -> Option<Rules> {
+        self.packs.first()?;
+        let scope = [uid("Agent", agent.id()), uid("Action", &grant.import), uid("Tool", grant.parts()[1])];
+        let sets = self.packs.iter().map(|pack| (pack.clone(), pack.concerning(&scope)));
+        let sets: Vec<_> = sets.filter(|(_, set)| !set.is_empty()).collect();
+        sets.first()?;
+        let values = [
+            agent.definition().version().into(),
+            agent.definition().authority().risk_tier.to_string(),
+            digest.to_string(),
+        ];
+        let fields = PRINCIPAL.map(String::from).into_iter().zip(values.map(RestrictedExpression::new_string));
+        let principal =
+            Entity::new(scope[0].clone(), fields.collect(), Default::default()).expect("the fields are text");
+        Some(Rules { sets, entities: Entities::from_entities([principal], None).expect("there is one entity"), scope })
+    }
+
+    pub(crate) fn has_pack(&self, name: &str) -> bool {
+        self.packs.iter().any(|pack| pack.name == name)
+    }
+
+    /// Who the matrix `name` says must approve `import`. `None` where there is no such matrix.
+    pub(crate) fn matrix(&self, name: &str, import: &str) -> Option<Vec<String>> {
+        let rows = self.matrices.get(name)?.iter().filter(|(pattern, _)| covers(pattern, import));
+        // The longest pattern is the most specific.
+        Some(rows.max_by_key(|(pattern, _)| pattern.len()).map(|(_, who)| who.clone()).unwrap_or_default())
+    }
+
+    /// The people whom `names` stand for. Where `are_people`, a name that is no role is a person's.
+    pub(crate) fn people(&self, names: &[String], are_people: bool) -> Vec<String> {
+        let expand = |name: &String| {
+            self.roles.get(name).cloned().unwrap_or_else(|| are_people.then(|| name.clone()).into_iter().collect())
+        };
+        names.iter().flat_map(expand).collect()
+    }
+}
+
+impl Rules {
+    /// What each pack that has a matching rule makes of `proposal`.
+    pub fn decide(&self, proposal: &Proposal<'_>) -> Vec<Ruling> {
+        // Cedar measures what is left of its stack, which it cannot do on a guest's.
+        stacker::grow(STACK_BYTES, || self.evaluate(proposal))
+    }
+
+    fn evaluate(&self, proposal: &Proposal<'_>) -> Vec<Ruling> {
+        let [agent, action, tool] = self.scope.clone();
+        let request = proposal
+            .context()
+            .and_then(|context| Request::new(agent, action, tool, context, None).map_err(|error| error.to_string()));
+        let Ok(request) = request else { return vec![ruling(Decision::Escalate, "the arguments cannot be evaluated")] };
+        let rulings = self.sets.iter().filter_map(|(pack, set)| {
+            let response = Authorizer::new().is_authorized(&request, set, &self.entities);
+            let matched = response.diagnostics().reason().map(|id| match response.decision() {
+                _ if set.annotation(id, "escalate").is_some() => (Decision::Escalate, id.to_string()),
+                cedar_policy::Decision::Allow => (Decision::Allow, id.to_string()),
+                cedar_policy::Decision::Deny => (Decision::Block, id.to_string()),
+            });
+            // Cedar skips a rule that fails, even a `forbid`. Its message can quote arguments, so it is not kept.
+            let failed = response.diagnostics().errors().map(
+                |cedar_policy::AuthorizationError::PolicyEvaluationError(error)| {
+                    (Decision::Escalate, format!("{} (failed to evaluate)", error.policy_id()))
+                },
+            );
+            let (decision, rule) = matched.chain(failed).max()?;
+            Some(Ruling { decision, rule, pack: Some(pack.name.clone()), digest: Some(pack.digest) })
+        });
+        rulings.collect()
+    }
+}

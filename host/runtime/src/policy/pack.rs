@@ -1,0 +1,119 @@
+//! A pack of Cedar policies, checked when it is loaded.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use cedar_policy::{ActionConstraint, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint};
+use remit_definition::{Catalog, suggestion, wit_name};
+use remit_journal::Digest;
+use serde_json::Value;
+
+use super::facts::{CONTEXT, PRINCIPAL};
+
+/// The policies of one file.
+#[derive(Debug)]
+pub struct Pack {
+    pub(super) name: String,
+    pub(super) digest: Digest,
+    policies: Vec<Policy>,
+}
+
+impl Pack {
+    /// Parses `text`, and refuses a rule that could never match as its author meant. A `forbid`
+    /// with a misspelt action would otherwise allow what it was written to stop.
+    pub fn parse(name: &str, text: &str, catalog: &Catalog) -> Result<Self> {
+        let set: PolicySet = text.parse().map_err(|errors: cedar_policy::ParseErrors| {
+            let label = miette::Diagnostic::labels(&errors).and_then(|mut labels| labels.next());
+            anyhow!(
+                "line {}: {errors}",
+                label.map_or(1, |label| 1 + text.bytes().take(label.offset()).filter(|byte| *byte == b'\n').count())
+            )
+        })?;
+        ensure!(set.num_of_templates() == 0, "templates are not supported");
+        let imports = governed_imports(catalog);
+        let mut policies = Vec::new();
+        for policy in set.policies() {
+            let id = policy.annotation("id").map_or(policy.id().to_string(), String::from);
+            validate(policy, &imports).map_err(|cause| anyhow!("rule `{id}`: {cause}"))?;
+            policies.push(policy.new_id(PolicyId::new(id)));
+        }
+        PolicySet::from_policies(policies.clone())?;
+        Ok(Self { name: name.into(), digest: Digest::of(text.as_bytes()), policies })
+    }
+
+    /// The rules whose scope admits this agent and import. No other is ever evaluated for it.
+    pub(super) fn concerning(&self, [agent, action, tool]: &[EntityUid; 3]) -> PolicySet {
+        let concerns = |policy: &&Policy| {
+            scope(policy)
+                .iter()
+                .zip([agent, action, tool])
+                .all(|(named, own)| named.as_ref().is_none_or(|named| named.contains(own)))
+        };
+        PolicySet::from_policies(self.policies.iter().filter(concerns).cloned())
+            .expect("ids were found unique on loading")
+    }
+}
+
+/// The principals, actions and resources that a rule is limited to.
+fn scope(policy: &Policy) -> [Option<Vec<EntityUid>>; 3] {
+    let principal = match policy.principal_constraint() {
+        PrincipalConstraint::Eq(uid) | PrincipalConstraint::In(uid) | PrincipalConstraint::IsIn(_, uid) => {
+            Some(vec![uid])
+        }
+        _ => None,
+    };
+    let action = match policy.action_constraint() {
+        ActionConstraint::Eq(uid) => Some(vec![uid]),
+        ActionConstraint::In(uids) => Some(uids),
+        ActionConstraint::Any => None,
+    };
+    let resource = match policy.resource_constraint() {
+        ResourceConstraint::Eq(uid) | ResourceConstraint::In(uid) | ResourceConstraint::IsIn(_, uid) => Some(vec![uid]),
+        _ => None,
+    };
+    [principal, action, resource]
+}
+
+fn validate(policy: &Policy, imports: &[String]) -> Result<()> {
+    let known = |what: &str, name: &str, names: &[&str]| match suggestion(name, names.iter().copied()) {
+        _ if names.contains(&name) => Ok(()),
+        Some(nearest) => bail!("there is no {what} `{name}`; did you mean `{nearest}`?"),
+        None => bail!("there is no {what} `{name}`; there are {}", names.join(", ")),
+    };
+    let actions: Vec<&str> = imports.iter().map(String::as_str).collect();
+    let mut tools: Vec<&str> = actions.iter().filter_map(|import| import.split([':', '/']).nth(1)).collect();
+    tools.dedup();
+    for (named, kind) in scope(policy).into_iter().zip(["Agent", "Action", "Tool"]) {
+        named.iter().flatten().try_for_each(|uid| known("type here", &uid.type_name().to_string(), &[kind]))?;
+    }
+    policy
+        .annotations()
+        .filter(|(key, _)| suggestion(key, ["escalate"]).is_some())
+        .try_for_each(|(key, _)| known("annotation", key, &["escalate"]))?;
+    let json = policy.to_json()?;
+    let mut pending = vec![&json];
+    while let Some(value) = pending.pop() {
+        match (value["left"]["Var"].as_str(), value["attr"].as_str(), value["type"].as_str().zip(value["id"].as_str()))
+        {
+            (Some("context"), Some(name), _) => known("field of `context`", name, &CONTEXT)?,
+            (Some("principal"), Some(name), _) => known("field of `principal`", name, &PRINCIPAL)?,
+            (.., Some(("Action", name))) => known("action", name, &actions)?,
+            (.., Some(("Tool", name))) => known("tool", name, &tools)?,
+            _ => {}
+        }
+        match value {
+            Value::Array(items) => pending.extend(items),
+            Value::Object(entries) => pending.extend(entries.values()),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The imports that policy can speak of.
+pub(super) fn governed_imports(catalog: &Catalog) -> Vec<String> {
+    const BUILT_IN: &str = "tool:shell/run tool:web/fetch files:workspace/read files:workspace/write files:working/read \
+        files:working/write remit:agent/model remit:agent/events remit:agent/decision";
+    let operations =
+        catalog.tools.iter().flat_map(|(tool, operations)| operations.keys().map(move |name| (tool, name)));
+    let imports = operations.map(|(tool, name)| format!("tool:{}/{}", wit_name(tool), wit_name(name)));
+    imports.chain(BUILT_IN.split(' ').map(Into::into)).collect()
+}

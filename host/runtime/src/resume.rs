@@ -1,0 +1,111 @@
+//! Takes up a run that waited for a person, or whose process died.
+
+use std::sync::Arc;
+
+use remit_connect::Failure;
+use remit_definition::Budget;
+use remit_definition::spec::SideEffectClass;
+use remit_journal::decision::{self, Subject, Verdict};
+use remit_journal::{Chain, Digest, Outcome, Payload, Reason, did, kind};
+
+use crate::gate::{Asked, Call, Following, Gate};
+use crate::halt::Halt;
+use crate::link::Target;
+use crate::script::{Said, Script, State};
+
+const MAX_RESUMES_WITHOUT_PROGRESS: u32 = 3;
+
+/// A run that this process has taken over.
+pub struct Resumption {
+    /// What its journal says.
+    pub script: Script,
+    /// The end of its journal.
+    pub chain: Chain,
+    /// The ownership epoch that this process holds.
+    pub epoch: i64,
+    /// The DID of whoever takes it up.
+    pub by: Arc<str>,
+    /// Their answer, to the request in the record with this id.
+    pub answer: Option<(Digest, Said)>,
+}
+
+impl Gate {
+    /// Records the takeover and the answers, and restores what the run had used.
+    pub fn take_up(&mut self, mut script: Script, epoch: i64, by: &Arc<str>, answer: Option<(Digest, Said)>) {
+        let now = self.meter.now();
+        self.recorder.append(by, kind::RESUME, now, &decision::Resume { epoch }, None);
+        for pending in script.pending.clone() {
+            let said = match &answer {
+                _ if pending.request.expires_at <= now.0 => {
+                    Said { verdict: Verdict::Expired, by: did("host", "remit"), message: None, result: None }
+                }
+                Some((request, said)) if *request == pending.record => said.clone(),
+                _ => {
+                    self.asked.push(Asked { request: pending.request, message: pending.message });
+                    continue;
+                }
+            };
+            let correlation = pending.request.call.map(|call| call.correlation);
+            let body = decision::Answer {
+                decision: pending.request.decision,
+                request: pending.record,
+                correlation,
+                verdict: said.verdict,
+            };
+            let payloads = [("message", &said.message), ("result", &said.result)];
+            let payloads = payloads.into_iter().filter_map(|(name, text)| Some(Payload::whole(name, text.as_ref()?)));
+            self.recorder.append(&said.by, kind::ANSWER, now, &body, payloads);
+            script.answer(pending.record, said);
+        }
+        script.forfeit_reservations();
+        self.meter.restore(script.usage(), script.turns, script.journal_bytes);
+        self.following = Some(Box::new(Following { script, is_replay: false, divergence: None }));
+    }
+
+    /// Whether the guest may be executed again. Not while anything about the run as a whole, or
+    /// an effect that may have happened, is for a person to say.
+    pub async fn clear_to_resume(&mut self) -> Result<(), Halt> {
+        let Some(following) = &mut self.following else { return Ok(()) };
+        let (script, links) = (&mut following.script, &self.agent.links);
+        let (last_word, is_stalled) =
+            (script.last_word, script.resumes_without_progress >= MAX_RESUMES_WITHOUT_PROGRESS);
+        let doubtful = script.calls.iter_mut().filter_map(|(&number, past)| {
+            let slot = links.iter().position(|link| link.grant.import == past.import)?;
+            let is_idempotent = matches!(&links[slot].target, Target::Operation(operation) if operation.idempotent);
+            let is_recorded = match past.state {
+                State::InFlight if links[slot].class != SideEffectClass::None && !is_idempotent => false,
+                State::Unknown => true,
+                _ => return None,
+            };
+            let (request, data) = past.unsettled.take()?;
+            let function = ["write", "remove"].into_iter().find(|name| *name == past.function).unwrap_or("start");
+            Some((Call::new(number, slot, function, request, data), is_recorded))
+        });
+        for (call, is_recorded) in doubtful.collect::<Vec<_>>() {
+            const CAUSE: &str = "its process died before the reply came";
+            if is_recorded {
+                self.unknown.push((call, CAUSE.into()));
+            } else {
+                drop(self.conclude(&call, kind::RESULT, Err(Failure::Unknown(CAUSE.into()).into())));
+            }
+        }
+        if is_stalled && self.asked.is_empty() && self.unknown.is_empty() {
+            let message = format!("the run has made no progress in {MAX_RESUMES_WITHOUT_PROGRESS} resumes");
+            self.ask(Subject::Stalled, None, "", message)?;
+        }
+        // Durable first, so that a guest which takes its process down is counted.
+        self.recorder.sync(None).await.map_err(Halt::fault)?;
+        let stops_all =
+            |asked: &Asked| !matches!(asked.request.subject, Subject::Approval | Subject::Grant | Subject::Question);
+        match last_word.filter(|(_, verdict)| *verdict != Verdict::Approved) {
+            Some((Subject::Timeout, _)) => Err(self.meter.exhausted(Budget::WallClock).into_final()),
+            Some((Subject::LowConfidence, _)) => Err(Halt::blocked(
+                Reason::DecisionRequired,
+                "the result's confidence is too low, and nobody released it",
+            )),
+            Some(_) => Err(Halt::new(Outcome::Cancelled, "the run made no progress, and was given up")),
+            None if !self.unknown.is_empty() || self.asked.iter().any(stops_all) => Err(Halt::waiting()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! What a run's journal says has happened, in the form that re-executing it needs.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use remit_connect::Failure;
+use remit_journal::body::{self, Status};
+use remit_journal::decision::{self, Request, Subject, Verdict};
+use remit_journal::{Digest, Outcome, Payloads, Record, Time, Usage, kind};
+
+use crate::gate::Reply;
+
+/// Where a call had got to.
+pub(crate) enum State {
+    /// The guest was given this, or would have been.
+    Ended(Reply),
+    /// It has had no effect, and may be made.
+    Open,
+    /// It has an intent and no result.
+    InFlight,
+    /// It is recorded as unknown, and nobody has been asked yet.
+    Unknown,
+    /// It waits for a person.
+    Asked,
+    Answered(Subject, Said),
+}
+
+/// What a person said.
+#[derive(Debug, Clone)]
+pub struct Said {
+    /// Their answer.
+    pub verdict: Verdict,
+    /// Their DID.
+    pub by: Arc<str>,
+    /// Their reason, or their answer to a question.
+    pub message: Option<String>,
+    /// The result that they found an unknown effect to have had.
+    pub result: Option<String>,
+}
+
+/// One call of the journal.
+pub(crate) struct Past {
+    pub import: String,
+    pub function: String,
+    /// The digests of its request and data; `None` where they were too large to record.
+    pub arguments: Option<[Digest; 2]>,
+    /// Its request and data, for as long as a person might need to be shown them.
+    pub unsettled: Option<(String, Option<Vec<u8>>)>,
+    pub at: Time,
+    pub state: State,
+    /// Whether a person approved it, and that has not been used on an effect that happened.
+    pub is_approved: bool,
+    pub turn: u64,
+}
+
+/// A request that has no answer.
+#[derive(Debug, Clone)]
+pub struct Pending {
+    /// The id of its record.
+    pub record: Digest,
+    /// What is asked.
+    pub request: Request,
+    /// Why.
+    pub message: String,
+    /// The call's exact request, or the result that is to be judged.
+    pub arguments: Option<Vec<u8>>,
+    /// The bytes that go with that request.
+    pub data: Option<Vec<u8>>,
+}
+
+/// A journal, ready to be followed.
+#[derive(Default)]
+pub struct Script {
+    pub(crate) calls: BTreeMap<u32, Past>,
+    pub(crate) waits: VecDeque<u32>,
+    /// The answer to each request for a tool, by import.
+    pub(crate) grants: BTreeMap<String, Option<Verdict>>,
+    /// The last answer about the run as a whole.
+    pub(crate) last_word: Option<(Subject, Verdict)>,
+    pub(crate) usage: Usage,
+    pub(crate) turns: u64,
+    pub(crate) journal_bytes: u64,
+    /// What each model call that was never settled had reserved.
+    pub(crate) reserved: BTreeMap<u32, (u64, f64)>,
+    /// Microseconds spent running, without those spent waiting or dead.
+    pub(crate) active: i64,
+    pub(crate) resumes_without_progress: u32,
+    pub(crate) end: Option<(body::End, Option<Vec<u8>>)>,
+    /// The requests that have no answer, oldest first.
+    pub pending: Vec<Pending>,
+    /// The run's input and context.
+    pub request: [String; 2],
+    last: Option<Time>,
+}
+
+pub(crate) fn fingerprint(request: &[u8], data: Option<&[u8]>) -> [Digest; 2] {
+    [request, data.unwrap_or_default()].map(Digest::of)
+}
+
+impl Script {
+    /// Takes the next record. Fails where a payload that re-executing needs has been erased.
+    pub fn push(&mut self, record: &Record, payloads: &Payloads<'_>) -> Result<()> {
+        let get = |name: &str| match payloads.names().any(|present| present == name) {
+            true => payloads.get(name).map(Some).with_context(|| {
+                format!("the run cannot be re-executed, because record {} has been erased", record.clock)
+            }),
+            false => Ok(None),
+        };
+        let text = |name: &str| anyhow::Ok(get(name)?.map(String::from_utf8).transpose()?);
+        let since = self.last.replace(record.at).filter(|_| ![kind::RESUME, kind::ANSWER].contains(&&*record.kind));
+        self.active += since.map_or(0, |last| record.at.0.saturating_sub(last.0).max(0));
+        self.journal_bytes += record.size();
+        match &*record.kind {
+            kind::START => self.request = [text("input")?.unwrap_or_default(), text("context")?.unwrap_or_default()],
+            kind::CALL | kind::INTENT | kind::RESULT => {
+                let call: body::Call<'_> = record.body()?;
+                self.reserved.extend(call.reserved.map(|reserved| (call.call, reserved)));
+                let (code, message) = (call.code.unwrap_or_default().to_owned(), text("message")?.unwrap_or_default());
+                let is_halt = call.status == Some(Status::Denied) && Outcome::parse(&code).is_some();
+                let state = match call.status {
+                    None => State::InFlight,
+                    Some(Status::Ok) => State::Ended(Ok(get("result")?.unwrap_or_default())),
+                    Some(Status::Error) => State::Ended(Err(Failure::error(code, message))),
+                    Some(Status::Denied) if !is_halt => State::Ended(Err(Failure::denied(code, message))),
+                    Some(Status::Unknown) => State::Unknown,
+                    Some(Status::Denied | Status::Dropped) => State::Open,
+                };
+                if matches!(state, State::Ended(_)) {
+                    self.resumes_without_progress = 0;
+                }
+                let arguments = (text("request")?, get("data")?);
+                let is_oversized = is_halt && arguments == (None, None);
+                let past = self.call(record, call.call, call.import, call.function, arguments, state);
+                past.arguments = past.arguments.filter(|_| !is_oversized || record.kind == kind::RESULT);
+            }
+            kind::WAIT => self.waits.push_back(record.body::<body::Wait>()?.call),
+            kind::TURN => {
+                let turn: body::Turn<'_> = record.body()?;
+                self.usage.tokens =
+                    self.usage.tokens.saturating_add(turn.input_tokens).saturating_add(turn.output_tokens);
+                self.usage.usd += turn.usd;
+                self.turns = self.turns.max(turn.turn);
+                self.reserved.remove(&turn.call);
+                self.calls.entry(turn.call).and_modify(|past| past.turn = turn.turn);
+            }
+            kind::REQUEST => {
+                let request: Request = record.body()?;
+                if let Some(call) = &request.call {
+                    self.call(
+                        record,
+                        call.call,
+                        &call.import,
+                        &call.function,
+                        (text("request")?, get("data")?),
+                        State::Asked,
+                    );
+                    if request.subject == Subject::Grant {
+                        self.grants.insert(call.import.clone(), None);
+                    }
+                }
+                let message = text("message")?.unwrap_or_default();
+                self.pending.push(Pending {
+                    record: record.id,
+                    request,
+                    message,
+                    arguments: get("request")?,
+                    data: get("data")?,
+                });
+            }
+            kind::ANSWER => {
+                let answer: decision::Answer = record.body()?;
+                self.answer(
+                    answer.request,
+                    Said {
+                        verdict: answer.verdict,
+                        by: record.actor.clone(),
+                        message: text("message")?,
+                        result: text("result")?,
+                    },
+                );
+            }
+            kind::PARK => {
+                self.usage.fuel = record.body::<decision::Park>()?.usage.fuel;
+                self.resumes_without_progress = 0;
+            }
+            kind::RESUME => {
+                self.resumes_without_progress += 1;
+                self.forfeit_reservations();
+            }
+            kind::OUTCOME => self.end = Some((record.body()?, get("result")?)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn call(
+        &mut self,
+        record: &Record,
+        number: u32,
+        import: &str,
+        function: &str,
+        arguments: (Option<String>, Option<Vec<u8>>),
+        state: State,
+    ) -> &mut Past {
+        let (request, data) = (arguments.0.unwrap_or_default(), arguments.1);
+        let past = self.calls.entry(number).or_insert_with(|| Past {
+            import: import.into(),
+            function: function.into(),
+            arguments: Some(fingerprint(request.as_bytes(), data.as_deref())),
+            unsettled: Some((request, data)),
+            at: record.at,
+            state: State::Open,
+            is_approved: false,
+            turn: 0,
+        });
+        past.unsettled.take_if(|_| matches!(state, State::Ended(_)));
+        past.state = state;
+        past
+    }
+
+    /// A model call that was under way when its process died has cost all that it reserved.
+    pub(crate) fn forfeit_reservations(&mut self) {
+        for (tokens, usd) in std::mem::take(&mut self.reserved).into_values() {
+            self.usage.tokens = self.usage.tokens.saturating_add(tokens);
+            self.usage.usd += usd;
+        }
+    }
+
+    /// Applies an answer to the request in the record `request`, if that is still open.
+    pub(crate) fn answer(&mut self, request: Digest, said: Said) {
+        let Some(Pending { request, .. }) = self.pending.extract_if(.., |pending| pending.record == request).next()
+        else {
+            return;
+        };
+        match request.call.and_then(|call| self.calls.get_mut(&call.call)) {
+            Some(past) if request.subject == Subject::Grant => {
+                self.grants.insert(past.import.clone(), Some(said.verdict));
+                past.state = State::Open;
+            }
+            Some(past) => {
+                past.is_approved = said.verdict == Verdict::Approved;
+                past.state = State::Answered(request.subject, said);
+            }
+            None => self.last_word = Some((request.subject, said.verdict)),
+        }
+        if self.last_word == Some((Subject::Timeout, Verdict::Approved)) {
+            (self.active, self.last_word) = (0, None);
+        }
+    }
+
+    /// The number of the last call that the journal knows of.
+    pub(crate) fn last_call(&self) -> u32 {
+        self.calls.last_key_value().map_or(0, |(number, _)| *number)
+    }
+
+    /// What the run had used when its journal ends.
+    pub fn usage(&self) -> Usage {
+        Usage { calls: self.last_call().into(), wall_ms: (self.active / 1000) as u64, ..self.usage }
+    }
+}

@@ -1,0 +1,80 @@
+//! The operator's `[policy]` settings: packs, the guard, and who approves.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use remit_build::{MAX_COMPONENT_BYTES, Package};
+use remit_definition::spec::DecisionScope;
+use remit_definition::{Catalog, read_limited, read_text};
+use remit_journal::Digest;
+use remit_runtime::{Pack, Policy};
+use serde::Deserialize;
+
+const DEFAULT_EXPIRY_HOURS: f64 = 7.0 * 24.0;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PolicyConfig {
+    packs: BTreeMap<String, PathBuf>,
+    guard: Option<GuardConfig>,
+    matrices: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+    roles: BTreeMap<String, Vec<String>>,
+    request_expiry_hours: Option<f64>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GuardConfig {
+    component: PathBuf,
+    digest: Digest,
+    /// A JSON file that is the context of each of its runs.
+    context: Option<PathBuf>,
+}
+
+fn text(path: &Path) -> Result<String> {
+    File::open(path).and_then(read_text).with_context(|| format!("cannot read {}", path.display()))
+}
+
+impl PolicyConfig {
+    /// Reads and validates the packs. The guard is added once it has been admitted.
+    pub fn load(&self, folder: &Path, catalog: &Catalog) -> Result<Policy> {
+        let load = |(name, path): (&String, &PathBuf)| {
+            let pack = text(&folder.join(path)).and_then(|text| Pack::parse(name, &text, catalog));
+            pack.map(Arc::new).with_context(|| format!("the policy pack {}", path.display()))
+        };
+        let hours = self.request_expiry_hours.unwrap_or(DEFAULT_EXPIRY_HOURS);
+        Policy {
+            packs: self.packs.iter().map(load).collect::<Result<_>>()?,
+            guard: None,
+            matrices: self.matrices.clone(),
+            roles: self.roles.clone(),
+            expiry: Duration::try_from_secs_f64(hours * 3600.0)
+                .context("`request_expiry_hours` is not a length of time")?,
+        }
+        .validate(catalog)
+    }
+
+    /// The guard and its context, if it is the very component that the operator pinned.
+    pub fn guard(&self, folder: &Path) -> Result<Option<(Package, String)>> {
+        let Some(GuardConfig { component, digest, context }) = &self.guard else { return Ok(None) };
+        let read = || {
+            let package = Package::read(read_limited(File::open(folder.join(component))?, MAX_COMPONENT_BYTES)?)?;
+            ensure!(package.digest() == *digest, "its digest is {}, and not the one in remit.toml", package.digest());
+            ensure!(
+                package.agent().definition().authority().scope() == DecisionScope::Approve,
+                "it is not an agent of approve scope"
+            );
+            Ok((package, context.as_ref().map_or(Ok("{}".into()), |path| text(&folder.join(path)))?))
+        };
+        read().map(Some).with_context(|| format!("the guard {}", component.display()))
+    }
+
+    pub fn files(&self, folder: &Path) -> Vec<PathBuf> {
+        let guard = self.guard.iter().flat_map(|guard| [Some(&guard.component), guard.context.as_ref()]).flatten();
+        self.packs.values().chain(guard).map(|path| folder.join(path)).collect()
+    }
+}

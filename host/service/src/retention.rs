@@ -1,0 +1,115 @@
+//! Erases payloads: at once where `audit_mode` says so, and later by retention class.
+//! Records stay, so what remains still verifies.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+use remit_build::Package;
+use remit_definition::Agent;
+use remit_definition::spec::{AuditMode, RetentionClass};
+use remit_journal::{Digest, Time, body, kind};
+use remit_store::{Project, RunFilter};
+use serde::Deserialize;
+
+use crate::history::{find_run, read_run};
+
+const DAY: i64 = 86_400_000_000;
+
+/// The operator's `[retention]` settings, in days.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    classes: BTreeMap<RetentionClass, u32>,
+    labels: BTreeMap<String, u32>,
+}
+
+impl Retention {
+    /// How long `agent`'s payloads are kept. For ever, where it has a label with no period.
+    fn days(&self, agent: &Agent) -> Option<u32> {
+        let definition = agent.definition();
+        let class = definition.memory_profile.retention_class.unwrap_or(RetentionClass::Operational);
+        let by_class = self.classes.get(&class).copied().unwrap_or([0, 1, 90, 365, 2557, 3653][class as usize]);
+        definition
+            .policy_bindings
+            .compliance_labels
+            .iter()
+            .try_fold(by_class, |days, label| Some(days.max(*self.labels.get(label)?)))
+    }
+
+    /// Erases the payloads of the finished runs that are due, and gives those runs.
+    pub async fn prune(&self, project: &Project, dry_run: bool) -> Result<Vec<String>> {
+        let (mut agents, mut pruned, now) = (HashMap::new(), Vec::new(), Time::now());
+        let needed = continued(project).await?;
+        for run in project.runs(RunFilter { has_payloads: true, limit: u32::MAX, ..Default::default() }).await? {
+            let Some(end) = run.end.as_ref().filter(|_| !needed.contains(&run.run)) else { continue };
+            let digest = run.start.digest;
+            if let std::collections::hash_map::Entry::Vacant(slot) = agents.entry(digest) {
+                slot.insert(Package::read(project.component(digest).await?)?.agent().clone());
+            }
+            let is_due =
+                self.days(&agents[&digest]).is_some_and(|days| end.ended_at.0 + i64::from(days) * DAY <= now.0);
+            match (is_due, dry_run) {
+                (true, false) => project.erase_all(&run.run).await?,
+                (false, false) => thin(project, &run.run, &agents[&digest]).await?,
+                (_, true) => {}
+            }
+            pruned.extend(is_due.then_some(run.run));
+        }
+        project.purge().await.map(|()| pruned)
+    }
+}
+
+/// The runs whose conversations an unfinished run goes on from, and could not be resumed without.
+async fn continued(project: &Project) -> Result<HashSet<String>> {
+    let mut runs = HashSet::new();
+    for run in project.runs(RunFilter { outcome: Some("unended"), limit: u32::MAX, ..Default::default() }).await? {
+        if let Some(start) = project.records(&run.run, 0).await?.first() {
+            runs.extend(start.body::<body::Start<'_>>()?.continues.map(String::from));
+        }
+    }
+    Ok(runs)
+}
+
+/// Erases what a finished run's `audit_mode`s do not keep. A compliance label keeps everything.
+pub(crate) async fn thin(project: &Project, run: &str, agent: &Agent) -> Result<()> {
+    let modes: HashMap<_, _> = agent
+        .tools()
+        .filter(|(_, tool)| tool.audit != AuditMode::Full)
+        .map(|(import, tool)| (import, tool.audit))
+        .collect();
+    if modes.is_empty() || !agent.definition().policy_bindings.compliance_labels.is_empty() {
+        return Ok(());
+    }
+    #[derive(Deserialize)]
+    struct Concerns {
+        #[serde(default)]
+        import: String,
+    }
+    let (mut erased, mut kept, mut records) = (HashSet::<Digest>::new(), HashSet::new(), Vec::new());
+    read_run(project, &mut find_run(project, run).await?, |record, payloads| {
+        let Concerns { import } = record.body()?;
+        // A transcript repeats what tools were given, and what they gave.
+        let is_transcript =
+            import == "remit:agent/model" || record.kind == kind::CALL && record.body.contains(r#""function":"brief""#);
+        let mode = modes.get(import.as_str()).or(is_transcript.then_some(&AuditMode::None));
+        for name in payloads.names() {
+            let goes = mode.is_some_and(|mode| name != "message" || *mode == AuditMode::None);
+            if goes { &mut erased } else { &mut kept }.extend(payloads.digests(name));
+        }
+        records.push(record.clone());
+        Ok(())
+    })
+    .await?;
+    // Equal parts are stored once, so one that is to be kept anywhere stays.
+    erased.retain(|digest| !kept.contains(digest));
+    let thinned = records.iter().map(|record| (record, record.parts_without(|digest| erased.contains(digest))));
+    let thinned: Vec<_> = thinned
+        .filter(|(record, parts)| parts.len() < record.parts.len())
+        .map(|(record, parts)| (record.clock, parts))
+        .collect();
+    if !thinned.is_empty() {
+        project.erase(run, thinned).await?;
+        project.purge().await?;
+    }
+    Ok(())
+}

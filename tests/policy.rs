@@ -1,0 +1,153 @@
+//! Policy allows, blocks or escalates each call, and whatever goes wrong with it fails closed.
+
+use crate::support::*;
+
+const SPENDING: &str = r#"
+@id("small") permit (principal == Agent::"probe", action == Action::"tool:api/post", resource);
+@id("large") @escalate forbid (principal, action == Action::"tool:api/post", resource)
+when { context.decimals.amount.greaterThan(decimal("100.0")) };
+@id("huge") forbid (principal, action == Action::"tool:api/post", resource)
+when { context.decimals.amount.greaterThan(decimal("1000.0")) };
+@id("secret") forbid (principal, action == Action::"files:workspace/read", resource)
+when { context.arguments.path like "secret*" };
+"#;
+
+fn home_with(pack: &str) -> Home {
+    let home =
+        Home::new(&(ECHO_API.replace(r#", approval_tier = "none""#, "") + "[policy.packs]\nspending = 'p.cedar'"));
+    home.write("config/remit/p.cedar", pack);
+    home
+}
+
+/// The decision and the rule of the last ruling in `run`.
+fn ruling(run: &Run) -> String {
+    let policy = run.records.iter().map(|record| &record["body"]["policy"]).rfind(|policy| policy.is_object()).unwrap();
+    format!("{} {}", policy["decision"].as_str().unwrap(), policy["rule"].as_str().unwrap())
+}
+
+#[test]
+fn amounts_are_compared_as_decimals_and_one_that_cannot_be_is_escalated() {
+    let home = home_with(&format!("\u{feff}{}", SPENDING.replace('\n', "\r\n")));
+    for (arguments, ending, expected) in [
+        (json!({ "amount": 100 }), "completed", "allow small"),
+        (json!({ "amount": "99.99" }), "completed", "allow small"),
+        (json!({ "amount": 100.01 }), "waiting", "escalate large"),
+        (json!({ "amount": 1000.5 }), "completed", "block huge"),
+        (json!({ "amount": 1e30 }), "waiting", "escalate large (failed to evaluate)"),
+        (json!({}), "waiting", "escalate large (failed to evaluate)"),
+    ] {
+        let run = home.run(probe(json!({})), json!([{ "post": arguments }]));
+        assert_eq!((run.ending().as_str(), ruling(&run).as_str()), (ending, expected), "{arguments}");
+        assert_eq!(run.of_kind("core.call.intent.v1").len(), usize::from(expected.starts_with("allow")));
+    }
+}
+
+#[test]
+fn a_rule_on_a_path_holds_however_the_path_is_spelt() {
+    let home = home_with(SPENDING);
+    home.write("work/secret.txt", "s");
+    home.write("work/open.txt", "o");
+    let reads = ["secret.txt", "./secret.txt", "open.txt"].map(|path| json!({ "workspace": { "read": path } }));
+    let blocked = "denied blocked_by_policy";
+    assert_eq!(home.run(probe(json!({})), json!(reads)).statuses(), [blocked, blocked, "ok"]);
+}
+
+#[test]
+fn a_pack_that_could_not_mean_what_it_says_is_refused() {
+    for (pack, cause) in [
+        ("\npermit (principal, action, resource)", "line 2"),
+        (r#"forbid (principal, action == Action::"tool:api/pots", resource);"#, "did you mean `tool:api/post`"),
+        ("forbid (principal, action, resource) when { context.argument.x };", "did you mean `arguments`"),
+        ("@escalte forbid (principal, action, resource);", "did you mean `escalate`"),
+    ] {
+        let home = home_with(pack);
+        home.write("agent.wasm", wat_agent(json!({}), "", ""));
+        assert_has(home.remit(&["run", "agent.wasm"]).refusal(), cause);
+    }
+}
+
+#[test]
+fn policy_is_checked_again_before_an_approved_call() {
+    let home = home_with(SPENDING);
+    let run = home.run(probe(json!({})), json!([{ "post": { "amount": 500 } }]));
+    home.write("config/remit/p.cedar", SPENDING.replace("1000.0", "200.0"));
+    assert_eq!(home.go_on(&["approve", run.decision()]).statuses(), ["denied blocked_by_policy"]);
+}
+
+#[test]
+fn an_effect_leads_back_to_its_agent_its_rule_and_its_approver() {
+    let home = home_with(SPENDING);
+    home.run(wat_agent(json!({}), "", ""), json!({}));
+    let run = home.run(probe(json!({})), json!([{ "post": { "amount": 500, "order": "PO-17" } }]));
+    let run = home.go_on(&["approve", run.decision(), "--reason", "agreed"]);
+    let effect = &home.remit(&["why", "PO-17", "--json"]).expect(0).json()[0];
+    assert_eq!(
+        json!([
+            effect["agent"],
+            effect["version"],
+            effect["status"],
+            effect["policy"]["rule"],
+            effect["answers"][0]["reason"]
+        ]),
+        json!(["probe", "1.0.0", "ok", "large", "agreed"])
+    );
+    assert_eq!(effect["policy"]["digest"], json!(remit_journal::Digest::of(SPENDING.as_bytes())));
+    assert_has(effect["answers"][0]["by"].as_str().unwrap(), "tester");
+
+    let correlation = effect["correlation"].as_str().unwrap();
+    for (filter, count) in [
+        (["--correlation", correlation], 1),
+        (["--tool", "api/post"], 1),
+        (["--tool", "api/get"], 0),
+        (["--version", "1.0.0"], 1),
+        (["--actor", "tester"], 2),
+        (["--actor", "nobody"], 0),
+        (["--outcome", "completed"], 2),
+        (["--outcome", "waiting"], 0),
+        (["--since", "1h"], 2),
+        (["--until", "1h"], 0),
+    ] {
+        let runs = home.remit(&[&["runs", "--json"], &filter[..]].concat()).expect(0).json();
+        assert_eq!(runs.as_array().unwrap().len(), count, "{filter:?}");
+    }
+    assert_has(home.remit(&["log", "--correlation", correlation, "--json"]).expect(0).stdout, run.id());
+    let unused = home.remit(&["unused", "probe"]).expect(0).stdout;
+    assert!(unused.contains("tool:api/get") && !unused.contains("tool:api/post"), "{unused}");
+}
+
+#[test]
+fn a_guard_judges_each_effect_and_its_failure_escalates() {
+    let guard = built("example-agents/policy-guard");
+    let digest = remit_journal::Digest::of(&guard);
+    let home =
+        Home::new(&format!("{ECHO_API}[policy.guard]\ncomponent = 'g.wasm'\ndigest = '{digest}'\ncontext = 'r.json'"));
+    home.write("config/remit/g.wasm", guard);
+    let rule = json!({ "id": "r", "action": "tool:api/post", "agents": ["probe"], "escalate_above_cents": 10, "block_above_cents": 20 });
+    home.write("config/remit/r.json", json!({ "rules": [rule] }).to_string());
+    let post = |cents: u32| home.run(probe(json!({})), json!([{ "post": { "amount_cents": cents } }]));
+    assert_eq!([10, 11, 21].map(|cents| ruling(&post(cents))), ["allow r", "escalate r", "block r"]);
+    home.write("config/remit/r.json", "[]");
+    let run = post(1);
+    assert_eq!((run.ending().as_str(), ruling(&run).as_str()), ("waiting", "escalate the guard gave no decision"));
+    assert_eq!(home.go_on(&["decline", "last"]).statuses(), ["denied declined"]);
+    home.remit(&["verify"]).expect(0);
+    home.write("config/remit/g.wasm", probe(json!({})));
+    assert_has(home.remit(&["run", "agent.wasm"]).refusal(), "not the one in remit.toml");
+}
+
+#[test]
+fn drafting_and_recommending_need_their_flags() {
+    for (act, flag) in [("draft", "can_draft"), ("recommend", "can_recommend")] {
+        let home = Home::new(&ECHO_API.replace(r#""none" }"#, &format!(r#""none", act = "{act}" }}"#)));
+        let get = |is_set| home.run(probe(json!({ "authority": { flag: is_set } })), json!([{ "get": 1 }])).statuses();
+        assert_eq!([get(false), get(true)], [["denied not_permitted"], ["ok"]]);
+    }
+}
+
+#[test]
+fn a_write_must_be_among_those_declared() {
+    let declaring = |writes| probe(json!({ "contracts": { "side_effect_declarations": writes } }));
+    let (home, steps) = (Home::new(ECHO_API), json!([{ "post": 1 }]));
+    assert_eq!(home.run(declaring(json!(["workspace/write"])), steps.clone()).statuses(), ["denied not_permitted"]);
+    assert_eq!(home.run(declaring(json!(["workspace/write", "api/post"])), steps).statuses(), ["ok"]);
+}

@@ -1,0 +1,44 @@
+//! Payloads go when they are due and not before, and what remains still verifies.
+
+use crate::support::*;
+
+/// Runs the probe on a secret that is in no input, and says whether the store still has it.
+fn keeps(changes: Value, settings: &str, prunes: bool) -> bool {
+    let server = Server::start(|_, _| Reply::ok(r#""a private reply""#));
+    let home = Home::new(&format!("{}\n{settings}", server.as_api("")));
+    home.write("agent.wasm", probe(changes));
+    // The run blocks, so that no result of its own holds the reply.
+    Output::from(home.start(&json!([{ "get": { "id": 1 } }, "block"])).wait_with_output().unwrap()).expect(1);
+    if prunes {
+        home.remit(&["prune"]).expect(0);
+    }
+    home.remit(&["verify"]).expect(0);
+    assert_eq!(home.records("last").len(), 5);
+    home.stored_bytes().contains("a private reply")
+}
+
+#[test]
+fn audit_mode_decides_whether_a_tools_payloads_outlast_the_run() {
+    let audited = |mode| json!({ "tool_permissions": [{ "tool_id": "api", "operation_scope": ["get", "post"], "audit_mode": mode }] });
+    assert_eq!(["full", "metadata", "none"].map(|mode| keeps(audited(mode), "", false)), [true, false, false]);
+}
+
+#[test]
+fn prune_follows_the_class_and_a_compliance_label_sets_a_minimum() {
+    let ephemeral = |labels: &[&str]| json!({ "memory_profile": { "retention_class": "ephemeral" }, "policy_bindings": { "compliance_labels": labels } });
+    assert!(keeps(json!({}), "", true));
+    assert!(!keeps(json!({}), "[retention.classes]\noperational = 0", true));
+    assert!(!keeps(ephemeral(&[]), "", true));
+    assert!(keeps(ephemeral(&["sox"]), "[retention.labels]\nsox = 1", true));
+    assert!(keeps(ephemeral(&["unheard-of"]), "", true));
+    assert!(!keeps(ephemeral(&["brief"]), "[retention.labels]\nbrief = 0", true));
+}
+
+#[test]
+fn an_unaudited_call_cannot_erase_an_audited_one_by_repeating_it() {
+    let entries = json!([{ "tool_id": "api", "operation_scope": ["get"], "audit_mode": "none" }, { "tool_id": "api", "operation_scope": ["post"] }]);
+    let (home, text) = (Home::new(ECHO_API), "x".repeat(200));
+    home.write("agent.wasm", probe(json!({ "tool_permissions": entries })));
+    Output::from(home.start(&json!([{ "post": text }, { "get": text }])).wait_with_output().unwrap()).expect(0);
+    assert_eq!(home.records("last")[1]["payloads"]["request"], json!(text).to_string());
+}
