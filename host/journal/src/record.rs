@@ -57,7 +57,7 @@ impl Serialize for Time {
 /// The DID of an actor of some kind, such as `agent` or `operator`, that this instance names.
 pub fn did(kind: &str, name: &str) -> Arc<str> {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    format!("did:remit:{kind}:{}", utf8_percent_encode(name, ESCAPED)).into()
+    ["did:remit:", kind, ":", &Cow::from(utf8_percent_encode(name, ESCAPED))].concat().into()
 }
 
 /// One thing that a person or an agent did.

@@ -23,6 +23,8 @@ const KEEP_RESIDENT_BYTES: usize = 2 << 20;
 pub struct EngineOptions {
     /// How many sandboxes may exist at once. Further runs wait their turn.
     pub sandboxes: u32,
+    /// Whether a guard is to run. That takes as many sandboxes again, since each run may be waiting for it.
+    pub has_guard: bool,
     /// A directory that no guest can reach, for compiled code and scratch files. A replay needs none.
     pub state: Option<PathBuf>,
 }
@@ -32,7 +34,6 @@ pub struct EngineOptions {
 pub struct Engine {
     pub(crate) wasm: wasmtime::Engine,
     pub(crate) sandboxes: Arc<Semaphore>,
-    /// As many again, since each run may be waiting for a guard.
     pub(crate) guard_sandboxes: Arc<Semaphore>,
     pub(crate) cache: Option<Arc<Cache>>,
     pub(crate) scratch: Arc<Path>,
@@ -44,7 +45,8 @@ impl Engine {
 
     /// Reserves address space for the sandboxes, and starts the clock that pre-empts guests.
     pub fn new(options: &EngineOptions) -> Result<Self> {
-        let wasm = wasmtime::Engine::new(&config(2 * options.sandboxes))?;
+        let for_guard = if options.has_guard { options.sandboxes } else { 0 };
+        let wasm = wasmtime::Engine::new(&config(options.sandboxes + for_guard))?;
         let weak = wasm.weak();
         std::thread::Builder::new().name("remit-tick".into()).spawn(move || {
             while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
@@ -54,7 +56,7 @@ impl Engine {
         Ok(Self {
             cache: options.state.as_ref().map(|state| Cache::open(state.join("cache")).map(Arc::new)).transpose()?,
             scratch: options.state.clone().unwrap_or_else(std::env::temp_dir).join("scratch").into(),
-            guard_sandboxes: Arc::new(Semaphore::new(options.sandboxes as usize)),
+            guard_sandboxes: Arc::new(Semaphore::new(for_guard as usize)),
             sandboxes: Arc::new(Semaphore::new(options.sandboxes as usize)),
             wasm,
         })

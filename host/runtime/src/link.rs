@@ -38,7 +38,7 @@ pub struct Link {
     pub refusal: Option<Failure>,
     /// Whether a run gets it only when a person grants it.
     pub is_requestable: bool,
-    pub(crate) rules: Option<Rules>,
+    pub(crate) rules: Option<Arc<Rules>>,
     /// Who the definition's approval matrix says must approve, where the instance has that matrix.
     pub(crate) matrix: Option<Vec<String>>,
     pub(crate) target: Target,

@@ -215,7 +215,7 @@ impl Admitted {
         store.set_fuel(self.budgets[Budget::Fuel])?;
         self.contracts.check_request(&request)?;
         if store.data().following.as_ref().is_some_and(|following| !following.is_replay) {
-            store.data_mut().clear_to_resume().await?;
+            Box::pin(store.data_mut().clear_to_resume()).await?;
         }
         store.data_mut().tick()?;
         store.limiter(|gate| &mut gate.limiter);

@@ -175,7 +175,7 @@ impl Bundle {
             web: None,
             tools: Default::default(),
         };
-        let agent = Engine::new(&EngineOptions { sandboxes: 1, state: cache })?
+        let agent = Engine::new(&EngineOptions { sandboxes: 1, has_guard: false, state: cache })?
             .admit(&Package::read(self.component)?, &terms)?;
         Arc::new(agent).replay(script).await
     }

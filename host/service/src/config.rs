@@ -58,7 +58,7 @@ impl Locations {
 pub struct Config {
     /// What a Markdown definition that names no tools asks for.
     pub default_tools: Vec<String>,
-    policy: PolicyConfig,
+    pub(crate) policy: PolicyConfig,
     pub(crate) retention: Retention,
     models: BTreeMap<String, ModelConfig>,
     tools: BTreeMap<String, ToolConfig>,

@@ -58,6 +58,10 @@ impl PolicyConfig {
         .validate(catalog)
     }
 
+    pub fn has_guard(&self) -> bool {
+        self.guard.is_some()
+    }
+
     /// The guard and its context, if it is the very component that the operator pinned.
     pub fn guard(&self, folder: &Path) -> Result<Option<(Package, String)>> {
         let Some(GuardConfig { component, digest, context }) = &self.guard else { return Ok(None) };

@@ -40,7 +40,7 @@ impl Instance {
         let data = locations.data_dir()?;
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&data);
         created.with_context(|| format!("cannot create the data directory {}", data.display()))?;
-        let options = EngineOptions { sandboxes, state: Some(data.clone()) };
+        let options = EngineOptions { sandboxes, has_guard: config.policy.has_guard(), state: Some(data.clone()) };
         let engine = tokio::task::spawn_blocking(move || Engine::new(&options));
         let store = Store::open(&data.join(DATABASE), signing_key(&data)?).await?;
         Ok(Self { config: Arc::new(config), locations, data, store, engine: engine.await?? })

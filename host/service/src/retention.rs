@@ -50,8 +50,8 @@ impl Retention {
                 self.days(&agents[&digest]).is_some_and(|days| end.ended_at.0 + i64::from(days) * DAY <= now.0);
             match (is_due, dry_run) {
                 (true, false) => project.erase_all(&run.run).await?,
-                (false, false) => thin(project, &run.run, &agents[&digest]).await?,
-                (_, true) => {}
+                (false, false) if is_thinned(&agents[&digest]) => thin(project, &run.run, &agents[&digest]).await?,
+                _ => {}
             }
             pruned.extend(is_due.then_some(run.run));
         }
@@ -70,16 +70,20 @@ async fn continued(project: &Project) -> Result<HashSet<String>> {
     Ok(runs)
 }
 
-/// Erases what a finished run's `audit_mode`s do not keep. A compliance label keeps everything.
+/// Whether an `audit_mode` of `agent` keeps less than all. A compliance label keeps everything.
+pub(crate) fn is_thinned(agent: &Agent) -> bool {
+    let definition = agent.definition();
+    definition.policy_bindings.compliance_labels.is_empty()
+        && definition.tool_permissions.iter().any(|entry| entry.audit_mode != AuditMode::Full)
+}
+
+/// Erases what a finished run's `audit_mode`s do not keep.
 pub(crate) async fn thin(project: &Project, run: &str, agent: &Agent) -> Result<()> {
     let modes: HashMap<_, _> = agent
         .tools()
         .filter(|(_, tool)| tool.audit != AuditMode::Full)
         .map(|(import, tool)| (import, tool.audit))
         .collect();
-    if modes.is_empty() || !agent.definition().policy_bindings.compliance_labels.is_empty() {
-        return Ok(());
-    }
     #[derive(Deserialize)]
     struct Concerns {
         #[serde(default)]

@@ -109,10 +109,12 @@ impl Instance {
         }?;
         match envelope.ending.outcome {
             Outcome::Waiting => return Ok(envelope),
-            Outcome::Cancelled => drop(project.lift_switch("run", &envelope.run).await),
+            Outcome::Cancelled => drop(Box::pin(project.lift_switch("run", &envelope.run)).await),
             _ => {}
         }
-        if let Err(error) = retention::thin(project, &envelope.run, agent.agent()).await {
+        if retention::is_thinned(agent.agent())
+            && let Err(error) = Box::pin(retention::thin(project, &envelope.run, agent.agent())).await
+        {
             tracing::error!(
                 "{} keeps payloads that its `audit_mode` does not, until `remit prune`: {error:#}",
                 envelope.run

@@ -26,6 +26,12 @@ pub(super) enum Clearance {
     Hold,
 }
 
+/// What the packs and the guard said of a call.
+pub(super) struct Advice {
+    packs: Option<Vec<Ruling>>,
+    guard: Option<Ruling>,
+}
+
 impl Gate {
     pub(super) fn check(&mut self, call: &mut Call) -> Result<Clearance, Setback> {
         let link = &self.agent.links[call.slot];
@@ -79,7 +85,10 @@ impl Gate {
     fn rule(&self, call: &Call) -> Option<Ruling> {
         let (link, definition, policy) = (self.link(call), self.agent.agent.definition(), &self.agent.policy);
         let is_effect = link.class.needs_execute();
-        let mut rulings = link.rules.as_ref().map(|rules| rules.decide(&self.proposal(call))).unwrap_or_default();
+        let unevaluated =
+            || link.rules.iter().map(|_| ruling(Decision::Escalate, "the arguments cannot be evaluated")).collect();
+        let mut rulings: Vec<Ruling> =
+            call.advice.as_ref().and_then(|advice| advice.packs.clone()).unwrap_or_else(unevaluated);
         let permits = |pack: Option<&String>| {
             rulings
                 .iter()
@@ -104,11 +113,11 @@ impl Gate {
                 _ => is_effect.then(|| ruling(Decision::Allow, "approval_tier: none")),
             };
         // Of equally strict rulings the last counts, so a pack's is recorded before any other.
-        rulings.splice(..0, own.into_iter().chain(call.guard.as_deref().cloned()));
+        rulings.splice(..0, own.into_iter().chain(call.advice.as_ref().and_then(|advice| advice.guard.clone())));
         rulings.into_iter().max_by_key(|ruling| ruling.decision)
     }
 
-    fn proposal<'a>(&'a self, call: &Call) -> Proposal<'a> {
+    fn proposal(&self, call: &Call) -> Proposal {
         let (link, agent, setting) = (self.link(call), &self.agent.agent, &self.setting);
         let [_, tool, operation] = link.grant.parts();
         let mut arguments = match link.grant.capability {
@@ -121,23 +130,37 @@ impl Gate {
             arguments["path"] = self.mounts.real_path(&link.grant.capability, path).to_string_lossy().into();
         }
         Proposal {
-            actor: &setting.caller,
-            agent: agent.id(),
-            version: agent.definition().version(),
-            risk_tier: agent.definition().authority().risk_tier.as_str(),
-            action: &link.grant.import,
-            tool,
-            operation: if is_mount { call.function } else { operation },
-            class: link.class.as_str(),
-            workflow: setting.workflow.as_deref().unwrap_or_default(),
-            task: setting.task_class.as_deref().unwrap_or_default(),
+            actor: setting.caller.to_string(),
+            agent: agent.id().into(),
+            version: agent.definition().version().into(),
+            risk_tier: agent.definition().authority().risk_tier.as_str().into(),
+            action: link.grant.import.clone(),
+            tool: tool.into(),
+            operation: if is_mount { call.function } else { operation }.into(),
+            class: link.class.as_str().into(),
+            workflow: setting.workflow.clone().unwrap_or_default(),
+            task: setting.task_class.clone().unwrap_or_default(),
             correlation: correlation(self.recorder.run(), call.number),
             arguments,
         }
     }
 
-    /// Whether the guard has yet to judge a call that is about to pass the gate.
-    pub(super) fn needs_guard(&self, call: &Call) -> bool {
+    pub(super) fn needs_advice(&self, call: &Call) -> bool {
+        self.link(call).rules.is_some() || self.needs_guard(call)
+    }
+
+    /// Hears the guard and the packs on a call that is about to pass the gate.
+    pub(super) async fn take_advice(&mut self, call: &mut Call) -> Result<(), Halt> {
+        let guard = if self.needs_guard(call) { Box::pin(self.consult_guard(call)).await? } else { None };
+        let packs = match self.link(call).rules.clone() {
+            Some(rules) => rules.decide(self.proposal(call)).await,
+            None => None,
+        };
+        call.advice = Some(Box::new(Advice { packs, guard }));
+        Ok(())
+    }
+
+    fn needs_guard(&self, call: &Call) -> bool {
         let is_settled = || {
             let past = self.following.as_ref().and_then(|following| following.script.calls.get(&call.number));
             past.is_some_and(|past| matches!(past.state, State::Ended(_) | State::Asked))
@@ -149,8 +172,8 @@ impl Gate {
     }
 
     /// Has the guard judge an effect, in a run of its own. Anything but a clear answer escalates.
-    pub(super) async fn consult_guard(&mut self, call: &mut Call) -> Result<(), Halt> {
-        let Some((guard, context)) = &self.agent.policy.guard else { return Ok(()) };
+    async fn consult_guard(&mut self, call: &Call) -> Result<Option<Ruling>, Halt> {
+        let Some((guard, context)) = &self.agent.policy.guard else { return Ok(None) };
         let cancel = self.meter.cancel.child_token();
         let task = Task {
             input: serde_json::to_string(&self.proposal(call)).map_err(Halt::fault)?,
@@ -173,9 +196,7 @@ impl Gate {
                 }
             }
         };
-        call.guard =
-            Some(Box::new(Ruling { decision, rule, pack: Some(guard.agent.id().into()), digest: Some(guard.digest) }));
-        Ok(())
+        Ok(Some(Ruling { decision, rule, pack: Some(guard.agent.id().into()), digest: Some(guard.digest) }))
     }
 }
 

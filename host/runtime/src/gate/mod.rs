@@ -54,9 +54,9 @@ pub(crate) struct Call {
     pub cuts: Vec<usize>,
     /// For a model call, which may take several attempts.
     pub progress: Option<Box<Progress>>,
-    /// What policy made of it, and what the guard did.
+    /// What policy made of it.
     ruling: Option<Box<Ruling>>,
-    guard: Option<Box<Ruling>>,
+    advice: Option<Box<govern::Advice>>,
     /// Whether it has been counted against tool hops and rate limits.
     is_counted: bool,
     /// Whether a person approved this very call.
@@ -183,7 +183,7 @@ impl Gate {
     ) -> Result<Reply, Halt> {
         let number = call.number;
         self.tickets.open(number);
-        let call = if self.needs_guard(&call) { self.guarded(call).await? } else { call };
+        let call = if self.needs_advice(&call) { Box::pin(self.advised(call)).await? } else { call };
         self.pass(call, plan)?;
         loop {
             if let Some((_, reply)) = self.take_reply(&[number]) {
@@ -246,9 +246,9 @@ impl Gate {
         asked.and(self.meter.spend(Budget::Journal, size))
     }
 
-    /// `call`, with the guard's ruling on it.
-    async fn guarded(&mut self, mut call: Call) -> Result<Call, Halt> {
-        match Box::pin(self.consult_guard(&mut call)).await {
+    /// `call`, with what the guard and the packs say of it.
+    async fn advised(&mut self, mut call: Call) -> Result<Call, Halt> {
+        match self.take_advice(&mut call).await {
             Ok(()) => Ok(call),
             Err(halt) => {
                 self.held.push(call);
@@ -350,7 +350,7 @@ impl Call {
             cuts: Vec::new(),
             progress: None,
             ruling: None,
-            guard: None,
+            advice: None,
             is_counted: false,
             is_approved: false,
             is_recorded: false,

@@ -65,7 +65,7 @@ impl Gate {
         loop {
             while let Some((call, plan)) = self.tickets.next(self.flights.room()) {
                 self.meter.refund(Budget::Journal, call.size());
-                let call = if self.needs_guard(&call) { self.guarded(call).await? } else { call };
+                let call = if self.needs_advice(&call) { Box::pin(self.advised(call)).await? } else { call };
                 self.pass(call, plan)?;
             }
             self.launch().await?;

@@ -23,27 +23,27 @@ pub(super) const CONTEXT: [&str; 13] = [
 
 /// A proposed call. A guard agent gets the same as its input.
 #[derive(Serialize)]
-pub struct Proposal<'a> {
+pub struct Proposal {
     /// The DID of the run's caller.
-    pub actor: &'a str,
+    pub actor: String,
     /// The agent's id.
-    pub agent: &'a str,
+    pub agent: String,
     /// Its version.
-    pub version: &'a str,
+    pub version: String,
     /// Its risk tier.
-    pub risk_tier: &'a str,
+    pub risk_tier: String,
     /// The import.
-    pub action: &'a str,
+    pub action: String,
     /// The tool or mount.
-    pub tool: &'a str,
+    pub tool: String,
     /// The operation, or the function of a mount.
-    pub operation: &'a str,
+    pub operation: String,
     /// The side-effect class.
-    pub class: &'a str,
+    pub class: String,
     /// The run's workflow, or nothing.
-    pub workflow: &'a str,
+    pub workflow: String,
     /// The run's task class, or nothing.
-    pub task: &'a str,
+    pub task: String,
     /// The call's correlation id.
     pub correlation: String,
     /// The call's arguments.
@@ -54,28 +54,28 @@ pub(super) fn uid(kind: &str, id: &str) -> EntityUid {
     EntityUid::from_type_name_and_id(kind.parse().expect("the type's name is valid"), EntityId::new(id))
 }
 
-impl Proposal<'_> {
+impl Proposal {
     /// Built value by value, and never through Cedar's JSON, in which an argument could name an entity.
-    pub(super) fn context(&self) -> Result<Context, String> {
+    pub(super) fn context(&self, wanted: [bool; CONTEXT.len()]) -> Option<Context> {
         let texts = [
-            self.actor,
-            self.agent,
-            self.version,
-            self.risk_tier,
-            self.action,
-            self.tool,
-            self.operation,
-            self.class,
-            self.workflow,
-            self.task,
+            &self.actor,
+            &self.agent,
+            &self.version,
+            &self.risk_tier,
+            &self.action,
+            &self.tool,
+            &self.operation,
+            &self.class,
+            &self.workflow,
+            &self.task,
             &self.correlation,
         ];
-        let values = texts
-            .map(|text| Some(Expression::new_string(text.into())))
-            .into_iter()
-            .chain([false, true].map(|all| convert(&self.arguments, all)));
-        let pairs = CONTEXT.into_iter().zip(values).filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        Context::from_pairs(pairs).map_err(|error| error.to_string())
+        let value = |at: usize| match texts.get(at) {
+            Some(text) => Some(Expression::new_string(text.to_string())),
+            None => convert(&self.arguments, CONTEXT[at] == "decimals"),
+        };
+        let fields = (0..CONTEXT.len()).filter(|at| wanted[*at]);
+        Context::from_pairs(fields.filter_map(|at| Some((CONTEXT[at].to_owned(), value(at)?)))).ok()
     }
 }
 

@@ -15,10 +15,8 @@ use remit_journal::decision::{Decision, Ruling};
 
 use crate::admission::Admitted;
 pub use facts::Proposal;
-use facts::{PRINCIPAL, uid};
+use facts::{CONTEXT, PRINCIPAL, uid};
 pub use pack::Pack;
-
-const STACK_BYTES: usize = 1 << 20;
 
 /// The operator's governance.
 #[derive(Default)]
@@ -40,6 +38,8 @@ pub struct Rules {
     sets: Vec<(Arc<Pack>, PolicySet)>,
     scope: [EntityUid; 3],
     entities: Entities,
+    /// Which fields of the context any of them names. No other is built.
+    fields: [bool; CONTEXT.len()],
 }
 
 /// A ruling that comes from no pack.
@@ -69,7 +69,7 @@ impl Policy {
     }
 
     /// `None` where no rule concerns the import, so that such calls cost nothing.
-    pub fn rules(&self, agent: &Agent, digest: Digest, grant: &Grant) -> Option<Rules> {
+    pub fn rules(&self, agent: &Agent, digest: Digest, grant: &Grant) -> Option<Arc<Rules>> {
         self.packs.first()?;
         let scope = [uid("Agent", agent.id()), uid("Action", &grant.import), uid("Tool", grant.parts()[1])];
         let sets = self.packs.iter().map(|pack| (pack.clone(), pack.concerning(&scope)));
@@ -83,7 +83,15 @@ impl Policy {
         let fields = PRINCIPAL.map(String::from).into_iter().zip(values.map(RestrictedExpression::new_string));
         let principal =
             Entity::new(scope[0].clone(), fields.collect(), Default::default()).expect("the fields are text");
-        Some(Rules { sets, entities: Entities::from_entities([principal], None).expect("there is one entity"), scope })
+        let entities = Entities::from_entities([principal], None).expect("there is one entity");
+        let rules = sets.iter().flat_map(|(_, set)| set.policies());
+        let text: String = rules.map(|rule| rule.to_json().expect("it was converted on loading").to_string()).collect();
+        Some(Arc::new(Rules {
+            sets,
+            entities,
+            scope,
+            fields: CONTEXT.map(|name| text.contains(&format!("\"{name}\""))),
+        }))
     }
 
     pub(crate) fn has_pack(&self, name: &str) -> bool {
@@ -107,18 +115,15 @@ impl Policy {
 }
 
 impl Rules {
-    /// What each pack that has a matching rule makes of `proposal`.
-    pub fn decide(&self, proposal: &Proposal<'_>) -> Vec<Ruling> {
-        // Cedar measures what is left of its stack, which it cannot do on a guest's.
-        stacker::grow(STACK_BYTES, || self.evaluate(proposal))
+    /// What each pack that has a matching rule makes of `proposal`. `None` where it cannot be evaluated.
+    pub async fn decide(self: Arc<Self>, proposal: Proposal) -> Option<Vec<Ruling>> {
+        // In a task of its own, because Cedar measures what is left of its stack, which it cannot do on a guest's.
+        tokio::spawn(async move { self.evaluate(&proposal) }).await.ok()?
     }
 
-    fn evaluate(&self, proposal: &Proposal<'_>) -> Vec<Ruling> {
+    fn evaluate(&self, proposal: &Proposal) -> Option<Vec<Ruling>> {
         let [agent, action, tool] = self.scope.clone();
-        let request = proposal
-            .context()
-            .and_then(|context| Request::new(agent, action, tool, context, None).map_err(|error| error.to_string()));
-        let Ok(request) = request else { return vec![ruling(Decision::Escalate, "the arguments cannot be evaluated")] };
+        let request = Request::new(agent, action, tool, proposal.context(self.fields)?, None).ok()?;
         let rulings = self.sets.iter().filter_map(|(pack, set)| {
             let response = Authorizer::new().is_authorized(&request, set, &self.entities);
             let matched = response.diagnostics().reason().map(|id| match response.decision() {
@@ -135,6 +140,6 @@ impl Rules {
             let (decision, rule) = matched.chain(failed).max()?;
             Some(Ruling { decision, rule, pack: Some(pack.name.clone()), digest: Some(pack.digest) })
         });
-        rulings.collect()
+        Some(rulings.collect())
     }
 }
