@@ -107,6 +107,7 @@ pub fn turn_in_warm_process(workload: &Workload) -> Result<Row> {
             &config,
             format!("{tools}[models.default]\napi = 'openai-chat'\nmodel = 'instant'\nbase_url = '{}'", model.route()),
         )?;
+        std::fs::copy(workload.config.with_file_name("echo.cedar"), folder.join("echo.cedar"))?;
         std::fs::write(&definition, DEFINITION)?;
         output(workload.remit().arg("build").arg(definition))?;
         let agent = workload.admit_under(config, Package::read(std::fs::read(folder.join("echoer.wasm"))?)?).await?;

@@ -61,14 +61,18 @@ fn run_verify(workload: &Workload, data: &Path) -> Result<(f64, u64)> {
 
 async fn read_and_hash(database: &Path, keys: &[PublicKey]) -> Result<()> {
     let (mut connection, mut input) = (crate::storage::open(database).await?, Vec::new());
-    let mut records = sqlx::query("SELECT thread, id, parent, actor, kind, body, parts, clock, at FROM records")
-        .fetch(&mut connection);
-    while let Some(row) = records.try_next().await? {
-        input.clear();
-        (0..6).for_each(|column| input.extend(row.get_unchecked::<Option<&[u8]>, _>(column).unwrap_or_default()));
-        std::hint::black_box([Digest::of(&input), Digest::of(row.get(6))]);
+    let query = "SELECT thread, id, parent, actor, kind, body, parts, clock, at, rowid FROM records WHERE rowid > $1 LIMIT 2000";
+    let mut last = 0_i64;
+    while let page = sqlx::query(query).bind(last).fetch_all(&mut connection).await?
+        && !page.is_empty()
+    {
+        for row in page {
+            input.clear();
+            (0..6).for_each(|column| input.extend(row.get_unchecked::<Option<&[u8]>, _>(column).unwrap_or_default()));
+            std::hint::black_box([Digest::of(&input), Digest::of(row.get(6))]);
+            last = row.get(9);
+        }
     }
-    drop(records);
     let (mut entries, mut after) =
         (sqlx::query("SELECT run, clock, record, signature FROM log").fetch(&mut connection), Head::EMPTY);
     while let Some(row) = entries.try_next().await? {

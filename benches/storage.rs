@@ -44,11 +44,7 @@ pub fn effects(workload: &Workload) -> Result<Row> {
 }
 
 pub async fn open(path: &Path) -> Result<SqliteConnection> {
-    let options = SqliteConnectOptions::new()
-        .filename(path)
-        .create_if_missing(true)
-        .row_buffer_size(2048)
-        .statement_cache_capacity(256);
+    let options = SqliteConnectOptions::new().filename(path).create_if_missing(true).statement_cache_capacity(256);
     Ok(options.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full).connect().await?)
 }
 

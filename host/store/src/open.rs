@@ -62,7 +62,6 @@ async fn connect(path: &Path) -> Result<SqlitePool> {
         .synchronous(SqliteSynchronous::Full)
         .pragma("secure_delete", "ON")
         .busy_timeout(BUSY_TIMEOUT)
-        .row_buffer_size(2048)
         .statement_cache_capacity(256);
     let pool = SqlitePoolOptions::new().max_connections(4).test_before_acquire(false).connect_with(options).await?;
     let migrations = (1..).zip(MIGRATIONS).map(|(version, (name, sql))| {
