@@ -70,7 +70,6 @@ fn two_hundred_kills_repeat_no_write_and_lose_no_outcome() {
             assert_eq!(last["body"]["outcome"], "completed", "{last}");
             let sent = requests.iter().filter(|request| request.headers["idempotency-key"].contains(run));
             assert_eq!(sent.count(), WRITES);
-            home.remit(&["replay", run]).expect(0);
             completed.insert(json!([
                 run,
                 serde_json::from_str::<Value>(last["payloads"]["result"].as_str().unwrap()).unwrap()

@@ -5,7 +5,8 @@ use crate::support::*;
 /// Runs the probe on a secret that is in no input, and says whether the store still has it.
 fn keeps(changes: Value, settings: &str, prunes: bool) -> bool {
     let server = Server::start(|_, _| Reply::ok(r#""a private reply""#));
-    let home = Home::new(&format!("{}\n{settings}", server.as_api("")));
+    let mut home = Home::new(&format!("{}\n{settings}", server.as_api("")));
+    home.is_altered = true.into();
     home.write("agent.wasm", probe(changes));
     // The run blocks, so that no result of its own holds the reply.
     Output::from(home.start(&json!([{ "get": { "id": 1 } }, "block"])).wait_with_output().unwrap()).expect(1);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -17,6 +18,8 @@ operations.post = { side_effect_class = "external-write", approval_tier = "none"
 pub struct Home {
     dir: TempDir,
     pub env: Vec<(&'static str, String)>,
+    /// Whether the test has changed or erased what the store holds, so that its runs need not replay.
+    pub is_altered: AtomicBool,
 }
 
 pub struct Output {
@@ -28,7 +31,8 @@ pub struct Output {
 impl Home {
     /// Has `config` as its config, and an empty directory `work`.
     pub fn new(config: &str) -> Self {
-        let home = Self { dir: TempDir::with_prefix("remit-test-").unwrap(), env: Vec::new() };
+        let home =
+            Self { dir: TempDir::with_prefix("remit-test-").unwrap(), env: Vec::new(), is_altered: false.into() };
         home.write("config/remit/remit.toml", config);
         std::fs::create_dir(home.path("work")).unwrap();
         home
@@ -93,10 +97,24 @@ impl Home {
     /// Runs `statement` on the store, as someone with access to its file could.
     pub fn sql(&self, statement: &str) -> Result<(), sqlx::Error> {
         use sqlx::ConnectOptions;
+        self.is_altered.store(true, Ordering::Relaxed);
         let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.path("data/remit/remit.db"));
         super::run::block_on(async {
             sqlx::raw_sql(sqlx::AssertSqlSafe(statement)).execute(&mut options.connect().await?).await.map(drop)
         })
+    }
+}
+
+/// Every run that a test leaves behind must replay, whether it ended, waits or was killed.
+impl Drop for Home {
+    fn drop(&mut self) {
+        if std::thread::panicking() || *self.is_altered.get_mut() || !self.path("data/remit/remit.db").exists() {
+            return;
+        }
+        self.env.push(("REMIT_CONFIG", "/dev/null".into()));
+        for run in self.remit(&["runs", "--json", "-n", "9999"]).expect(0).json().as_array().unwrap() {
+            self.remit(&["replay", run["run"].as_str().unwrap()]).expect(0);
+        }
     }
 }
 
