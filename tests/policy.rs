@@ -151,3 +151,39 @@ fn a_write_must_be_among_those_declared() {
     assert_eq!(home.run(declaring(json!(["workspace/write"])), steps.clone()).statuses(), ["denied not_permitted"]);
     assert_eq!(home.run(declaring(json!(["workspace/write", "api/post"])), steps).statuses(), ["ok"]);
 }
+
+#[test]
+fn a_runs_task_and_workflow_decide_what_needs_a_person() {
+    let home = home_with(r#"permit (principal, action, resource) when { context.workflow == "restock" };"#);
+    let classes = json!({ "supported_task_classes": ["look", "buy"], "approval_required_task_classes": ["buy"] });
+    let agent = probe(json!({ "task_surface": classes }));
+    for (task, workflow, ending) in
+        [("look", "restock", "completed"), ("buy", "restock", "waiting"), ("look", "other", "waiting")]
+    {
+        let arguments = ["--workspace", "work", "--task", task, "--workflow", workflow];
+        assert_eq!(home.run_with(agent.clone(), json!([{ "post": 1 }]), &arguments).ending(), ending);
+    }
+    assert_has(
+        home.remit(&["run", "agent.wasm", "--workspace", "work", "--task", "sell"]).refusal(),
+        "supported_task_classes",
+    );
+}
+
+#[test]
+fn high_risk_needs_full_audit_and_mcp_needs_a_profile() {
+    let home = Home::new(ECHO_API);
+    let entry = |key: &str, value| json!([{ "tool_id": "api", "operation_scope": ["get", "post"], key: value }]);
+    for (changes, cause) in [
+        (
+            json!({ "authority": { "risk_tier": "high" }, "tool_permissions": entry("audit_mode", "none") }),
+            "audited in full",
+        ),
+        (
+            json!({ "interop": { "mcp_profile": "none" }, "tool_permissions": entry("access_mode", "mcp") }),
+            "`mcp_profile` is `none`",
+        ),
+    ] {
+        home.write("agent.wasm", probe(changes));
+        assert_has(home.remit(&["run", "agent.wasm", "--workspace", "work"]).expect(2).stderr, cause);
+    }
+}

@@ -43,3 +43,11 @@ fn an_unaudited_call_cannot_erase_an_audited_one_by_repeating_it() {
     Output::from(home.start(&json!([{ "post": text }, { "get": text }])).wait_with_output().unwrap()).expect(0);
     assert_eq!(home.records("last")[1]["payloads"]["request"], json!(text).to_string());
 }
+
+#[test]
+fn a_dry_run_lists_what_is_due_and_erases_nothing() {
+    let home = Home::new(&format!("{ECHO_API}[retention.classes]\noperational = 0"));
+    let run = home.run(probe(json!({})), json!([{ "get": "kept" }]));
+    assert_has(home.remit(&["prune", "--dry-run"]).expect(0).stdout, run.id());
+    assert_eq!(home.records("last"), run.records);
+}

@@ -119,3 +119,8 @@ impl Earlier {
         })
     }
 }
+
+/// Every run with no outcome, newest first.
+pub(crate) async fn unended(project: &Project) -> Result<Vec<Run>> {
+    project.runs(RunFilter { outcome: Some("unended"), limit: u32::MAX, ..Default::default() }).await
+}

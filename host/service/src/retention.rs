@@ -11,7 +11,7 @@ use remit_journal::{Digest, Time, body, kind};
 use remit_store::{Project, RunFilter};
 use serde::Deserialize;
 
-use crate::history::{find_run, read_run};
+use crate::history::{find_run, read_run, unended};
 
 const DAY: i64 = 86_400_000_000;
 
@@ -62,7 +62,7 @@ impl Retention {
 /// The runs whose conversations an unfinished run goes on from, and could not be resumed without.
 async fn continued(project: &Project) -> Result<HashSet<String>> {
     let mut runs = HashSet::new();
-    for run in project.runs(RunFilter { outcome: Some("unended"), limit: u32::MAX, ..Default::default() }).await? {
+    for run in unended(project).await? {
         if let Some(start) = project.records(&run.run, 0).await?.first() {
             runs.extend(start.body::<body::Start<'_>>()?.continues.map(String::from));
         }

@@ -8,9 +8,9 @@ use remit_build::Package;
 use remit_journal::proof::PublicKey;
 use remit_journal::{Closing, Commit, Outcome, Payload, Reader, Record, RunEnd, Time, body, kind};
 use remit_runtime::{Admitted, Pending, Resumption, Said, Script, Task};
-use remit_store::{Project, Run, RunFilter, Switch};
+use remit_store::{Project, Run, Switch};
 
-use crate::history::{Earlier, find_run, read_run_with};
+use crate::history::{Earlier, find_run, read_run_with, unended};
 use crate::instance::Instance;
 use crate::launch::{Caller, Launch, Observer, Setup};
 use crate::proof::check_signature;
@@ -60,7 +60,7 @@ impl Unfinished {
 
     /// Every run with no outcome that no process holds, oldest first.
     pub async fn idle(project: &Project) -> Result<Vec<Run>> {
-        let runs = project.runs(RunFilter { outcome: Some("unended"), limit: u32::MAX, ..Default::default() }).await?;
+        let runs = unended(project).await?;
         Ok(runs.into_iter().rev().filter(|run| !project.is_running(run)).collect())
     }
 
