@@ -66,7 +66,7 @@ impl Session {
     /// Runs `work` on the local project, or on `None` where nothing has ever run.
     pub fn read_store<T>(&self, work: impl AsyncFnOnce(Option<Project>) -> Result<T>) -> Result<T> {
         block_on(async {
-            let store = Instance::open_store(&self.locations).await?;
+            let store = self.locations.open_store().await?;
             let answer = work(store.as_ref().map(|store| store.project(LOCAL_PROJECT))).await;
             if let Some(store) = store {
                 store.close().await;

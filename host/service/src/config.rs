@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use etcetera::BaseStrategy;
 use remit_build::Package;
 use remit_connect::{ModelConfig, Operation, Shell, ShellConfig, ToolConfig, WebConfig};
 use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
@@ -15,42 +14,9 @@ use serde::Deserialize;
 use crate::governance::PolicyConfig;
 use crate::keys::KEY_VARIABLE;
 use crate::launch::Options;
+use crate::locations::Locations;
 use crate::retention::Retention;
 use crate::routes::Routes;
-
-/// Where an instance keeps its config and its state. Neither defaults to the working directory,
-/// where a cloned repository or an agent could have put them.
-#[derive(Debug, Clone, Default)]
-pub struct Locations {
-    /// The config file, if not the user's own.
-    pub config: Option<PathBuf>,
-    /// The data directory, if not the user's own.
-    pub data: Option<PathBuf>,
-}
-
-impl Locations {
-    /// The user's own config file and data directory.
-    fn defaults() -> Result<(PathBuf, PathBuf)> {
-        let base = etcetera::choose_base_strategy().context("there is no home directory; give --config and --data")?;
-        Ok((base.config_dir().join("remit/remit.toml"), base.data_dir().join("remit")))
-    }
-
-    /// The config file.
-    pub fn config_file(&self) -> Result<PathBuf> {
-        self.config.clone().map_or_else(|| Ok(Self::defaults()?.0), Ok)
-    }
-
-    /// The data directory.
-    pub fn data_dir(&self) -> Result<PathBuf> {
-        self.data.clone().map_or_else(|| Ok(Self::defaults()?.1), Ok)
-    }
-
-    /// Those in use and the user's own, which the next command may use.
-    pub(crate) fn all(&self) -> Vec<PathBuf> {
-        let defaults = Self::defaults().into_iter().flat_map(|(config, data)| [config, data]);
-        defaults.chain(self.config.clone()).chain(self.data.clone()).collect()
-    }
-}
 
 /// The operator's settings. All are optional, and an unknown key is an error.
 #[derive(Debug, Default, Deserialize)]

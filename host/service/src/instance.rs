@@ -13,15 +13,15 @@ use remit_journal::{Digest, Record, Time};
 use remit_runtime::{Admitted, Directory, Engine, EngineOptions, Policy, Protection, Purpose, Terms};
 use remit_store::{Project, Store};
 
-use crate::config::{Config, Locations};
-use crate::keys::{public_keys, signing_key};
+use crate::config::Config;
+use crate::keys::public_keys;
 use crate::launch::Options;
+use crate::locations::Locations;
 use crate::retention::Retention;
 use crate::supervise::{covers, explain};
 
 /// The project of the runs that are started from the command line.
 pub const LOCAL_PROJECT: &str = "local";
-const DATABASE: &str = "remit.db";
 const DEFAULT_TENANT_QUOTA_MB: u64 = 1024;
 
 /// A config, a data directory and an engine.
@@ -42,15 +42,8 @@ impl Instance {
         created.with_context(|| format!("cannot create the data directory {}", data.display()))?;
         let options = EngineOptions { sandboxes, has_guard: config.policy.has_guard(), state: Some(data.clone()) };
         let engine = tokio::task::spawn_blocking(move || Engine::new(&options));
-        let store = Store::open(&data.join(DATABASE), signing_key(&data)?).await?;
+        let store = locations.create_store().await?;
         Ok(Self { config: Arc::new(config), locations, data, store, engine: engine.await?? })
-    }
-
-    /// Opens the store alone, for reading. `None` where nothing has run yet.
-    pub async fn open_store(locations: &Locations) -> Result<Option<Store>> {
-        let data = locations.data_dir()?;
-        let database = data.join(DATABASE);
-        Ok(if database.exists() { Some(Store::open(&database, signing_key(&data)?).await?) } else { None })
     }
 
     /// The store.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use remit_definition::{read_limited, read_text};
 use remit_journal::Broken;
 use remit_journal::proof::PublicKey;
-use remit_service::{Bundle, Instance, MAX_EXPORT_BYTES, Report, public_keys, verify_store};
+use remit_service::{Bundle, MAX_EXPORT_BYTES, Report, public_keys, verify_store};
 use serde_json::json;
 
 use crate::Exit;
@@ -73,9 +73,7 @@ impl Verify {
             None => block_on(async {
                 let read = |path: &PathBuf| anyhow::Ok(serde_json::from_str(&read_text(File::open(path)?)?)?);
                 let kept = self.checkpoint.as_ref().map(read).transpose().context("--checkpoint")?;
-                let store = Instance::open_store(&session.locations)
-                    .await?
-                    .context("there is no store in the data directory")?;
+                let store = session.locations.open_store().await?.context("there is no store in the data directory")?;
                 let report = verify_store(&store, &keys, kept.as_ref()).await;
                 store.close().await;
                 report
