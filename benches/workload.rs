@@ -72,7 +72,7 @@ impl Workload {
 
     pub async fn admit_under(&self, config: PathBuf, agent: Package) -> Result<Echo> {
         let data = self.fresh_dir()?;
-        let locations = Locations { config: Some(config), data: Some(data.clone()) };
+        let locations = Locations { config: Some(config), data: Some(data.clone()), database: None };
         let instance = Instance::open(locations.clone(), Config::load(&locations)?, SANDBOXES).await?;
         let project = instance.store().project(LOCAL_PROJECT);
         let agent = instance.admit(&project, agent, &Options::default()).await?;

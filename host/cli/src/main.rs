@@ -35,6 +35,22 @@ struct Arguments {
     /// Where runs are kept [default: remit in your data directory]
     #[arg(long, global = true, help_heading = "Global options", env = "REMIT_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
+    /// A PostgreSQL database to keep them in instead
+    #[arg(
+        long,
+        global = true,
+        help_heading = "Global options",
+        env = "REMIT_DATABASE",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    database: Option<String>,
+    /// The server to ask, with the token in REMIT_TOKEN [default: this machine's own instance]
+    #[arg(long, global = true, help_heading = "Global options", env = "REMIT_URL", value_name = "URL")]
+    url: Option<String>,
+    /// The project [default: the token's, or `local`]
+    #[arg(long, global = true, help_heading = "Global options", env = "REMIT_PROJECT", value_name = "NAME")]
+    project: Option<String>,
     /// The tools for a Markdown agent that names none, such as read,search
     #[arg(long, global = true, help_heading = "Global options", value_name = "LIST", value_delimiter = ',')]
     tools: Option<Vec<String>>,
@@ -61,9 +77,9 @@ impl Exit {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, config, data, tools } = Arguments::parse();
+    let Arguments { command, json, config, data, database, url, project, tools } = Arguments::parse();
     tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(std::io::stderr).without_time().init();
-    let session = Session { json, tools, locations: Locations { config, data } };
+    let session = Session { json, tools, url, project, locations: Locations { config, data, database } };
     let exit = command.execute(&session).unwrap_or_else(|error| {
         session.report(&error);
         Exit::Refused

@@ -17,6 +17,9 @@ use crate::{cargo, diagnostics};
 pub struct Session {
     pub json: bool,
     pub locations: Locations,
+    /// The server that commands go to, if not this machine's own instance.
+    pub url: Option<String>,
+    pub project: Option<String>,
     /// Replaces the config's `default_tools`.
     pub tools: Option<Vec<String>>,
 }

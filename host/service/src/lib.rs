@@ -1,6 +1,8 @@
 //! An instance of Remit: its config, its state, and the runs that callers start on it.
 
+pub mod access;
 mod bundle;
+pub mod command;
 mod config;
 mod governance;
 mod history;
@@ -9,6 +11,7 @@ mod keys;
 mod launch;
 mod locations;
 mod proof;
+pub mod registry;
 mod retention;
 mod routes;
 mod supervise;

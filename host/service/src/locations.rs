@@ -12,12 +12,14 @@ const DATABASE: &str = "remit.db";
 
 /// Where an instance keeps its config and its state. Neither defaults to the working directory,
 /// where a cloned repository or an agent could have put them.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Locations {
     /// The config file, if not the user's own.
     pub config: Option<PathBuf>,
     /// The data directory, if not the user's own.
     pub data: Option<PathBuf>,
+    /// The URL of a PostgreSQL database, to use in place of a file in the data directory.
+    pub database: Option<String>,
 }
 
 impl Locations {

@@ -8,6 +8,7 @@ mod diff;
 mod inspect;
 mod log;
 mod new;
+mod operate;
 mod proof;
 mod run;
 mod runs;
@@ -66,6 +67,8 @@ pub enum Command {
     Unused(audit::Unused),
     /// Erase the payloads of runs that are past their retention
     Prune(audit::Prune),
+    #[command(flatten)]
+    Operate(operate::Command),
     /// Print the JSON Schema of definitions, for editors
     Schema,
 }
@@ -93,6 +96,7 @@ impl Command {
             Self::Prune(command) => command.execute(session),
             Self::Approve(command) => command.execute(session, Verdict::Approved),
             Self::Decline(command) => command.execute(session, Verdict::Declined),
+            Self::Operate(command) => command.execute(session),
             Self::Key => proof::key(session),
             Self::Checkpoint => proof::checkpoint(session),
             Self::Schema => {

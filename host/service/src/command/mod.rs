@@ -1,0 +1,1 @@
+//! The one path by which an instance is changed.

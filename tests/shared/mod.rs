@@ -1,0 +1,1 @@
+//! The shared instance, through its API.
