@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use remit_build::Package;
 use remit_connect::{ModelConfig, Operation, Shell, ShellConfig, ToolConfig, WebConfig};
 use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
@@ -17,6 +17,7 @@ use crate::launch::Options;
 use crate::locations::Locations;
 use crate::retention::Retention;
 use crate::routes::Routes;
+use crate::tiers::{DEFAULT_TIER, OPERATOR_TIER, Tier};
 
 /// The operator's settings. All are optional, and an unknown key is an error.
 #[derive(Debug, Default, Deserialize)]
@@ -25,13 +26,15 @@ pub struct Config {
     /// What a Markdown definition that names no tools asks for.
     pub default_tools: Vec<String>,
     pub(crate) policy: PolicyConfig,
-    pub(crate) retention: Retention,
+    /// How long payloads and memories are kept.
+    pub retention: Retention,
     models: BTreeMap<String, ModelConfig>,
     tools: BTreeMap<String, ToolConfig>,
     web: WebConfig,
     shell: ShellConfig,
     prompts: PromptLimits,
     limits: Ceilings,
+    tiers: BTreeMap<String, Tier>,
     pub(crate) workspace: WorkspaceRules,
     /// Where the paths in the file start from.
     #[serde(skip)]
@@ -60,6 +63,7 @@ impl Config {
         if let Some(name) = [SHELL.0, WEB.0].into_iter().find(|name| self.tools.contains_key(*name)) {
             bail!("[tools.{name}]: that name is built in; its settings are under [{name}]");
         }
+        ensure!(!self.tiers.contains_key(OPERATOR_TIER), "[tiers.operator]: that tier is this machine's user's alone");
         self.web.check().context("[web]")?;
         Protection::new(&self.workspace, &[], &[]).map(drop).context("[workspace]")
     }
@@ -68,6 +72,17 @@ impl Config {
     pub fn catalog(&self) -> Catalog {
         let tools = self.tools.iter().map(|(name, tool)| (name.clone(), tool.classes()));
         Catalog { tools: tools.collect(), default_tools: self.default_tools.clone(), prompt_limits: self.prompts }
+    }
+
+    /// Whether actors can be given the tier `name`.
+    pub fn has_tier(&self, name: &str) -> bool {
+        name == DEFAULT_TIER || self.tiers.contains_key(name)
+    }
+
+    /// The tools and model routes that can be enabled for a project.
+    pub fn enableable(&self) -> Vec<String> {
+        let web = (!self.web.hosts.is_empty()).then(|| WEB.0.to_owned());
+        self.tools.keys().chain(self.models.keys()).cloned().chain(web).collect()
     }
 
     /// The operator's ceilings on budgets.

@@ -3,7 +3,7 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 
 use anyhow::{Context, Result, bail};
 use remit_build::Package;
@@ -17,7 +17,6 @@ use crate::config::Config;
 use crate::keys::public_keys;
 use crate::launch::Options;
 use crate::locations::Locations;
-use crate::retention::Retention;
 use crate::supervise::{covers, explain};
 
 /// The project of the runs that are started from the command line.
@@ -26,7 +25,7 @@ const DEFAULT_TENANT_QUOTA_MB: u64 = 1024;
 
 /// A config, a data directory and an engine.
 pub struct Instance {
-    pub(crate) config: Arc<Config>,
+    config: RwLock<Arc<Config>>,
     locations: Locations,
     data: PathBuf,
     store: Store,
@@ -43,7 +42,7 @@ impl Instance {
         let options = EngineOptions { sandboxes, has_guard: config.policy.has_guard(), state: Some(data.clone()) };
         let engine = tokio::task::spawn_blocking(move || Engine::new(&options));
         let store = locations.create_store().await?;
-        Ok(Self { config: Arc::new(config), locations, data, store, engine: engine.await?? })
+        Ok(Self { config: Arc::new(config).into(), locations, data, store, engine: engine.await?? })
     }
 
     /// The store.
@@ -56,9 +55,9 @@ impl Instance {
         public_keys(&self.data)
     }
 
-    /// How long payloads are kept.
-    pub fn retention(&self) -> &Retention {
-        &self.config.retention
+    /// The config as it now stands.
+    pub fn config(&self) -> Arc<Config> {
+        self.config.read().expect("swapping does not panic").clone()
     }
 
     /// Compiles and links `package` on the operator's terms, and keeps it beside its runs.
@@ -74,10 +73,10 @@ impl Instance {
         options: &Options,
         recorded: Option<Record>,
     ) -> Result<Arc<Admitted>> {
-        let mut policy = self.config.policy()?;
-        if let Some((guard, context)) = self.config.guard()? {
+        let mut policy = self.config().policy()?;
+        if let Some((guard, context)) = self.config().guard()? {
             let guard =
-                self.link(project, guard, Options::default(), Purpose::Guard, self.config.policy()?, None).await;
+                self.link(project, guard, Options::default(), Purpose::Guard, self.config().policy()?, None).await;
             policy.guard = Some((guard.context("the guard")?, context));
         }
         self.link(project, package, options.clone(), Purpose::Run, policy, recorded).await
@@ -95,7 +94,7 @@ impl Instance {
         if let Some(switch) = project.switches().await?.iter().find(|switch| covers(switch, package.agent(), None)) {
             bail!("{}; `remit kill --{} {} --lift` turns it off", explain(switch), switch.kind, switch.name);
         }
-        let (config, engine) = (self.config.clone(), self.engine.clone());
+        let (config, engine) = (self.config(), self.engine.clone());
         let admit = move || {
             let terms =
                 Terms { purpose, recorded: recorded.as_ref(), ..config.terms(package.agent(), &options, policy)? };
@@ -112,8 +111,8 @@ impl Instance {
     /// A directory of the host, less this instance's own files. `sources` become read-only.
     pub(crate) fn operator_workspace(&self, path: &Path, sources: &[PathBuf]) -> Result<Arc<Directory>> {
         let fixed: Vec<PathBuf> =
-            sources.iter().cloned().chain(self.config.files()).chain(std::env::current_exe()).collect();
-        let protection = Protection::new(&self.config.workspace, &self.locations.all(), &fixed)?;
+            sources.iter().cloned().chain(self.config().files()).chain(std::env::current_exe()).collect();
+        let protection = Protection::new(&self.config().workspace, &self.locations.all(), &fixed)?;
         let directory = Directory::open_ambient_workspace(path, protection);
         directory.map(Arc::new).with_context(|| format!("cannot use {} as the workspace", path.display()))
     }
@@ -122,7 +121,7 @@ impl Instance {
     pub(crate) fn tenant_workspace(&self, project: &Project, did: &str) -> Result<Arc<Directory>> {
         // A digest is a safe name for a directory, whatever the tenant is called.
         let name = Digest::of(format!("{did} {}", project.name()).as_bytes()).hex();
-        let quota_mb = self.config.workspace.tenant_quota_mb.unwrap_or(DEFAULT_TENANT_QUOTA_MB);
+        let quota_mb = self.config().workspace.tenant_quota_mb.unwrap_or(DEFAULT_TENANT_QUOTA_MB);
         Ok(Arc::new(Directory::open_ambient_tenant_storage(&self.data.join("workspaces").join(name), quota_mb)?))
     }
 }

@@ -15,6 +15,7 @@ pub mod registry;
 mod retention;
 mod routes;
 mod supervise;
+mod tiers;
 mod unfinished;
 
 pub use bundle::{Bundle, MAX_EXPORT_BYTES};

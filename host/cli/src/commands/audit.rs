@@ -148,8 +148,8 @@ impl Unused {
 
 impl Prune {
     pub fn execute(self, session: &Session) -> Result<Exit> {
-        let runs =
-            session.with_instance(async |instance, project| instance.retention().prune(project, self.dry_run).await)?;
+        let runs = session
+            .with_instance(async |instance, project| instance.config().retention.prune(project, self.dry_run).await)?;
         if session.json {
             print_json(&json!({ "runs": runs, "erased": !self.dry_run }))?;
         } else {
