@@ -20,11 +20,12 @@ CREATE TABLE runs (
     started_at INTEGER NOT NULL,
     -- Raised by whoever takes the run over. Appends made under an older epoch are refused.
     epoch INTEGER NOT NULL,
-    -- The process that holds the run, by the name of its lock file. Null while the run waits.
+    -- The process that holds the run, by the name of its lock file. Null while the run waits; empty once let go of.
     owner TEXT
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX runs_by_agent ON runs (project, agent, id);
+CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
 
 CREATE TABLE outcomes (
     run TEXT PRIMARY KEY,
@@ -40,6 +41,18 @@ CREATE TABLE outcomes (
     head BLOB NOT NULL,
     ended_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- Whether an owner lives is for its lock file to say.
+CREATE VIEW run_states AS SELECT *, false AS is_held FROM runs LEFT JOIN outcomes ON run = id;
+
+-- The runs without an outcome. Outcomes are inserted first, so a run that ends in its first commit never comes here.
+CREATE TABLE unended (run TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER runs_begin AFTER INSERT ON runs WHEN NOT EXISTS (SELECT 1 FROM outcomes WHERE run = NEW.id)
+BEGIN INSERT INTO unended VALUES (NEW.id); END;
+
+CREATE TRIGGER runs_end AFTER INSERT ON outcomes
+BEGIN DELETE FROM unended WHERE run = NEW.run; END;
 
 CREATE TABLE records (
     thread TEXT NOT NULL,
@@ -113,7 +126,7 @@ BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
 
 -- Only the latest is kept, so that whoever cuts the log short finds no earlier one to put here.
 CREATE TABLE checkpoint (
-    only INTEGER PRIMARY KEY CHECK (only = 1),
+    one  INTEGER PRIMARY KEY CHECK (one = 1),
     size INTEGER NOT NULL,
     hash BLOB NOT NULL,
     signature BLOB NOT NULL

@@ -28,23 +28,6 @@ pub(crate) fn transaction(
     begin.push_bind(serde_json::to_string(&claims).expect("names serialise")).push("); ");
     let mut statements = Statements { next: begin, done: Vec::new() };
 
-    let starts: Vec<_> = group.iter().filter_map(|pending| Some((pending, pending.commit.start.as_ref()?))).collect();
-    let table = "runs (id, project, parent, agent, version, digest, caller, engine, started_at, epoch, owner)";
-    insert(&mut statements, table, &starts, |mut row, (pending, start)| {
-        row.push_bind(pending.commit.run.clone()).push_bind(pending.project.clone()).push_bind(start.parent.clone());
-        row.push_bind(start.agent.clone()).push_bind(start.version.clone()).push_bind(start.digest.0.as_slice());
-        row.push_bind(start.caller.clone()).push_bind(start.engine.clone());
-        row.push_bind(start.started_at.0).push_bind(pending.commit.epoch).push_bind(owner.clone());
-    });
-
-    let records: Vec<_> = group.iter().flat_map(|pending| &pending.commit.records).collect();
-    let table = "records (thread, clock, id, parent, actor, kind, at, body, parts)";
-    insert(&mut statements, table, &records, |mut row, record| {
-        row.push_bind(record.thread.clone()).push_bind(record.clock as i64).push_bind(record.id.0.as_slice());
-        row.push_bind(record.parent.as_ref().map(|parent| parent.0.as_slice())).push_bind(record.actor.clone());
-        row.push_bind(&*record.kind).push_bind(record.at.0).push_bind(&record.body).push_bind(&record.parts);
-    });
-
     let ends: Vec<_> = group
         .iter()
         .filter_map(|pending| match &pending.commit.closing {
@@ -61,6 +44,23 @@ pub(crate) fn transaction(
         row.push_bind(usage.tokens as i64).push_bind(usage.usd).push_bind(usage.fuel as i64);
         row.push_bind(usage.wall_ms as i64).push_bind(usage.calls as i64);
         row.push_bind(end.head.0.as_slice()).push_bind(end.ended_at.0);
+    });
+
+    let starts: Vec<_> = group.iter().filter_map(|pending| Some((pending, pending.commit.start.as_ref()?))).collect();
+    let table = "runs (id, project, parent, agent, version, digest, caller, engine, started_at, epoch, owner)";
+    insert(&mut statements, table, &starts, |mut row, (pending, start)| {
+        row.push_bind(pending.commit.run.clone()).push_bind(pending.project.clone()).push_bind(start.parent.clone());
+        row.push_bind(start.agent.clone()).push_bind(start.version.clone()).push_bind(start.digest.0.as_slice());
+        row.push_bind(start.caller.clone()).push_bind(start.engine.clone());
+        row.push_bind(start.started_at.0).push_bind(pending.commit.epoch).push_bind(owner.clone());
+    });
+
+    let records: Vec<_> = group.iter().flat_map(|pending| &pending.commit.records).collect();
+    let table = "records (thread, clock, id, parent, actor, kind, at, body, parts)";
+    insert(&mut statements, table, &records, |mut row, record| {
+        row.push_bind(record.thread.clone()).push_bind(record.clock as i64).push_bind(record.id.0.as_slice());
+        row.push_bind(record.parent.as_ref().map(|parent| parent.0.as_slice())).push_bind(record.actor.clone());
+        row.push_bind(&*record.kind).push_bind(record.at.0).push_bind(&record.body).push_bind(&record.parts);
     });
 
     if let Some((entries, Checkpoint { head, signature })) = signed {

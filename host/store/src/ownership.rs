@@ -8,8 +8,13 @@ use remit_journal::Time;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
+use crate::open::Store;
 use crate::project::Project;
-use crate::runs::Run;
+use crate::query::Row;
+use crate::runs::{Run, run};
+
+/// The owner of a run that was let go of. A run with no owner at all waits for a person.
+const NOBODY: &str = "";
 
 /// A file that this process keeps locked. The system unlocks it when the process dies, however that happens.
 #[derive(Debug)]
@@ -53,45 +58,71 @@ pub struct Switch {
     pub at: Time,
 }
 
+impl Store {
+    fn is_running(&self, run: &Run) -> bool {
+        let is_alive = |owner: &str| owner != NOBODY && self.owner.is_alive(owner);
+        run.end.is_none() && (run.is_held || run.owner.as_deref().is_some_and(is_alive))
+    }
+
+    /// The runs of all projects that have not ended, do not wait for a person and are held by no live
+    /// process, oldest first, each with its project's name.
+    pub async fn abandoned(&self) -> Result<Vec<(String, Run)>> {
+        let query = "SELECT * FROM run_states WHERE id IN (SELECT run FROM unended) \
+            AND outcome IS NULL AND owner != $1 AND NOT is_held ORDER BY id";
+        let mut found =
+            self.query(query).bind(&self.owner.name).map(|row| Ok((row.get("project")?, run(row)?))).await?;
+        found.retain(|(_, run)| !self.is_running(run));
+        Ok(found)
+    }
+
+    /// The ids of the runs that this process owns and has not ended, oldest first.
+    pub async fn held(&self) -> Result<Vec<String>> {
+        let query = self.query("SELECT id FROM runs WHERE id IN (SELECT run FROM unended) AND owner = $1 ORDER BY id");
+        query.bind(&self.owner.name).map(|row| row.get("id")).await
+    }
+}
+
 impl Project {
-    /// Whether a live process holds `run`.
+    /// Whether a live process holds `run`. On PostgreSQL, that is as of when `run` was read.
     pub fn is_running(&self, run: &Run) -> bool {
-        run.end.is_none() && run.owner.as_ref().is_some_and(|owner| self.owner.is_alive(owner))
+        self.store.is_running(run)
     }
 
     /// Makes this process the owner of a run that none holds, and gives its new epoch. Of several
     /// that read the same `run`, one succeeds.
     pub async fn take_over(&self, run: &Run) -> Result<i64> {
-        let query = "UPDATE runs SET epoch = epoch + 1, owner = $1 WHERE id = $2 AND project = $3 AND epoch = $4 \
-                     AND owner IS $5 AND NOT EXISTS (SELECT 1 FROM outcomes WHERE run = $2)";
-        let update =
-            sqlx::query(query).bind(&self.owner.name).bind(&run.run).bind(&*self.name).bind(run.epoch).bind(&run.owner);
-        ensure!(
-            update.execute(&self.pool).await?.rows_affected() == 1,
-            "another process has just taken up {}",
-            run.run
-        );
+        let query = "UPDATE runs SET epoch = epoch + 1, owner = $3 WHERE project = $1 AND id = $2 AND epoch = $4 \
+            AND owner IS NOT DISTINCT FROM $5 AND NOT EXISTS (SELECT 1 FROM outcomes WHERE run = $2)";
+        let update = self.query(query).bind(&run.run).bind(&self.store.owner.name).bind(run.epoch);
+        ensure!(update.bind(run.owner.as_ref()).run().await? == 1, "another process has just taken up {}", run.run);
         Ok(run.epoch + 1)
+    }
+
+    /// Leaves a run that this process owns as if the process had died, and says whether it did own it.
+    /// Any later commit under the old epoch is refused.
+    pub async fn release(&self, run: &str) -> Result<bool> {
+        let query = "UPDATE runs SET epoch = epoch + 1, owner = $4 WHERE project = $1 AND id = $2 AND owner = $3 \
+            AND NOT EXISTS (SELECT 1 FROM outcomes WHERE run = $2)";
+        Ok(self.query(query).bind(run).bind(&self.store.owner.name).bind(NOBODY).run().await? == 1)
     }
 
     /// Turns a switch on.
     pub async fn set_switch(&self, switch: &Switch) -> Result<()> {
-        let insert =
-            sqlx::query("INSERT INTO switches VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING").bind(&*self.name);
-        insert.bind(&switch.kind).bind(&switch.name).bind(&switch.by).bind(switch.at.0).execute(&self.pool).await?;
-        Ok(())
+        let insert = self.query("INSERT INTO switches VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING");
+        insert.bind(&switch.kind).bind(&switch.name).bind(&switch.by).bind(switch.at).run().await.map(drop)
     }
 
     /// Turns a switch off, and says whether it was on.
     pub async fn lift_switch(&self, kind: &str, name: &str) -> Result<bool> {
-        let delete = sqlx::query("DELETE FROM switches WHERE project = $1 AND kind = $2 AND name = $3");
-        Ok(delete.bind(&*self.name).bind(kind).bind(name).execute(&self.pool).await?.rows_affected() > 0)
+        let delete = self.query("DELETE FROM switches WHERE project = $1 AND kind = $2 AND lower(name) = $3");
+        Ok(delete.bind(kind).bind(name.to_ascii_lowercase()).run().await? > 0)
     }
 
     /// The switches that are on.
     pub async fn switches(&self) -> Result<Vec<Switch>> {
-        let query = sqlx::query_as("SELECT kind, name, by, at FROM switches WHERE project = $1 ORDER BY at");
-        let rows: Vec<(String, String, String, i64)> = query.bind(&*self.name).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(kind, name, by, at)| Switch { kind, name, by, at: Time(at) }).collect())
+        let switch = |row: &Row| {
+            Ok(Switch { kind: row.get("kind")?, name: row.get("name")?, by: row.get("by")?, at: row.get("at")? })
+        };
+        self.query("SELECT * FROM switches WHERE project = $1 ORDER BY at").map(switch).await
     }
 }

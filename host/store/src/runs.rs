@@ -3,10 +3,9 @@
 use anyhow::{Context, Result};
 use remit_journal::{BudgetKind, Ending, Outcome, Reason, RunEnd, RunStart, Time, Usage};
 use serde::Serialize;
-use sqlx::Row;
-use sqlx::sqlite::SqliteRow;
 
-use crate::project::{Project, digest};
+use crate::project::Project;
+use crate::query::Row;
 
 /// A run's start row, and its outcome row once it has one.
 #[derive(Debug, Clone, Serialize)]
@@ -23,6 +22,9 @@ pub struct Run {
     pub(crate) epoch: i64,
     #[serde(skip)]
     pub(crate) owner: Option<String>,
+    /// Whether its owner was alive when it was read. Only PostgreSQL says.
+    #[serde(skip)]
+    pub(crate) is_held: bool,
 }
 
 impl Run {
@@ -55,85 +57,89 @@ pub struct RunFilter<'a> {
     pub has_payloads: bool,
     /// Only runs that no other run started.
     pub is_top_level: bool,
+    /// Only those that this run started.
+    pub parent: Option<&'a str>,
+    /// Only those older than the run with this id: the last of the page before.
+    pub before: Option<&'a str>,
     /// At most this many.
     pub limit: u32,
+}
+
+/// The query for a [`RunFilter`]. `$among` may narrow it by an index, which no condition on a value that may be null can.
+/// The cast keeps SQLite on the primary key, which is in order of time.
+macro_rules! matching {
+    ($among:literal) => {
+        concat!(
+            "SELECT * FROM run_states AS found WHERE ",
+            $among,
+            " CAST(project AS TEXT) = $1 AND id >= $2 AND id < $3 AND ($4 IS NULL OR agent = $4) AND ($5 IS NULL OR version = $5) \
+            AND ($6 IS NULL OR EXISTS (SELECT 1 FROM records WHERE thread = found.id \
+                AND $6 IN (actor, replace(replace(replace(actor, 'did:remit:operator:', ''), 'did:remit:tenant:', ''), 'did:remit:agent:', '')))) \
+            AND ($7 IS NULL OR EXISTS (SELECT 1 FROM records WHERE thread = found.id AND instr((body ->> 'import') || '/', $7) = 1)) \
+            AND ($8 IS NULL OR $8 = coalesce(outcome, CASE WHEN owner IS NULL THEN 'waiting' ELSE 'unfinished' END) \
+                OR $8 = 'unended' AND outcome IS NULL) \
+            AND ($9 IS NULL OR started_at >= $9) AND ($10 IS NULL OR started_at < $10) \
+            AND (NOT $11 OR EXISTS (SELECT 1 FROM records WHERE thread = found.id AND clock = 0 AND length(parts) > 0)) \
+            AND (NOT $12 OR parent IS NULL) ORDER BY id DESC LIMIT $14"
+        )
+    };
 }
 
 impl Project {
     /// The runs that match, newest first.
     pub async fn runs(&self, filter: RunFilter<'_>) -> Result<Vec<Run>> {
-        // The unary plus keeps the planner on the primary key, which is in order of time.
-        let query = "SELECT * FROM runs LEFT JOIN outcomes ON run = id \
-            WHERE +project = $1 AND id >= $2 AND id < $2 || '~' AND ($3 IS NULL OR agent = $3) AND ($4 IS NULL OR version = $4) \
-            AND ($5 IS NULL OR EXISTS (SELECT 1 FROM records WHERE thread = runs.id \
-                AND $5 IN (actor, replace(replace(replace(actor, 'did:remit:operator:', ''), 'did:remit:tenant:', ''), 'did:remit:agent:', '')))) \
-            AND ($6 IS NULL OR EXISTS (SELECT 1 FROM records WHERE thread = runs.id AND instr(body ->> 'import' || '/', $6) = 1)) \
-            AND ($7 IS NULL OR $7 = coalesce(outcome, iif(owner IS NULL, 'waiting', 'unfinished')) OR $7 = 'unended' AND outcome IS NULL) \
-            AND ($8 IS NULL OR started_at >= $8) AND ($9 IS NULL OR started_at < $9) \
-            AND (NOT $10 OR EXISTS (SELECT 1 FROM records WHERE thread = runs.id AND clock = 0 AND parts != x'')) \
-            AND (NOT $12 OR parent IS NULL) ORDER BY id DESC LIMIT $11";
-        let RunFilter {
-            prefix,
-            agent,
-            version,
-            actor,
-            import,
-            outcome,
-            since,
-            until,
-            has_payloads,
-            is_top_level,
-            limit,
-        } = filter;
-        let rows = sqlx::query(query)
-            .bind(&*self.name)
-            .bind(prefix)
-            .bind(agent)
-            .bind(version)
-            .bind(actor)
-            .bind(import)
-            .bind(outcome);
-        let rows = rows
-            .bind(since.map(|time| time.0))
-            .bind(until.map(|time| time.0))
-            .bind(has_payloads)
-            .bind(limit)
-            .bind(is_top_level);
-        rows.fetch_all(&self.pool).await?.iter().map(run).collect()
+        let query = self.query(match (filter.parent, filter.outcome) {
+            (Some(_), _) => matching!("id IN (SELECT id FROM runs WHERE parent = $13) AND"),
+            (_, Some("waiting" | "unfinished" | "unended")) => matching!("id IN (SELECT run FROM unended) AND"),
+            _ => matching!(""),
+        });
+        let past_prefix = format!("{}~", filter.prefix);
+        let end = filter.before.map_or(&*past_prefix, |before| before.min(&past_prefix));
+        let query = query.bind(filter.prefix).bind(end).bind(filter.agent).bind(filter.version).bind(filter.actor);
+        let query = query.bind(filter.import).bind(filter.outcome).bind(filter.since).bind(filter.until);
+        query.bind(filter.has_payloads).bind(filter.is_top_level).bind(filter.parent).bind(filter.limit).map(run).await
     }
 }
 
-pub(crate) fn run(row: &SqliteRow) -> Result<Run> {
+/// Reads a row of `run_states`.
+pub(crate) fn run(row: &Row) -> Result<Run> {
     let start = RunStart {
-        parent: row.try_get("parent")?,
-        agent: row.try_get("agent")?,
-        version: row.try_get("version")?,
-        digest: digest(row.try_get("digest")?)?,
-        caller: row.try_get("caller")?,
-        engine: row.try_get("engine")?,
-        started_at: Time(row.try_get("started_at")?),
+        parent: row.get("parent")?,
+        agent: row.get("agent")?,
+        version: row.get("version")?,
+        digest: row.get("digest")?,
+        caller: row.get("caller")?,
+        engine: row.get("engine")?,
+        started_at: row.get("started_at")?,
     };
-    let end = row.try_get::<Option<&str>, _>("outcome")?.map(|outcome| end(row, outcome)).transpose()?;
-    Ok(Run { run: row.try_get("id")?, start, end, epoch: row.try_get("epoch")?, owner: row.try_get("owner")? })
+    let end = row.get::<Option<String>>("outcome")?.map(|outcome| end(row, &outcome)).transpose()?;
+    Ok(Run {
+        run: row.get("id")?,
+        start,
+        end,
+        epoch: row.get("epoch")?,
+        owner: row.get("owner")?,
+        is_held: row.get("is_held")?,
+    })
 }
 
-fn end(row: &SqliteRow, outcome: &str) -> Result<RunEnd> {
+fn end(row: &Row, outcome: &str) -> Result<RunEnd> {
     Ok(RunEnd {
         ending: Ending {
             outcome: Outcome::parse(outcome)
                 .with_context(|| format!("the store holds the unknown outcome `{outcome}`"))?,
-            reason: row.try_get::<Option<&str>, _>("reason")?.and_then(Reason::parse),
-            budget_kind: row.try_get::<Option<&str>, _>("budget_kind")?.and_then(BudgetKind::parse),
-            limit: row.try_get("budget_key")?,
+            reason: row.get::<Option<String>>("reason")?.as_deref().and_then(Reason::parse),
+            budget_kind: row.get::<Option<String>>("budget_kind")?.as_deref().and_then(BudgetKind::parse),
+            limit: row.get("budget_key")?,
         },
         usage: Usage {
-            tokens: row.try_get("tokens")?,
-            usd: row.try_get("usd")?,
-            fuel: row.try_get("fuel")?,
-            wall_ms: row.try_get("wall_ms")?,
-            calls: row.try_get("calls")?,
+            tokens: row.get("tokens")?,
+            usd: row.get("usd")?,
+            fuel: row.get("fuel")?,
+            wall_ms: row.get("wall_ms")?,
+            calls: row.get("calls")?,
         },
-        head: digest(row.try_get("head")?)?,
-        ended_at: Time(row.try_get("ended_at")?),
+        head: row.get("head")?,
+        ended_at: row.get("ended_at")?,
     })
 }

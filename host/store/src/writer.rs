@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use remit_journal::Commit;
-use remit_journal::proof::{Checkpoint, Entry, Head, Key};
 use sqlx::pool::PoolConnection;
 use sqlx::{Sqlite, SqlitePool};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{insert, log};
+use crate::insert;
+use crate::log::{self, Mark, Signer};
 
 const MAX_GROUP: usize = 1024;
 
@@ -38,11 +38,11 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub async fn spawn(pool: SqlitePool, key: Key, owner: Arc<str>) -> Result<Self> {
+    pub async fn spawn(pool: SqlitePool, signer: Arc<Signer>, owner: Arc<str>) -> Result<Self> {
         let connection = pool.acquire().await?;
         let (queue, waiting) = mpsc::unbounded_channel();
         let stats = Arc::<Mutex<CommitStats>>::default();
-        tokio::spawn(serve(pool, Scribe { connection, key, last_signed: None, owner, stats: stats.clone() }, waiting));
+        tokio::spawn(serve(pool, Scribe { connection, signer, owner, stats: stats.clone() }, waiting));
         Ok(Self { queue, stats })
     }
 
@@ -60,8 +60,7 @@ impl Writer {
 
 struct Scribe {
     connection: PoolConnection<Sqlite>,
-    key: Key,
-    last_signed: Option<Checkpoint>,
+    signer: Arc<Signer>,
     owner: Arc<str>,
     stats: Arc<Mutex<CommitStats>>,
 }
@@ -100,17 +99,12 @@ impl Scribe {
 
     async fn transact(&mut self, group: &[Pending]) -> Result<bool> {
         let due = group.iter().map(|pending| &pending.commit).filter(|commit| commit.needs_signature());
-        let last_records: Vec<_> = due.filter_map(|commit| commit.records.last()).collect();
+        let last_records: Vec<_> = due.filter_map(|commit| commit.records.last()).map(Mark::of).collect();
         let mut signed = None;
         if !last_records.is_empty() {
-            let latest = log::checkpoint(&mut *self.connection, "BEGIN IMMEDIATE; SELECT * FROM checkpoint").await?;
-            let foreign = latest.as_ref().filter(|_| latest != self.last_signed);
-            let mut entries = Vec::from_iter(foreign.and_then(|latest| self.key.take_over(latest)));
-            let mut head = entries.last().map(Entry::head).or(latest.map(|latest| latest.head)).unwrap_or(Head::EMPTY);
-            for record in last_records {
-                head = entries.push_mut(self.key.enter(head, &record.thread, record.clock, record.id)).head();
-            }
-            signed = Some((entries, self.last_signed.insert(self.key.checkpoint(head)).clone()));
+            let latest =
+                sqlx::query("BEGIN IMMEDIATE; SELECT * FROM checkpoint").fetch_all(&mut *self.connection).await?.pop();
+            signed = Some(self.signer.sign(latest.map(|row| log::checkpoint(&row.into())).transpose()?, &last_records));
         }
         let mut switches = Vec::new();
         for mut query in insert::transaction(group, &self.owner, signed) {

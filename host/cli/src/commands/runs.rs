@@ -62,6 +62,8 @@ fn import_prefix(name: &str) -> Result<String, std::convert::Infallible> {
 impl Filter {
     pub fn of_runs(&self, limit: u32) -> RunFilter<'_> {
         RunFilter {
+            parent: None,
+            before: None,
             prefix: self.correlation.as_deref().map_or("", |id| id.rsplit_once('-').map_or(id, |(run, _)| run)),
             agent: self.agent.as_deref(),
             version: self.version.as_deref(),

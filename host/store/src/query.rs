@@ -1,0 +1,147 @@
+//! Runs one text of a query, with `$N` placeholders, on either database.
+
+use anyhow::Result;
+use sqlx::{PgPool, Postgres, Sqlite, SqlitePool};
+
+use crate::open::Store;
+use crate::project::Project;
+pub(crate) use crate::value::Row;
+use crate::value::{self, Value};
+
+/// Something of SQLite's, or its like of PostgreSQL's.
+#[derive(Debug, Clone)]
+pub(crate) enum Dialect<S, P> {
+    Sqlite(S),
+    Postgres(P),
+}
+
+/// Expands `$body` for each database.
+macro_rules! on_both {
+    ($dialect:expr, $inner:pat => $body:expr) => {
+        match $dialect {
+            $crate::query::Dialect::Sqlite($inner) => $body,
+            $crate::query::Dialect::Postgres($inner) => $body,
+        }
+    };
+}
+pub(crate) use on_both;
+
+pub(crate) type Pool = Dialect<SqlitePool, PgPool>;
+
+/// A transaction of the database's own. Dropping it rolls it back.
+pub(crate) type Begun = Dialect<sqlx::Transaction<'static, Sqlite>, sqlx::Transaction<'static, Postgres>>;
+
+impl<S, P> Dialect<S, P> {
+    pub fn pick<T>(&self, sqlite: T, postgres: T) -> T {
+        match self {
+            Self::Sqlite(_) => sqlite,
+            Self::Postgres(_) => postgres,
+        }
+    }
+}
+
+impl Pool {
+    pub fn query(&self, sql: &'static str) -> Query<'_> {
+        Query { target: Target::Pool(self), sql, values: Vec::new() }
+    }
+
+    /// Begins a transaction with `statement`.
+    pub async fn begin(&self, statement: &'static str) -> Result<Begun> {
+        Ok(match self {
+            Self::Sqlite(pool) => Begun::Sqlite(pool.begin_with(statement).await?),
+            Self::Postgres(pool) => Begun::Postgres(pool.begin_with(statement).await?),
+        })
+    }
+}
+
+impl Begun {
+    pub fn query(&mut self, sql: &'static str) -> Query<'_> {
+        Query { target: Target::Begun(self), sql, values: Vec::new() }
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        Ok(on_both!(self, begun => begun.commit().await)?)
+    }
+}
+
+impl Store {
+    /// A query across projects, with nothing bound.
+    pub(crate) fn query(&self, sql: &'static str) -> Query<'_> {
+        self.pool.query(sql)
+    }
+
+    /// The one for this store's database.
+    pub(crate) fn pick<T>(&self, sqlite: T, postgres: T) -> T {
+        self.pool.pick(sqlite, postgres)
+    }
+}
+
+impl Project {
+    /// A query with this project's name bound as `$1`.
+    pub(crate) fn query(&self, sql: &'static str) -> Query<'_> {
+        self.store.query(sql).bind(&self.name)
+    }
+
+    /// The one for this store's database.
+    pub(crate) fn pick<T>(&self, sqlite: T, postgres: T) -> T {
+        self.store.pick(sqlite, postgres)
+    }
+}
+
+enum Target<'a> {
+    Pool(&'a Pool),
+    Begun(&'a mut Begun),
+}
+
+/// A statement and its values. Each connection prepares it once.
+#[must_use]
+pub(crate) struct Query<'a> {
+    target: Target<'a>,
+    sql: &'static str,
+    values: Vec<Value>,
+}
+
+/// Expands `$body` with the bound statement and its executor, for each database and each target.
+macro_rules! send {
+    ($query:expr, |$statement:ident, $executor:ident| $body:expr) => {{
+        let Query { target, sql, values } = $query;
+        match target {
+            Target::Pool(pool) => on_both!(pool, $executor => {
+                let $statement = value::bind(sqlx::query(sql), values);
+                $body
+            }),
+            Target::Begun(begun) => on_both!(begun, begun => {
+                let ($statement, $executor) = (value::bind(sqlx::query(sql), values), &mut **begun);
+                $body
+            }),
+        }
+    }};
+}
+
+impl Query<'_> {
+    /// Binds the next placeholder.
+    pub fn bind(mut self, value: impl Into<Value>) -> Self {
+        self.values.push(value.into());
+        self
+    }
+
+    /// Every row.
+    pub async fn all(self) -> Result<Vec<Row>> {
+        Ok(send!(self, |statement, executor| statement.fetch_all(executor).await?.into_iter().map(Row::from).collect()))
+    }
+
+    /// The first row, if there is one. The statement runs to its end, so what it wrote is not left uncommitted.
+    pub async fn one(self) -> Result<Option<Row>> {
+        Ok(self.all().await?.into_iter().next())
+    }
+
+    /// How many rows it changed.
+    pub async fn run(self) -> Result<u64> {
+        Ok(send!(self, |statement, executor| statement.execute(executor).await?.rows_affected()))
+    }
+
+    /// Every row, as `read` reads it.
+    pub async fn map<T>(self, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.all().await?.iter().map(read).collect()
+    }
+}

@@ -1,0 +1,87 @@
+//! Write transactions, one at a time in each project.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::log::{self, Mark};
+use crate::project::Project;
+use crate::query::{Begun, Query};
+
+/// How long anything waits for a lock, a connection or a database that is down.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Admits transactions in order, and few enough that those waiting for a lock leave connections for reading.
+#[derive(Debug, Clone)]
+pub(crate) struct Turns(Arc<Semaphore>);
+
+impl Turns {
+    pub fn new(at_once: usize) -> Self {
+        Self(Arc::new(Semaphore::new(at_once)))
+    }
+
+    pub async fn take(&self) -> Result<OwnedSemaphorePermit> {
+        if let Ok(turn) = self.0.clone().try_acquire_owned() {
+            return Ok(turn);
+        }
+        Ok(tokio::time::timeout(PATIENCE, self.0.clone().acquire_owned()).await.context("the store is busy")??)
+    }
+}
+
+/// Changes that are made together or not at all. Dropping it makes none.
+///
+/// Until it ends, write only through it: on SQLite any other write waits for it.
+pub struct Transaction {
+    begun: Begun,
+    pub(crate) project: Project,
+    /// Signed at the commit, so that the log's lock is the last to be taken and is held briefly.
+    pub(crate) unsigned: Vec<Mark>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Project {
+    /// Begins a transaction, once every other of this project has ended, in any process.
+    pub async fn begin(&self) -> Result<Transaction> {
+        let turn = self.store.turns.take().await?;
+        let begun = self.store.pool.begin(self.pick("BEGIN IMMEDIATE", "BEGIN")).await?;
+        let mut transaction = Transaction { begun, project: self.clone(), unsigned: Vec::new(), _turn: turn };
+        transaction.for_project(&self.name).await?;
+        Ok(transaction)
+    }
+}
+
+impl Transaction {
+    /// Aims what follows at the project `name`, and holds that too. The instance's own scope is the project `""`.
+    /// Two transactions that take the same projects in opposite orders can fail one another.
+    pub async fn for_project(&mut self, name: &str) -> Result<()> {
+        self.project.name = name.into();
+        if let Some(lock) = self.pick(None, Some("SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0))"))
+        {
+            self.query(lock).run().await?;
+        }
+        Ok(())
+    }
+
+    /// The name of the project that it is aimed at.
+    pub fn project_name(&self) -> &Arc<str> {
+        &self.project.name
+    }
+
+    /// A query with the project's name bound as `$1`.
+    pub(crate) fn query(&mut self, sql: &'static str) -> Query<'_> {
+        self.begun.query(sql).bind(&self.project.name)
+    }
+
+    /// The one for this store's database.
+    pub(crate) fn pick<T>(&self, sqlite: T, postgres: T) -> T {
+        self.begun.pick(sqlite, postgres)
+    }
+
+    /// Makes the changes, and returns when they are on disk and synced.
+    pub async fn commit(mut self) -> Result<()> {
+        log::enter(&mut self.begun, &self.project.store.signer, &self.unsigned).await?;
+        self.begun.commit().await
+    }
+}
