@@ -1,5 +1,6 @@
 //! Reads a definition file, and everything that it refers to, into an [`Agent`].
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,8 @@ use crate::resources::{self, Folder};
 use crate::yaml::Node;
 use crate::{entry_point, frontmatter, keys, labels, lints, prompt, shorthand};
 
+/// What a schema reference starts with where it means the output schema of a published agent.
+pub const PUBLISHED_SCHEMA: &str = "agent_definition:";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const DEFINITION_ENDINGS: [&str; 3] = [".agent.md", ".agent.yaml", ".agent.yml"];
 const PROMPT_ENDING: &str = ".prompt.md";
@@ -27,7 +30,7 @@ pub enum Purpose {
 }
 
 /// What reading a definition gave.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Loaded {
     /// The definition's file.
     pub path: PathBuf,
@@ -41,13 +44,19 @@ pub struct Loaded {
     pub left_out: Vec<String>,
     /// The files that make up the definition, which the agent must not be able to change.
     pub sources: Vec<PathBuf>,
+    /// The references to prompts and schemas that did not resolve.
+    pub missing: Vec<String>,
 }
 
 impl Loaded {
     /// The folder that holds the definition.
     pub fn folder(&self) -> &Path {
-        self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+        folder_of(&self.path)
     }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The file's name without `ending`, where it ends so in any letter case.
@@ -99,23 +108,34 @@ pub fn load(path: &Path, catalog: &Catalog, purpose: Purpose) -> io::Result<Load
     if !is_definition(&path) {
         return Err(io::Error::other("a definition is a .md or .yaml file; `remit inspect` reads a built component"));
     }
-    let mut loaded = Loaded {
-        sources: vec![entry, path.clone()],
-        left_out: Vec::new(),
-        path,
-        text: String::new(),
-        agent: None,
-        diagnostics: Vec::new(),
-    };
-    let mut folder = Folder::open(loaded.folder())?;
-    let outcome = read_text(file).map_err(|error| Diagnostic::error(error.to_string())).and_then(|text| {
+    let folder = Folder::open(folder_of(&path))?;
+    let mut loaded = read(path, file, folder, opening, catalog, purpose);
+    loaded.sources.splice(0..0, [entry, loaded.path.clone()]);
+    Ok(loaded)
+}
+
+/// Reads and checks the text of the definition `name` for a build, and touches no file. `given`
+/// holds all that it may refer to, by reference or by the name that a file beside it would have.
+pub fn load_text(name: &str, text: &str, given: &BTreeMap<String, String>, catalog: &Catalog) -> Loaded {
+    read(name.into(), text.as_bytes(), Folder::given(given), None, catalog, Purpose::Build)
+}
+
+fn read(
+    path: PathBuf,
+    source: impl Read,
+    mut folder: Folder,
+    opening: Option<String>,
+    catalog: &Catalog,
+    purpose: Purpose,
+) -> Loaded {
+    let mut loaded = Loaded { path, ..Loaded::default() };
+    let outcome = read_text(source).map_err(|error| Diagnostic::error(error.to_string())).and_then(|text| {
         loaded.text = text;
         interpret(&mut loaded, &mut folder, opening, catalog, purpose)
     });
     loaded.diagnostics.extend(outcome.err());
     loaded.diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.at.is_none(), diagnostic.at));
-    loaded.sources.extend(folder.consulted);
-    Ok(loaded)
+    Loaded { sources: folder.consulted, missing: folder.missing, ..loaded }
 }
 
 fn interpret(

@@ -150,7 +150,7 @@ pub(crate) fn scan(manifest: &Manifest, text: &str, found: &mut Vec<Diagnostic>)
     for (place, text) in [("this file", text)].into_iter().chain(others.map(|(place, text)| (place, text.as_str()))) {
         if let Some((kind, line)) = secrets::find(text) {
             // No position: showing the line would print the secret.
-            let error = Diagnostic::error(format!("line {line} of {place} holds what looks like {kind}"));
+            let error = Diagnostic::error(format!("line {line} of {place} {} {kind}", secrets::FOUND));
             found.push(error.help("revoke it and write a placeholder; the operator gives tools their credentials"));
         }
     }

@@ -1,6 +1,7 @@
 //! Resolves `prompt://` and `schema://` references to the files beside a definition.
 
-use std::io::ErrorKind;
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
@@ -8,34 +9,54 @@ use serde_json::Value;
 
 use crate::agent::Manifest;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::load::{Purpose, read_text};
+use crate::load::{PUBLISHED_SCHEMA, Purpose, read_text};
 use crate::yaml::Node;
 
 /// The folder of a definition. Nothing outside it can be pulled into a build, by `..` or a link.
-pub(crate) struct Folder {
-    dir: Dir,
+pub(crate) struct Folder<'a> {
+    files: Files<'a>,
     path: PathBuf,
     /// Every file that was read, or would have been had it existed.
     pub consulted: Vec<PathBuf>,
+    /// The references that did not resolve.
+    pub missing: Vec<String>,
 }
 
-impl Folder {
-    pub fn open(path: &Path) -> std::io::Result<Self> {
-        let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
-        Ok(Self { dir, path: path.to_owned(), consulted: Vec::new() })
+enum Files<'a> {
+    Host(Dir),
+    /// Texts by file name or by reference, with nothing of the host behind them.
+    Given(&'a BTreeMap<String, String>),
+}
+
+impl<'a> Folder<'a> {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let files = Files::Host(Dir::open_ambient_dir(path, cap_std::ambient_authority())?);
+        Ok(Self { files, path: path.to_owned(), consulted: Vec::new(), missing: Vec::new() })
+    }
+
+    pub fn given(texts: &'a BTreeMap<String, String>) -> Self {
+        Self { files: Files::Given(texts), path: PathBuf::new(), consulted: Vec::new(), missing: Vec::new() }
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.dir.is_file(name)
+        match &self.files {
+            Files::Host(dir) => dir.is_file(name),
+            Files::Given(texts) => texts.contains_key(name),
+        }
     }
 
     /// The text of a file, or `None` where there is no such file.
     pub fn read(&mut self, name: &str) -> Result<Option<String>, Diagnostic> {
         self.consulted.push(self.path.join(name));
-        let text = self.dir.metadata(name).and_then(|metadata| match metadata.is_file() {
-            true => read_text(self.dir.open(name)?),
-            false => Err(ErrorKind::NotFound.into()),
-        });
+        let text = match &self.files {
+            Files::Host(dir) => dir.metadata(name).and_then(|metadata| match metadata.is_file() {
+                true => read_text(dir.open(name)?),
+                false => Err(ErrorKind::NotFound.into()),
+            }),
+            Files::Given(texts) => {
+                texts.get(name).map_or(Err(ErrorKind::NotFound.into()), |text| read_text(text.as_bytes()))
+            }
+        };
         match text {
             Ok(text) => Ok(Some(text)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -45,17 +66,30 @@ impl Folder {
 
     /// `scheme://a/b` is the file `schemes/a/b`, with one of `endings`.
     fn resolve(&mut self, reference: &str, scheme: &str, endings: &[&str]) -> Result<String, Diagnostic> {
-        let Some(name) = reference.strip_prefix(&format!("{scheme}://")) else {
-            let error = Diagnostic::error(format!("`{reference}` is not a `{scheme}://` reference"));
-            return Err(error.help(format!("write `{scheme}://NAME` for the file `{scheme}s/NAME{}`", endings[0])));
-        };
-        for ending in endings {
-            if let Some(text) = self.read(&format!("{scheme}s/{name}{ending}"))? {
-                return Ok(text);
-            }
+        if let Files::Given(texts) = &self.files
+            && let Some(text) = texts.get(reference)
+        {
+            return Ok(text.clone());
         }
-        Err(Diagnostic::warning(format!("`{reference}` does not resolve"))
-            .help(format!("create `{scheme}s/{name}{}` beside the definition", endings[0])))
+        let help = match reference.strip_prefix(&format!("{scheme}://")) {
+            Some(name) => {
+                for ending in endings {
+                    if let Some(text) = self.read(&format!("{scheme}s/{name}{ending}"))? {
+                        return Ok(text);
+                    }
+                }
+                format!("create `{scheme}s/{name}{}` beside the definition", endings[0])
+            }
+            None if scheme == "schema" && reference.starts_with(PUBLISHED_SCHEMA) => {
+                "`remit publish` resolves it to the output schema of a published agent".into()
+            }
+            None => {
+                let error = Diagnostic::error(format!("`{reference}` is not a `{scheme}://` reference"));
+                return Err(error.help(format!("write `{scheme}://NAME` for the file `{scheme}s/NAME{}`", endings[0])));
+            }
+        };
+        self.missing.push(reference.to_owned());
+        Err(Diagnostic::warning(format!("`{reference}` does not resolve")).help(help))
     }
 }
 

@@ -2,8 +2,14 @@
 
 use std::collections::HashSet;
 
+use serde_json::Value;
+
+/// What the diagnostic for a secret says, and no other.
+pub const FOUND: &str = "holds what looks like";
+
 /// Each kind's name, its prefixes, and the least length of what follows one.
-const TOKENS: [(&str, &[&str], usize); 12] = [
+const TOKENS: [(&str, &[&str], usize); 13] = [
+    ("a Remit token", &["remit_"], 64),
     ("an Anthropic or OpenAI key", &["sk-"], 40),
     ("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], 36),
     ("a GitHub token", &["github_pat_"], 80),
@@ -19,7 +25,7 @@ const TOKENS: [(&str, &[&str], usize); 12] = [
 ];
 
 /// The first secret in `text`: what it is, and its line, counted from 1.
-pub(crate) fn find(text: &str) -> Option<(&'static str, usize)> {
+pub fn find(text: &str) -> Option<(&'static str, usize)> {
     let mut follows_key_header = false;
     // In JSON, the lines of a key are on one line, with `\n` between them.
     let mut lines = text.lines().zip(1..).flat_map(|(line, number)| line.split("\\n").map(move |part| (part, number)));
@@ -28,7 +34,27 @@ pub(crate) fn find(text: &str) -> Option<(&'static str, usize)> {
         follows_key_header = line.contains("-----BEGIN ") && line.contains("PRIVATE KEY");
         let words = line.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_'));
         let kind = words.filter(|word| word.len() >= 20).find_map(token).or(is_key.then_some("a private key"));
-        kind.map(|kind| (kind, number))
+        kind.or_else(|| has_password(line).then_some("a password in a URL")).map(|kind| (kind, number))
+    })
+}
+
+/// What the first secret among the strings and keys of `value` is.
+pub fn find_in(value: &Value) -> Option<&'static str> {
+    let kind = |text: &str| find(text).map(|(kind, _)| kind);
+    match value {
+        Value::String(text) => kind(text),
+        Value::Array(items) => items.iter().find_map(find_in),
+        Value::Object(entries) => entries.iter().find_map(|(key, value)| kind(key).or_else(|| find_in(value))),
+        _ => None,
+    }
+}
+
+fn has_password(line: &str) -> bool {
+    let authorities = line.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ']).next());
+    authorities.filter_map(|authority| authority.rsplit_once('@')?.0.split_once(':')).any(|(_, password)| {
+        is_random(password)
+            && password.contains(|c: char| c.is_ascii_digit())
+            && !password.contains(['$', '<', '{', '['])
     })
 }
 

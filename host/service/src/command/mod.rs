@@ -1,1 +1,102 @@
-//! The one path by which an instance is changed.
+//! The one path for every change that is not a run: check the permission, apply, and record.
+//!
+//! To add a command, give it a variant, a row in [`Command::rule`] and an arm in
+//! [`Command::apply`], which calls the module that does the work.
+
+mod history;
+
+use anyhow::{Context, Result};
+use remit_store::Transaction;
+use remit_store::access::Settings;
+use serde_json::{Value, json};
+
+pub use history::ShownRecord;
+
+use crate::access::tokens::{self, Minted};
+use crate::access::{Member, Permission, ProjectChange, Role, members, projects};
+use crate::registry::{self, Draft, Kind};
+
+/// The kind of a command's record. Its body has the `command`, and what that touched.
+const RECORD: &str = "core.command.v1";
+const THREAD_KIND: &str = "commands";
+
+pub(crate) enum Command {
+    CreateProject(Settings),
+    ChangeProject(ProjectChange),
+    SetRole { member: String, role: Role },
+    SetTier { member: String, tier: Option<String> },
+    IssueToken(Minted),
+    IssueOwnerToken { token: Minted, replaces: bool },
+    RevokeToken(String),
+    Publish(Draft),
+    Archive(Kind, String),
+    Activate(Kind, String),
+}
+
+impl Command {
+    /// Its name in records, and the permission that it needs.
+    fn rule(&self) -> (&'static str, Permission) {
+        match self {
+            Self::CreateProject(_) => ("create_project", Permission::Instance),
+            Self::ChangeProject(_) => ("change_project", Permission::Instance),
+            Self::SetRole { .. } => ("set_member_role", Permission::Tokens),
+            Self::SetTier { .. } => ("set_member_tier", Permission::Instance),
+            Self::IssueToken(_) => ("issue_token", Permission::Tokens),
+            Self::IssueOwnerToken { .. } => ("issue_owner_token", Permission::Instance),
+            Self::RevokeToken(_) => ("revoke_token", Permission::Tokens),
+            Self::Publish(Draft { kind: Kind::Prompt, .. }) => ("publish_prompt_version", Permission::ManagePrompts),
+            Self::Archive(Kind::Prompt, _) => ("archive_prompt_version", Permission::ManagePrompts),
+            Self::Activate(Kind::Prompt, _) => ("set_prompt_version_active", Permission::ManagePrompts),
+            Self::Publish(Draft { kind: Kind::Agent, .. }) => ("publish_agent_definition", Permission::ManageAgents),
+            Self::Archive(Kind::Agent, _) => ("archive_agent_definition", Permission::ManageAgents),
+            Self::Activate(Kind::Agent, _) => ("set_agent_definition_active", Permission::ManageAgents),
+        }
+    }
+
+    /// Does the work, and gives a JSON object for the record. That is never erased, so it holds
+    /// ids and no content.
+    async fn apply(self, transaction: &mut Transaction, by: &Member) -> Result<Value> {
+        match self {
+            Self::CreateProject(project) => projects::create(transaction, project).await,
+            Self::ChangeProject(change) => projects::change(transaction, by, change).await,
+            Self::SetRole { member, role } => members::set_role(transaction, by, &member, role).await,
+            Self::SetTier { member, tier } => members::set_tier(transaction, by, &member, tier).await,
+            Self::IssueToken(token) => tokens::issue(transaction, by, token).await,
+            Self::IssueOwnerToken { token, replaces } => tokens::issue_to_owner(transaction, by, token, replaces).await,
+            Self::RevokeToken(id) => tokens::revoke(transaction, by, &id).await,
+            Self::Publish(draft) => registry::publish(transaction, by, draft).await,
+            Self::Archive(kind, name) => registry::archive(transaction, by, kind, &name).await,
+            Self::Activate(kind, name) => registry::activate(transaction, by, kind, &name).await,
+        }
+    }
+}
+
+impl Member {
+    /// Carries out `command`, and gives the body of its record.
+    pub(crate) async fn command(&self, command: Command) -> Result<Value> {
+        execute(vec![(self, command)]).await
+    }
+
+    fn command_thread(&self) -> String {
+        format!("commands:{}", self.project.name())
+    }
+}
+
+/// Carries out all of `commands` or none, each as its member of one project. Gives the body of the last record.
+pub(crate) async fn execute(commands: Vec<(&Member, Command)>) -> Result<Value> {
+    commands.iter().try_for_each(|(by, command)| by.require(command.rule().1))?;
+    let first = commands.first().context("there is no command")?.0;
+    let mut transaction = first.project.begin().await?;
+    let mut body = Value::Null;
+    for (by, command) in commands {
+        body = json!({ "command": command.rule().0 });
+        let Value::Object(touched) = command.apply(&mut transaction, by).await? else {
+            anyhow::bail!("a command gave no object")
+        };
+        touched.into_iter().for_each(|(key, value)| body[key] = value);
+        transaction.append(&by.command_thread(), THREAD_KIND, &by.did, RECORD, &body, &[]).await?;
+    }
+    let committed = transaction.commit().await;
+    first.access().forget();
+    committed.map(|()| body)
+}

@@ -1,1 +1,9 @@
 //! Projects, their members and their tokens.
+
+mod members;
+mod settings;
+mod tokens;
+
+pub use members::Seat;
+pub use settings::Settings;
+pub use tokens::Token;

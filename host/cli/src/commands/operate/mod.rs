@@ -1,4 +1,13 @@
-//! The commands that manage a shared instance.
+//! The commands that manage a shared instance. Each is a call to the API, here or at `--url`.
+
+pub mod client;
+mod member;
+pub mod print;
+mod project;
+mod publish;
+mod registry;
+mod serve;
+mod token;
 
 use anyhow::Result;
 
@@ -6,10 +15,50 @@ use crate::Exit;
 use crate::session::Session;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Serve the HTTP API
+    Serve(serve::Serve),
+    /// Create, show and change projects
+    #[command(subcommand)]
+    Project(project::Project),
+    /// Issue, list and revoke tokens
+    #[command(subcommand)]
+    Token(token::Token),
+    /// List a project's members, or set a role or tier
+    Members(member::Members),
+    /// Publish an agent, building it first if need be
+    Publish(publish::Publish),
+    /// Find published agents, and manage their versions
+    Agents(registry::Agents),
+    /// Publish prompts, and manage their versions
+    Prompts(registry::Prompts),
+}
 
 impl Command {
-    pub fn execute(self, _: &Session) -> Result<Exit> {
-        match self {}
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        match self {
+            Self::Serve(command) => command.execute(session),
+            Self::Project(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Token(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Members(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Publish(command) => command.execute(session),
+            Self::Agents(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Prompts(command) => session.with_client(async |api| command.execute(api).await),
+        }
+        .map(|()| Exit::Done)
+    }
+}
+
+/// Whether a command is about the instance's own scope, and not a project's.
+#[derive(clap::Args)]
+pub struct Scope {
+    /// Use the instance's own scope, which every project sees
+    #[arg(long, global = true)]
+    instance: bool,
+}
+
+impl Scope {
+    async fn path(&self, api: &client::Client<'_>) -> Result<String> {
+        if self.instance { Ok("/v1/instance".into()) } else { api.project().await }
     }
 }

@@ -1,0 +1,146 @@
+//! The API, over HTTP or in this process, so that each command is written once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::body::{Body, to_bytes};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, Request, Response};
+use axum::{Extension, Router};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use remit_service::Instance;
+use remit_service::access::Access;
+use reqwest::{Url, redirect};
+use serde_json::Value;
+use tower::ServiceExt;
+
+use crate::session::{Session, block_on, operator_name};
+
+const TOKEN_VARIABLE: &str = "REMIT_TOKEN";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 256 << 20;
+
+pub struct Client<'a> {
+    pub session: &'a Session,
+    transport: Transport,
+}
+
+enum Transport {
+    Http {
+        client: reqwest::Client,
+        base: String,
+        token: String,
+    },
+    /// The server's own router, called as this machine's operator.
+    Local(Router),
+}
+
+impl Session {
+    /// Runs `work` against the server at `--url`, or else against this machine's own instance.
+    pub fn with_client<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        block_on(async {
+            if let Some(url) = &self.url {
+                return work(&Client { session: self, transport: Transport::http(url)? }).await;
+            }
+            let instance = Arc::new(Instance::open(self.locations.clone(), self.config()?, 1).await?);
+            let access = Access::open(instance.clone()).await?;
+            let operator = Extension(access.local_operator(&operator_name()));
+            let transport = Transport::Local(remit_server::router(access).layer(operator));
+            let answer = work(&Client { session: self, transport }).await;
+            instance.store().close().await;
+            answer
+        })
+    }
+}
+
+impl Transport {
+    fn http(url: &str) -> Result<Self> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.context("--url needs an address such as http://127.0.0.1:7878")?;
+        let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default().trim().to_owned();
+        ensure!(!token.is_empty(), "--url needs a token in {TOKEN_VARIABLE}");
+        let mut client = reqwest::Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        if url.scheme() == "http" {
+            client = client.tls_certs_only([]);
+        }
+        Ok(Self::Http { client: client.build()?, base: url.as_str().trim_end_matches('/').into(), token })
+    }
+}
+
+impl Client<'_> {
+    /// The path of the project that `--project` names, or else of the token's.
+    pub async fn project(&self) -> Result<String> {
+        match &self.session.project {
+            Some(name) => Ok(project_path(name)),
+            None => self.get("/v1/me").await?["project"].as_str().map(project_path).context("say which --project"),
+        }
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.call(Method::GET, path, &Value::Null).await
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Value> {
+        self.call(Method::POST, path, body).await
+    }
+
+    /// Sends `body`, unless it is null.
+    pub async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
+        json(self.send(method, path, "application/json", body).await?).await
+    }
+
+    /// Every item of a paged list, under those of `filters` that are set.
+    pub async fn list(&self, path: &str, filters: &[(&str, Option<&str>)]) -> Result<Vec<Value>> {
+        let (mut items, mut page) = (Vec::new(), Value::Null);
+        loop {
+            let query = filters.iter().copied().chain([("after", page["next"].as_str())]);
+            let query: Vec<_> = query.filter_map(|(name, value)| Some(format!("{name}={}", encode(value?)))).collect();
+            page = self.get(&format!("{path}?{}", query.join("&"))).await?;
+            items.append(page["items"].as_array_mut().context("the reply is not a list")?);
+            if page["next"].is_null() {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// A reply whose body has yet to be read. A problem is an error that gives its detail and code.
+    pub async fn send(&self, method: Method, path: &str, media_type: &str, body: Vec<u8>) -> Result<Response<Body>> {
+        let response = match &self.transport {
+            Transport::Http { client, base, token } => {
+                let request = client.request(method, format!("{base}{path}")).bearer_auth(token);
+                let response = request.header(CONTENT_TYPE, media_type).body(body).send().await;
+                Response::from(response.context("cannot reach the server")?).map(Body::new)
+            }
+            Transport::Local(router) => {
+                let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type);
+                router.clone().oneshot(request.body(Body::from(body))?).await?
+            }
+        };
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let problem = json(response).await.unwrap_or_default();
+        match (problem["detail"].as_str(), problem["code"].as_str()) {
+            (Some(detail), Some(code)) => bail!("{detail} ({code})"),
+            _ => bail!("the server answered {status}"),
+        }
+    }
+}
+
+pub async fn json(response: Response<Body>) -> Result<Value> {
+    let body = to_bytes(response.into_body(), MAX_REPLY_BYTES).await.context("cannot read the reply")?;
+    serde_json::from_slice(&body).context("the reply is not JSON; is --url a Remit server?")
+}
+
+/// `text` as one segment of a path, or one value of a query.
+pub fn encode(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+pub fn project_path(name: &str) -> String {
+    format!("/v1/projects/{}", encode(name))
+}

@@ -1,0 +1,70 @@
+//! `remit project`: creating projects, and what the instance's owner decides for each.
+
+use anyhow::Result;
+use axum::http::Method;
+use serde_json::json;
+
+use super::client::{Client, project_path};
+
+const PROJECTS: &str = "/v1/instance/projects";
+const FIELDS: [&str; 5] = ["name", "tier", "suspended", "created_at", "enabled"];
+
+#[derive(clap::Subcommand)]
+pub enum Project {
+    /// Create a project, with its first agents
+    Create {
+        name: String,
+        /// A tool or model route that it may use; it gets none by default
+        #[arg(long, value_name = "TOOL_OR_MODEL", value_delimiter = ',')]
+        enable: Vec<String>,
+        /// The tier of its members [default: standard]
+        #[arg(long)]
+        tier: Option<String>,
+    },
+    /// List the projects
+    List,
+    /// Show a project
+    Show { name: String },
+    /// List the changes that were made to a project, and by whom
+    History { name: String },
+    /// Let a project use tools or model routes
+    Enable(Uses),
+    /// Take tools or model routes from a project
+    Disable(Uses),
+    /// Set the tier of those members who have none of their own
+    Tier { name: String, tier: String },
+    /// Shut a project's members out
+    Suspend { name: String },
+    /// Let them back in
+    Resume { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Uses {
+    name: String,
+    #[arg(required = true, value_name = "TOOL_OR_MODEL", value_delimiter = ',')]
+    uses: Vec<String>,
+}
+
+impl Project {
+    pub async fn execute(self, api: &Client<'_>) -> Result<()> {
+        let (name, change) = match self {
+            Self::Create { name, enable, tier } => {
+                let new = json!({ "name": name, "enable": enable, "tier": tier });
+                return api.print_one(api.post(PROJECTS, &new).await?, FIELDS);
+            }
+            Self::List => return api.print_all(&api.list(PROJECTS, &[]).await?, FIELDS),
+            Self::Show { name } => return api.print_one(api.get(&project_path(&name)).await?, FIELDS),
+            Self::History { name } => {
+                let records = api.list(&format!("{}/commands", project_path(&name)), &[]).await?;
+                return api.print_all(&records, ["at", "actor", "body"]);
+            }
+            Self::Enable(Uses { name, uses }) => (name, json!({ "enable": uses })),
+            Self::Disable(Uses { name, uses }) => (name, json!({ "disable": uses })),
+            Self::Tier { name, tier } => (name, json!({ "tier": tier })),
+            Self::Suspend { name } => (name, json!({ "suspended": true })),
+            Self::Resume { name } => (name, json!({ "suspended": false })),
+        };
+        api.print_one(api.call(Method::PATCH, &project_path(&name), &change).await?, FIELDS)
+    }
+}

@@ -1,0 +1,61 @@
+//! `remit publish`: an agent, into a project's registry or the instance's.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use axum::http::Method;
+use remit_definition::{Loaded, Purpose, is_definition, read_text};
+use serde_json::{Map, json};
+
+use super::registry::FIELDS;
+use super::{Scope, client};
+use crate::session::{self, Session};
+use crate::terminal::warn;
+
+#[derive(clap::Args)]
+pub struct Publish {
+    /// A definition, the folder that holds it, or a built component
+    path: PathBuf,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Publish {
+    pub fn execute(self, session: &Session) -> Result<()> {
+        let config = session.config()?;
+        let loaded = is_definition(&self.path).then(|| session::load(&self.path, &config, Purpose::Check));
+        // The instance builds what it can, since it is its tools and prompts that a definition names.
+        let (route, media_type, body) = match loaded.transpose()?.filter(|loaded| is_text(loaded, session)) {
+            Some(loaded) => ("agents", "application/json", text_with_files(&loaded)?),
+            None => {
+                let package = session::package(&self.path, &config)?.package;
+                ("components", "application/octet-stream", package.bytes().to_vec())
+            }
+        };
+        session.with_client(async |api| {
+            let path = format!("{}/{route}", self.scope.path(api).await?);
+            let entry = client::json(api.send(Method::POST, &path, media_type, body).await?).await?;
+            entry["warnings"].as_array().into_iter().flatten().filter_map(|warning| warning.as_str()).for_each(warn);
+            api.print_one(entry, FIELDS)
+        })
+    }
+}
+
+/// Whether the definition's text and the files beside it are all that there is to this agent.
+fn is_text(loaded: &Loaded, session: &Session) -> bool {
+    let is_plain =
+        |agent: &remit_definition::Agent| agent.definition().code.is_none() && agent.manifest().opening.is_none();
+    session.tools.is_none() && loaded.agent.as_ref().is_some_and(is_plain)
+}
+
+fn text_with_files(loaded: &Loaded) -> Result<Vec<u8>> {
+    let mut files = Map::new();
+    for path in loaded.sources.iter().filter(|path| **path != loaded.path && path.is_file()) {
+        if let Ok(name) = path.strip_prefix(loaded.folder()) {
+            files.insert(name.display().to_string(), read_text(File::open(path)?)?.into());
+        }
+    }
+    let name = loaded.path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(json!({ "name": name, "text": loaded.text, "files": files }).to_string().into())
+}

@@ -1,0 +1,58 @@
+//! Authenticates a request, enters its project and checks its permission, before anything else
+//! of it is read. Handlers find the result among the request's extensions.
+
+use axum::extract::{Request, State};
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::Response;
+use percent_encoding::percent_decode_str;
+use remit_service::access::{Access, Permission, Principal, Refusal};
+
+use crate::problem::Answer;
+
+const MAX_ADDRESS_BYTES: usize = 4096;
+
+/// Who may call an operation.
+#[derive(Clone, Copy)]
+pub(crate) enum Rule {
+    /// Anyone with a token. The handler gets a `Principal`.
+    Token,
+    /// The members of the path's project who have this permission. The handler gets a `Member`.
+    Project(Permission),
+    /// The instance's owner. The handler gets a `Member` of the instance's own scope.
+    Instance,
+}
+
+pub(crate) async fn guard(
+    State((access, rule)): State<(Access, Rule)>,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let (mut parts, body) = request.into_parts();
+    let principal = match parts.extensions.remove::<Principal>() {
+        Some(principal) => principal,
+        None => access.authenticate(bearer(&parts)).await?,
+    };
+    match rule {
+        Rule::Token => drop(parts.extensions.insert(principal)),
+        Rule::Instance => drop(parts.extensions.insert(principal.enter_instance()?)),
+        Rule::Project(permission) => {
+            let name = parts.uri.path().split('/').nth(3).unwrap_or_default();
+            let member = principal.enter(&percent_decode_str(name).decode_utf8_lossy()).await?;
+            member.require(permission)?;
+            parts.extensions.insert(member);
+        }
+    }
+    let address = parts.uri.path_and_query().map_or("", |address| address.as_str());
+    if address.len() > MAX_ADDRESS_BYTES || address.contains("%00") {
+        let detail = format!("a path and its query are at most {MAX_ADDRESS_BYTES} bytes, none of them NUL");
+        return Err(Refusal::invalid("bad_address", detail).into());
+    }
+    Ok(next.run(Request::from_parts(parts, body)).await)
+}
+
+fn bearer(parts: &Parts) -> &str {
+    let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token)
+}

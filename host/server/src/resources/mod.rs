@@ -1,0 +1,41 @@
+//! The API's resources, a file for each. Their paths are relative to where the table puts them.
+
+mod agents;
+mod commands;
+mod members;
+mod projects;
+mod prompts;
+mod status;
+mod tokens;
+
+use axum::Json;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{FromRequestParts, Path};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+
+use crate::table::Table;
+
+pub(crate) fn add_all(table: &mut Table) {
+    for add in [status::add, projects::add, members::add, tokens::add, commands::add, agents::add, prompts::add] {
+        add(table);
+    }
+}
+
+/// The last parameter of the path, whatever prefix the route is under.
+struct Id(String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = PathRejection;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, PathRejection> {
+        let Path(mut parameters) = Path::<Vec<String>>::from_request_parts(parts, state).await?;
+        Ok(Self(parameters.pop().unwrap_or_default()))
+    }
+}
+
+type Created<T> = (StatusCode, Json<T>);
+
+fn created<T>(value: T) -> Created<T> {
+    (StatusCode::CREATED, Json(value))
+}

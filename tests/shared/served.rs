@@ -1,0 +1,223 @@
+//! `remit serve` on a free port, and calls to it.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::Child;
+
+use remit_build::Package;
+use remit_definition::Manifest;
+use remit_service::access::Access;
+use remit_service::{Config, Instance, Locations};
+use reqwest::header::HeaderMap;
+use tokio::runtime::Runtime;
+
+use crate::support::*;
+
+/// Two tools, a model route and a tier.
+pub const CONFIG: &str = r#"
+[tools.api]
+kind = "echo"
+operations.get = { side_effect_class = "none" }
+operations.post = { side_effect_class = "external-write", approval_tier = "none" }
+[tools.payments]
+kind = "echo"
+operations.refund = { side_effect_class = "external-write" }
+[models.default]
+api = "openai-chat"
+base_url = "http://127.0.0.1:1/v1"
+model = "none"
+[tiers.gold]
+"#;
+
+/// One `remit serve`, which ends when this is dropped.
+pub struct Node {
+    child: Child,
+    pub url: String,
+    /// The owner's token, if this node printed one.
+    pub printed: Option<String>,
+    client: reqwest::Client,
+    runtime: Runtime,
+}
+
+/// An instance with one node, and the projects `acme` and `rival`.
+pub struct Served {
+    pub node: Node,
+    pub home: Home,
+    /// The token of the instance's owner.
+    pub owner: String,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+}
+
+impl Node {
+    pub fn start(home: &Home) -> Self {
+        let mut child = home.spawn(&["serve", "--listen", "127.0.0.1:0"]);
+        let (mut errors, mut said, mut printed) = (BufReader::new(child.stderr.take().unwrap()), String::new(), None);
+        let url = loop {
+            assert!(errors.read_line(&mut said).unwrap() > 0, "the server did not start:\n{said}");
+            if let Some((_, url)) = said.split_once("Listening on ") {
+                break url.trim().to_owned();
+            }
+        };
+        if said.contains("owner's token") {
+            printed = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().map(Result::unwrap);
+        }
+        std::thread::spawn(move || errors.lines().map_while(Result::ok).for_each(|line| eprintln!("server: {line}")));
+        let client = reqwest::Client::builder().tls_certs_only([]).no_proxy().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        Self { child, url, printed, client, runtime }
+    }
+
+    /// Sends `request`, such as `GET /v1/me`. An empty token is none.
+    pub fn send(&self, token: &str, request: &str, media_type: &str, body: Vec<u8>) -> Answer {
+        let (method, path) = request.split_once(' ').unwrap();
+        let mut request = self.client.request(method.parse().unwrap(), format!("{}{path}", self.url));
+        if !token.is_empty() {
+            request = request.bearer_auth(token);
+        }
+        self.runtime.block_on(async {
+            // The pool cannot see a connection close while nothing drives it.
+            let request = request.header("content-type", media_type).header("connection", "close");
+            let response = request.body(body).send().await.unwrap();
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Answer { status, headers, text: response.text().await.unwrap() }
+        })
+    }
+
+    /// The same with a JSON body, or none where it is null.
+    pub fn call(&self, token: &str, request: &str, body: Value) -> Answer {
+        self.send(token, request, "application/json", if body.is_null() { Vec::new() } else { body.to_string().into() })
+    }
+
+    pub fn get(&self, token: &str, path: &str) -> Answer {
+        self.call(token, &format!("GET {path}"), Value::Null)
+    }
+
+    pub fn post(&self, token: &str, path: &str, body: Value) -> Answer {
+        self.call(token, &format!("POST {path}"), body)
+    }
+
+    /// Sends SIGTERM, and gives the exit status and whatever else was printed.
+    pub fn terminate(mut self) -> (Option<i32>, String) {
+        assert!(std::process::Command::new("kill").arg(self.child.id().to_string()).status().unwrap().success());
+        let mut rest = String::new();
+        self.child.stdout.take().unwrap().read_to_string(&mut rest).unwrap();
+        (self.child.wait().unwrap().code(), rest)
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        drop(self.child.kill().and_then(|()| self.child.wait()));
+    }
+}
+
+impl std::ops::Deref for Served {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.node
+    }
+}
+
+impl Served {
+    pub fn new() -> Self {
+        Self::of(Home::new(CONFIG))
+    }
+
+    pub fn of(home: Home) -> Self {
+        let node = Node::start(&home);
+        let owner = node.printed.clone().unwrap();
+        for name in ["acme", "rival"] {
+            node.post(&owner, "/v1/instance/projects", json!({ "name": name })).expect(201);
+        }
+        Self { node, home, owner }
+    }
+
+    /// Asks for a token, as the holder of `by`.
+    pub fn issue(&self, by: &str, project: &str, actor: &str, role: &str) -> Answer {
+        self.post(by, &format!("/v1/projects/{project}/tokens"), json!({ "actor": actor, "role": role }))
+    }
+
+    /// A token from the instance's owner.
+    pub fn token(&self, project: &str, actor: &str, role: &str) -> String {
+        self.issue(&self.owner, project, actor, role).field(201, "token")
+    }
+
+    /// Publishes a Markdown agent with these `keys` under `scope`, as the instance's owner.
+    pub fn publish(&self, scope: &str, id: &str, keys: &str) -> Answer {
+        let text = format!("---\n{keys}\n---\nDo the work.");
+        self.post(&self.owner, &format!("{scope}/agents"), json!({ "name": format!("{id}.agent.md"), "text": text }))
+    }
+
+    pub fn upload(&self, scope: &str, component: Vec<u8>) -> Answer {
+        self.send(&self.owner, &format!("POST {scope}/components"), "application/octet-stream", component)
+    }
+
+    pub fn prompt(&self, scope: &str, key: &str, content: &str) -> Answer {
+        self.post(&self.owner, &format!("{scope}/prompts"), json!({ "key": key, "content": content }))
+    }
+
+    /// One field of each item of a list, as the instance's owner sees it.
+    pub fn column(&self, path: &str, field: &str) -> Vec<String> {
+        let page = self.get(&self.owner, path).expect(200);
+        page["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item.pointer(&format!("/{field}")).unwrap().as_str().unwrap().into())
+            .collect()
+    }
+
+    /// The same instance, opened in this process.
+    pub async fn access(&self) -> Access {
+        let database = self.home.env.iter().find(|(name, _)| *name == "REMIT_DATABASE").map(|(_, url)| url.clone());
+        let locations = Locations { data: Some(self.home.path("data/remit")), config: None, database };
+        Access::open(Instance::open(locations, Config::default(), 1).await.unwrap().into()).await.unwrap()
+    }
+
+    /// The manifest inside the component that `name` means in `acme`.
+    pub fn manifest(&self, name: &str) -> Manifest {
+        block_on(async {
+            let member = self.access().await.local_operator("tester").enter("acme").await.unwrap();
+            let component = member.resolve_agent(name).await.unwrap().component().await.unwrap();
+            Package::read(component).unwrap().agent().manifest().clone()
+        })
+    }
+
+    /// Runs `remit` against this server.
+    pub fn remit(&self, token: &str, arguments: &[&str]) -> Output {
+        let mut command = self.home.command(env!("CARGO_BIN_EXE_remit"));
+        command.env("REMIT_TOKEN", token).args(["--url", &self.url]).args(arguments).output().unwrap().into()
+    }
+}
+
+pub const ACME: &str = "/v1/projects/acme";
+pub const RIVAL: &str = "/v1/projects/rival";
+pub const INSTANCE: &str = "/v1/instance";
+
+impl Answer {
+    #[track_caller]
+    pub fn expect(&self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{}", self.text);
+        serde_json::from_str(&self.text).unwrap()
+    }
+
+    #[track_caller]
+    pub fn field(&self, status: u16, name: &str) -> String {
+        self.expect(status)[name].as_str().unwrap().into()
+    }
+
+    /// The detail of a problem that must have this `status` and `code`.
+    #[track_caller]
+    pub fn problem(&self, status: u16, code: &str) -> String {
+        let problem = self.expect(status);
+        assert_eq!(self.headers["content-type"], "application/problem+json");
+        assert_eq!((&problem["status"], &problem["code"]), (&json!(status), &json!(code)), "{problem}");
+        problem["detail"].as_str().unwrap().into()
+    }
+}
