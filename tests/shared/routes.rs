@@ -34,7 +34,7 @@ fn ids(served: &Served) -> BTreeMap<&'static str, String> {
     BTreeMap::from([
         ("agent", served.publish(ACME, "target", "version: 1.0.0").field(201, "id")),
         ("prompt", served.prompt(ACME, "target", "Be brief.").field(201, "id")),
-        ("token", served.issue(&served.owner, "acme", "target", "read_only").field(201, "id")),
+        ("token_id", served.issue(&served.owner, "acme", "target", "read_only").field(201, "id")),
         ("member", "target".into()),
     ])
 }

@@ -29,7 +29,7 @@ async fn issue_token(member: Extension<Member>, Json(new): Json<NewToken>) -> An
 }
 
 /// Revokes a token, by its id.
-#[utoipa::path(post, path = "/tokens/{token}/revoke", responses((status = OK, body = TokenInfo)))]
+#[utoipa::path(post, path = "/tokens/{token_id}/revoke", responses((status = OK, body = TokenInfo)))]
 async fn revoke_token(member: Extension<Member>, Id(token): Id) -> Answer<Json<TokenInfo>> {
     Ok(Json(member.revoke_token(&token).await?))
 }

@@ -24,9 +24,14 @@ pub struct Publish {
 impl Publish {
     pub fn execute(self, session: &Session) -> Result<()> {
         let config = session.config()?;
-        let loaded = is_definition(&self.path).then(|| session::load(&self.path, &config, Purpose::Check));
+        let loaded =
+            is_definition(&self.path).then(|| session::load(&self.path, &config, Purpose::Check)).transpose()?;
+        // A build would also complain of the references that only the instance can resolve.
+        if let Some(faulty) = loaded.as_ref().filter(|loaded| loaded.agent.is_none()) {
+            session::agent_of(faulty)?;
+        }
         // The instance builds what it can, since it is its tools and prompts that a definition names.
-        let (route, media_type, body) = match loaded.transpose()?.filter(|loaded| is_text(loaded, session)) {
+        let (route, media_type, body) = match loaded.filter(|loaded| is_text(loaded, session)) {
             Some(loaded) => ("agents", "application/json", text_with_files(&loaded)?),
             None => {
                 let package = session::package(&self.path, &config)?.package;

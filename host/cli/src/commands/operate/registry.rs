@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use remit_definition::read_text;
 use serde_json::{Value, json};
 
@@ -91,6 +91,8 @@ impl Prompts {
 
 impl Versions {
     async fn execute(self, api: &Client<'_>, path: &str, filters: &[(&str, Option<&str>)]) -> Result<()> {
+        let is_filtered = filters.iter().any(|(_, value)| value.is_some());
+        ensure!(!is_filtered || matches!(self, Self::List), "--tag, --task and --import apply only to the list");
         let of = |name: &str, action: &str| format!("{path}/{}/{action}", encode(name));
         match self {
             Self::List => api.print_all(&api.list(path, filters).await?, FIELDS),

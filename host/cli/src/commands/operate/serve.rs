@@ -1,9 +1,11 @@
 //! `remit serve`: the HTTP API, until the process is told to stop.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
+use remit_runtime::CancellationToken;
 use remit_service::Instance;
 use remit_service::access::Access;
 use tokio::net::TcpListener;
@@ -13,6 +15,8 @@ use crate::session::Session;
 use crate::terminal::{out, print_json};
 
 const SANDBOXES: u32 = 64;
+/// How long the requests that are under way have to finish, once the process is told to stop.
+const GRACE: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -37,11 +41,18 @@ impl Serve {
             if session.json { print_json(&issued)? } else { out!("{}", issued.token) }
         }
         anstream::eprintln!("Listening on http://{}", listener.local_addr()?);
-        let stop = async move {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        };
+        let stopping = CancellationToken::new();
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, remit_server::router(access)).with_graceful_shutdown(stop).await?;
+        let server = axum::serve(listener, remit_server::router(access));
+        let stop = async {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            stopping.cancel();
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            served = server.with_graceful_shutdown(stopping.clone().cancelled_owned()) => served?,
+            () = stop => {}
+        }
         instance.store().close().await;
         Ok(())
     }
