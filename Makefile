@@ -10,7 +10,7 @@ WORK_LOOP := guest-sdk/work-loop
 BUILT_LOOP := $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_work_loop.wasm
 DEMO := $(CARGO_TARGET_DIR)/demo
 
-.PHONY: demo test lint bench work-loop remit wasm-target
+.PHONY: demo test test-postgres lint bench work-loop remit wasm-target
 
 demo: remit
 	$(AS_GUEST) $(REMIT) build example-agents/lock-audit -o $(DEMO)/lock-audit.wasm
@@ -19,7 +19,11 @@ demo: remit
 	$(REMIT) log --data $(DEMO)/data
 
 test: wasm-target
-	cargo test --locked -- $(TEST_ARGS)
+	cargo test --locked -- --skip on_postgres $(TEST_ARGS)
+
+# The same tests on a throw-away PostgreSQL, and its own. `tests/postgres.sh install` fetches one.
+test-postgres: wasm-target
+	tests/postgres.sh with cargo test --locked -- --include-ignored --skip corpus --skip real_server $(TEST_ARGS)
 
 lint: remit $(PYTHON_ENV)/installed
 	cargo fmt --check

@@ -56,6 +56,8 @@ async fn copy(from: &Path, to: &Path, transactions: usize) -> Result<f64> {
         tables.push((table, rows.iter().map(cells).collect::<Result<Vec<_>>>()?));
     }
     sqlx::raw_sql(SCHEMA).execute(&mut to).await?;
+    // Keeping track of unended runs is Remit's cost, not SQLite's.
+    sqlx::raw_sql("DROP TRIGGER runs_begin; DROP TRIGGER runs_end").execute(&mut to).await?;
     timed(async {
         for index in 0..transactions {
             let mut transaction = to.begin().await?;

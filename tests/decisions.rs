@@ -36,7 +36,11 @@ fn an_approval_is_for_one_call_and_is_not_reused_or_moved() {
 fn a_request_whose_arguments_were_changed_in_the_store_cannot_be_approved() {
     let (home, server) = counting("");
     let run = home.run(probe(json!({})), json!([{ "post": { "to": "alice" } }]));
-    home.sql("UPDATE records SET parts = CAST(replace(CAST(parts AS TEXT), 'alice', 'mallo') AS BLOB)").unwrap();
+    let changed = home.pick(
+        "CAST(replace(CAST(parts AS TEXT), 'alice', 'mallo') AS BLOB)",
+        "decode(replace(encode(parts, 'escape'), 'alice', 'mallo'), 'escape')",
+    );
+    home.sql(&format!("UPDATE records SET parts = {changed}")).unwrap();
     assert_ne!(home.remit(&["approve", run.decision()]).code, 0);
     assert!(bodies(&server).is_empty());
 }
@@ -174,7 +178,7 @@ fn sending_again_needs_the_same_people_and_a_misspelt_role_is_nobody() {
 fn a_waiting_run_whose_payloads_are_gone_can_still_be_stopped() {
     let (home, _server) = counting("");
     home.run(probe(json!({})), json!([{ "post": {} }]));
-    home.sql("UPDATE records SET parts = x''").unwrap();
+    home.sql(&format!("UPDATE records SET parts = {}", home.blob([]))).unwrap();
     assert_eq!(
         home.remit(&["kill", "--agent", "probe", "--json"]).expect(0).json()["cancelled"].as_array().unwrap().len(),
         1

@@ -37,8 +37,11 @@ fn another_process_can_read_an_intent_when_its_effect_arrives() {
 
 #[test]
 fn a_journal_that_cannot_be_written_stops_the_run_before_its_next_effect() {
-    let fill_disk = "CREATE TRIGGER is_full BEFORE INSERT ON records BEGIN SELECT RAISE(ABORT, 'disk is full'); END";
-    let (output, server) = during_an_effect(move |home| home.sql(fill_disk).unwrap());
+    let (output, server) = during_an_effect(|home| {
+        let fail =
+            home.pick("BEGIN SELECT RAISE(ABORT, 'disk is full'); END", "EXECUTE FUNCTION refuse('disk is full')");
+        home.sql(&format!("CREATE TRIGGER is_full BEFORE INSERT ON records {fail}")).unwrap();
+    });
     assert_eq!((output.code, output.stdout.as_str(), server.lines().len()), (1, "", 1));
     assert_has(output.stderr, "its journal cannot be written");
 }
@@ -65,8 +68,8 @@ fn a_killed_process_leaves_its_intent_and_an_unfinished_run() {
 }
 
 #[test]
-fn many_processes_can_share_a_new_data_directory() {
-    let home = Home::new("");
+fn many_processes_can_share_a_new_store() {
+    let home = Home::with_database("", admin_url().map(|admin| Database::copy(&admin, "template0")));
     home.write("agent.wasm", wat_agent(json!({}), "", ""));
     let children: Vec<_> = (0..20).map(|_| home.spawn(&["run", "agent.wasm"])).collect();
     children.into_iter().for_each(|child| drop(Output::from(child.wait_with_output().unwrap()).expect(0)));
@@ -75,7 +78,7 @@ fn many_processes_can_share_a_new_data_directory() {
 
 #[test]
 fn rows_are_append_only_and_tampering_is_located() {
-    let tampered = |statement| {
+    let tampered = |statement: &str| {
         let home = Home::new(ECHO_API);
         home.run(probe(json!({})), json!([{ "get": "first" }, { "get": "second" }]));
         for update in [
@@ -86,11 +89,8 @@ fn rows_are_append_only_and_tampering_is_located() {
         ] {
             assert_has(home.sql(update).unwrap_err().to_string(), "append-only");
         }
-        home.sql(
-            "DROP TRIGGER records_are_kept; DROP TRIGGER outcomes_are_append_only; DROP TRIGGER runs_are_append_only",
-        )
-        .unwrap();
-        home.sql(statement).unwrap();
+        home.drop_triggers(&["records_are_kept", "outcomes_are_append_only", "runs_are_append_only"]);
+        home.sql(&statement.replace("EMPTY", &home.blob([]))).unwrap();
         home.remit(&["log"])
     };
     assert_has(tampered("DELETE FROM records WHERE clock = 1").expect(1).stderr, "record 1 is missing");
@@ -103,7 +103,7 @@ fn rows_are_append_only_and_tampering_is_located() {
         tampered("UPDATE outcomes SET outcome = 'failed'").expect(1).stderr,
         "record 3 disagrees with the run's row",
     );
-    let erased = tampered("UPDATE records SET parts = x'' WHERE clock = 1").expect(0).stdout;
+    let erased = tampered("UPDATE records SET parts = EMPTY WHERE clock = 1").expect(0).stdout;
     assert_has(&erased, "(erased)");
     assert_has(&erased, "chain intact and sealed");
 }
@@ -112,6 +112,7 @@ fn rows_are_append_only_and_tampering_is_located() {
 fn a_store_from_a_newer_remit_is_left_alone() {
     let home = Home::new("");
     home.run(wat_agent(json!({}), "", ""), json!({}));
-    home.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'future', 0, true, x'', 0)").unwrap();
+    let future = "SELECT 9999, 'future', installed_on, success, checksum, 0 FROM _sqlx_migrations WHERE version = 1";
+    home.sql(&format!("INSERT INTO _sqlx_migrations {future}")).unwrap();
     assert_has(home.remit(&["runs"]).refusal(), "upgrade Remit");
 }

@@ -120,7 +120,7 @@ fn every_attempt_is_a_ledger_row_with_its_own_durable_reservation() {
         [json!([1, "http_429", 0, "fixed"]), json!([1, "no_reply", 8192, "fixed"]), json!([1, null, 10, "fixed"])]
     );
     assert_eq!(run.of_kind("core.call.intent.v1").len(), 3);
-    let three_rows = "CREATE TEMP TABLE expected (n CHECK (n = 3)); INSERT INTO expected
+    let three_rows = "CREATE TEMP TABLE expected (n BIGINT CHECK (n = 3)); INSERT INTO expected
         SELECT count(*) FROM ledger WHERE agent = 'a' AND model = 'default-model' AND routing_mode = 'fixed' AND complexity_score BETWEEN 0.01 AND 1";
     home.sql(three_rows).unwrap();
 }

@@ -20,7 +20,7 @@ fn three_runs() -> (Home, [String; 3]) {
         "records_are_kept",
         "log_is_kept",
     ];
-    triggers.iter().for_each(|trigger| home.sql(&format!("DROP TRIGGER {trigger}")).unwrap());
+    home.drop_triggers(&triggers);
     (home, runs)
 }
 
@@ -55,7 +55,7 @@ fn records_of(home: &Home, run: &str) -> Vec<Record> {
 }
 
 fn put(home: &Home, run: &str, records: &[Record]) {
-    let blob = |bytes: &[u8]| format!("x'{}'", const_hex::encode(bytes));
+    let blob = |bytes: &[u8]| home.blob(bytes);
     let rows = records.iter().map(|Record { id, clock, parent, actor, kind, at, body, parts, .. }| {
         let parent = parent.map_or("NULL".into(), |parent| blob(&parent.0));
         format!(
@@ -119,7 +119,8 @@ fn a_checkpoint_kept_elsewhere_shows_a_store_that_was_rolled_back() {
     home.write("late.json", home.remit(&["checkpoint"]).expect(0).stdout);
     home.remit(&["verify", "--checkpoint", "early.json"]).expect(0);
     remove(&home, run.id());
-    home.sql("DELETE FROM log WHERE position = 3; REPLACE INTO checkpoint SELECT * FROM saved").unwrap();
+    home.sql("DELETE FROM log WHERE position = 3; DELETE FROM checkpoint; INSERT INTO checkpoint SELECT * FROM saved")
+        .unwrap();
     assert_has(
         home.remit(&["verify", "--checkpoint", "late.json"]).expect(1).stdout,
         "does not begin with the 4 entries",
@@ -130,8 +131,8 @@ fn a_checkpoint_kept_elsewhere_shows_a_store_that_was_rolled_back() {
 fn a_swapped_component_is_detected_even_where_the_run_is_made_to_name_it() {
     let (home, [_, run, _]) = three_runs();
     let (real, other) = (Digest::of(&probe(json!({}))), wat_agent(json!({}), "", ""));
-    let (digest, hex) = (Digest::of(&other), const_hex::encode(&other));
-    home.sql(&format!("UPDATE components SET bytes = x'{hex}'")).unwrap();
+    let digest = Digest::of(&other);
+    home.sql(&format!("UPDATE components SET bytes = {}", home.blob(&other))).unwrap();
     assert_has(home.remit(&["verify"]).expect(1).stdout, &format!("{real} has been replaced"));
     assert_has(home.remit(&["verify", &run]).expect(1).stdout, "names another component");
 
@@ -139,11 +140,8 @@ fn a_swapped_component_is_detected_even_where_the_run_is_made_to_name_it() {
     records[0].body = records[0].body.replace(&real.to_string(), &digest.to_string());
     rehash(&mut records);
     put(&home, &run, &records);
-    home.sql(&format!(
-        "UPDATE components SET digest = x'{0}'; UPDATE runs SET digest = x'{0}'",
-        const_hex::encode(digest.0)
-    ))
-    .unwrap();
+    home.sql(&format!("UPDATE components SET digest = {0}; UPDATE runs SET digest = {0}", home.blob(digest.0)))
+        .unwrap();
     assert_has(home.remit(&["verify", &run]).expect(1).stdout, "not the ones that were signed");
 }
 
@@ -160,7 +158,7 @@ fn export(header: &str, records: &[Record]) -> String {
 
 #[test]
 fn an_export_verifies_and_replays_elsewhere_and_only_under_the_given_key() {
-    let ((home, [_, run, _]), elsewhere) = (three_runs(), Home::new(""));
+    let ((home, [_, run, _]), elsewhere) = (three_runs(), Home::with_database("", None));
     home.remit(&["export", &run, "-o", "run.jsonl"]).expect(0);
     let (file, key, original) = (home.read("run.jsonl"), home.remit(&["key"]).stdout, records_of(&home, &run));
     let header = file.lines().next().unwrap();
@@ -206,7 +204,8 @@ fn a_key_from_the_environment_signs_and_is_not_stored() {
     home.env.push(("REMIT_SIGNING_KEY", "ab".repeat(32)));
     home.run(wat_agent(json!({}), "", ""), json!({}));
     let key: remit_journal::proof::Key = "ab".repeat(32).parse().unwrap();
-    home.env.clear();
+    // A database is opened only with its key.
+    home.env.truncate(home.pick(0, 1));
     home.remit(&["verify", "--key", &key.public().to_string()]).expect(0);
     assert!(!home.stored_bytes().contains(&"ab".repeat(32)));
 }
@@ -216,6 +215,7 @@ fn a_later_run_does_not_vouch_for_a_forged_checkpoint_but_a_key_can_be_changed()
     let (mut home, _) = three_runs();
     let old = home.remit(&["key"]).stdout;
     home.env.push(("REMIT_SIGNING_KEY", "ab".repeat(32)));
+    home.env.extend(home.pick(None, Some(("REMIT_REPLACES_KEY", old.clone()))));
     home.run(probe(json!({})), json!([]));
     home.remit(&["verify", "--key", &old, "--key", &home.remit(&["key"]).stdout]).expect(0);
 
@@ -241,7 +241,7 @@ fn an_approval_written_into_the_store_is_not_acted_on() {
     };
     records.push(forged);
     rehash(&mut records);
-    home.sql("DROP TRIGGER records_are_kept").unwrap();
+    home.drop_triggers(&["records_are_kept", "outcomes_are_append_only"]);
     put(&home, run.id(), &records);
     for command in ["resume", "cancel"] {
         assert_has(home.remit(&[command, "last"]).refusal(), "not as this instance signed it");

@@ -1,11 +1,13 @@
 //! What tests share: a throw-away instance, real guests and a scripted server.
 
+mod database;
 mod guests;
 mod home;
 mod model;
 mod run;
 mod server;
 
+pub use database::{Database, SHARED_KEY, admin_url};
 pub use guests::{built, probe, repository, wat_agent, wat_component};
 pub use home::{ECHO_API, Home, Output};
 pub use model::{calls, chat, says};

@@ -6,7 +6,7 @@ use std::time::Instant;
 use remit_build::Package;
 use remit_journal::Outcome;
 use remit_runtime::Admitted;
-use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Locations, Options};
+use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Options};
 use serde_json::{Value, json};
 
 use super::{Home, Output, built};
@@ -62,11 +62,7 @@ impl Home {
     /// Both runs share one instance and one thread. The well-behaved one must complete.
     pub fn run_beside_as(&self, caller: Caller, component: Vec<u8>, input: Value) -> Run {
         let (envelope, neighbour) = block_on(async {
-            let locations = Locations {
-                config: Some(self.path("config/remit/remit.toml")),
-                data: Some(self.path("data/remit")),
-                database: None,
-            };
+            let locations = self.locations();
             let instance = Instance::open(locations.clone(), Config::load(&locations).unwrap(), 2).await.unwrap();
             let project = instance.store().project(LOCAL_PROJECT);
             let prepare = async |component, input: Value, context: Value| {

@@ -2,20 +2,23 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use remit_journal::proof::{Key, PublicKey};
+use remit_journal::proof::{BadKey, Key, PublicKey};
 
 /// Holds the signing key, where it is not to be kept on disk.
 pub(crate) const KEY_VARIABLE: &str = "REMIT_SIGNING_KEY";
+/// Holds the public key that a database's signing key is to replace.
+const REPLACES_VARIABLE: &str = "REMIT_REPLACES_KEY";
 const KEY_FILE: &str = "signing.key";
 
+fn variable<T: FromStr<Err = BadKey>>(name: &'static str) -> Result<Option<T>> {
+    std::env::var(name).ok().filter(|text| !text.is_empty()).map(|text| text.parse().context(name)).transpose()
+}
+
 fn from_environment() -> Result<Option<Key>> {
-    std::env::var(KEY_VARIABLE)
-        .ok()
-        .filter(|text| !text.is_empty())
-        .map(|text| text.parse().context(KEY_VARIABLE))
-        .transpose()
+    variable(KEY_VARIABLE)
 }
 
 fn from_file(data: &Path) -> Result<Option<Key>> {
@@ -37,7 +40,18 @@ pub(crate) fn signing_key(data: &Path) -> Result<Key> {
     from_file(data)?.context("cannot write the signing key")
 }
 
-/// The keys that this instance signs with, the one in use first. Makes none.
+/// The key of a database that nodes share, and the one that it replaces, if any.
+pub(crate) fn shared_key() -> Result<(Key, Option<PublicKey>)> {
+    let missing = || {
+        format!(
+            "--database needs {KEY_VARIABLE}, the same on every node; make one with `openssl rand -hex 32`, and keep it secret"
+        )
+    };
+    Ok((from_environment()?.with_context(missing)?, variable(REPLACES_VARIABLE)?))
+}
+
+/// The keys that this instance signs with, the one in use first, and the one that it replaces. Makes none.
 pub fn public_keys(data: &Path) -> Result<Vec<PublicKey>> {
-    Ok([from_environment()?, from_file(data)?].into_iter().flatten().map(|key| key.public()).collect())
+    let own = [from_environment()?, from_file(data)?].into_iter().flatten().map(|key| key.public());
+    Ok(own.chain(variable(REPLACES_VARIABLE)?).collect())
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use remit_store::Store;
 
-use crate::keys::signing_key;
+use crate::keys::{shared_key, signing_key};
 
 const DATABASE: &str = "remit.db";
 
@@ -45,14 +45,24 @@ impl Locations {
         defaults.chain(self.config.clone()).chain(self.data.clone()).collect()
     }
 
+    /// An empty variable counts as unset.
+    fn database_url(&self) -> Option<&str> {
+        self.database.as_deref().filter(|url| !url.trim().is_empty())
+    }
+
     /// Opens the store, creating it if need be.
     pub(crate) async fn create_store(&self) -> Result<Store> {
+        if let Some(url) = self.database_url() {
+            let (key, replaces) = shared_key()?;
+            return Store::connect(url, key, replaces).await;
+        }
         let data = self.data_dir()?;
         Store::open(&data.join(DATABASE), signing_key(&data)?).await
     }
 
     /// Opens the store alone, for reading. `None` where nothing has run yet.
     pub async fn open_store(&self) -> Result<Option<Store>> {
-        Ok(if self.data_dir()?.join(DATABASE).exists() { Some(self.create_store().await?) } else { None })
+        let exists = self.database_url().is_some() || self.data_dir()?.join(DATABASE).exists();
+        Ok(if exists { Some(self.create_store().await?) } else { None })
     }
 }

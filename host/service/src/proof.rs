@@ -1,4 +1,4 @@
-//! Verifies the whole store: the log, every run's chain and rows, and every component.
+//! Verifies the whole store: the log, every run's chain and rows, every other thread's chain, and every component.
 
 use anyhow::{Result, ensure};
 use remit_journal::proof::{Checkpoint, Head, PublicKey};
@@ -146,9 +146,6 @@ impl Records {
 
 async fn verify_runs(snapshot: &mut Snapshot, report: &mut Report) -> Result<()> {
     let (mut records, mut after) = (Records::default(), String::new());
-    let orphan = |report: &mut Report, record: &Record| {
-        report.fault(format!("{}: record {} belongs to no run", record.thread, record.clock))
-    };
     while let page = snapshot.runs(&after).await?
         && !page.is_empty()
     {
@@ -156,7 +153,7 @@ async fn verify_runs(snapshot: &mut Snapshot, report: &mut Report) -> Result<()>
             let (mut reader, mut verdict, mut last) = (Reader::default(), Ok(()), None);
             while let Some(record) = records.next(snapshot, Some(&run.run)).await? {
                 if *record.thread != run.run {
-                    orphan(report, &record);
+                    verify_thread(snapshot, &mut records, record, report).await?;
                     continue;
                 }
                 let is_moved =
@@ -184,7 +181,34 @@ async fn verify_runs(snapshot: &mut Snapshot, report: &mut Report) -> Result<()>
         }
     }
     while let Some(record) = records.next(snapshot, None).await? {
-        orphan(report, &record);
+        verify_thread(snapshot, &mut records, record, report).await?;
+    }
+    Ok(())
+}
+
+/// Verifies the thread that starts with `first` and is no run's. Each of its records was signed.
+async fn verify_thread(
+    snapshot: &mut Snapshot,
+    records: &mut Records,
+    first: Record,
+    report: &mut Report,
+) -> Result<()> {
+    let thread = first.thread.clone();
+    let Some(signed_clock) = snapshot.thread(&thread).await? else {
+        report.fault(format!("{thread}: record {} belongs to no run", first.clock));
+        return Ok(());
+    };
+    let (mut reader, mut verdict, mut last, mut next) = (Reader::default(), Ok(()), None, Some(first));
+    while let Some(record) = next {
+        verdict = verdict.and_then(|()| reader.push(&record).map(drop));
+        last = Some(record.clock);
+        report.records += 1;
+        next = records.next(snapshot, Some(&thread)).await?;
+    }
+    if let Err(broken) = verdict {
+        report.fault(format!("{thread}: {broken}"));
+    } else if signed_clock != last {
+        report.fault(format!("{thread}: its last record is not in the signed log"));
     }
     Ok(())
 }

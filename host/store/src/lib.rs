@@ -3,16 +3,18 @@
 //! Data is reached only through a [`Project`], so no query can forget its scope.
 
 pub mod access;
-mod insert;
 mod log;
 pub mod memory;
+mod migrate;
 mod open;
 mod ownership;
+mod postgres;
 mod project;
 mod query;
 pub mod registry;
 mod runs;
 mod snapshot;
+mod sqlite;
 mod threads;
 mod transaction;
 mod value;

@@ -6,6 +6,7 @@ use anyhow::Result;
 use remit_journal::proof::{Checkpoint, Entry, Head, Key};
 use remit_journal::{Digest, Record};
 
+use crate::postgres;
 use crate::project::Project;
 use crate::query::{Begun, Row};
 
@@ -24,7 +25,7 @@ impl Mark {
 
 /// Extends the log with the instance's key.
 pub(crate) struct Signer {
-    key: Key,
+    pub key: Key,
     /// Spares checking whose the latest checkpoint is, where it is this one.
     last_signed: Mutex<Option<Checkpoint>>,
 }
@@ -58,15 +59,16 @@ pub(crate) async fn enter(begun: &mut Begun, signer: &Signer, marks: &[Mark]) ->
     if marks.is_empty() {
         return Ok(());
     }
-    let latest = begun.query(begun.pick("SELECT * FROM checkpoint", "SELECT * FROM lock_log($1)"));
-    let latest = latest.bind(signer.key.public().to_string()).map(checkpoint).await?.pop();
+    if let Begun::Postgres(begun) = begun {
+        return postgres::enter(begun, signer, marks).await;
+    }
+    let latest = begun.query("SELECT * FROM checkpoint").map(checkpoint).await?.pop();
     let (entries, Checkpoint { head, signature }) = signer.sign(latest, marks);
     for Entry { after, run, clock, record, signature } in entries {
         let insert = begun.query("INSERT INTO log VALUES ($1, $2, $3, $4, $5, $6)").bind(after.size as i64);
         insert.bind(after.hash).bind(run).bind(clock as i64).bind(record).bind(signature.as_slice()).run().await?;
     }
-    let replace = "INSERT INTO checkpoint VALUES (1, $1, $2, $3) \
-        ON CONFLICT (one) DO UPDATE SET size = $1, hash = $2, signature = $3";
+    let replace = "REPLACE INTO checkpoint VALUES (1, $1, $2, $3)";
     begun.query(replace).bind(head.size as i64).bind(head.hash).bind(signature.as_slice()).run().await.map(drop)
 }
 

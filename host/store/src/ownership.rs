@@ -1,48 +1,27 @@
 //! Which process may append to a run, and the switches that stop runs.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use remit_journal::Time;
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
 use crate::open::Store;
+use crate::postgres::SessionLock;
 use crate::project::Project;
-use crate::query::Row;
+use crate::query::{Dialect, Row};
 use crate::runs::{Run, run};
+use crate::sqlite::LockFile;
 
 /// The owner of a run that was let go of. A run with no owner at all waits for a person.
 const NOBODY: &str = "";
 
-/// A file that this process keeps locked. The system unlocks it when the process dies, however that happens.
+/// This process, as the owner of runs.
 #[derive(Debug)]
 pub(crate) struct Owner {
-    folder: PathBuf,
-    pub name: String,
-    _file: NamedTempFile,
-}
-
-impl Owner {
-    pub fn new(folder: &Path) -> Result<Self> {
-        std::fs::create_dir_all(folder)?;
-        let file = tempfile::Builder::new().prefix("").rand_bytes(20).tempfile_in(folder)?;
-        file.as_file().lock()?;
-        Ok(Self {
-            folder: folder.into(),
-            name: file.path().file_name().unwrap_or_default().display().to_string(),
-            _file: file,
-        })
-    }
-
-    fn is_alive(&self, name: &str) -> bool {
-        let path = self.folder.join(Path::new(name).file_name().unwrap_or_default());
-        match File::open(&path) {
-            Ok(file) => file.try_lock_shared().map(|()| std::fs::remove_file(path)).is_err(),
-            Err(error) => error.kind() != std::io::ErrorKind::NotFound,
-        }
-    }
+    pub name: Arc<str>,
+    /// Shows the others that it lives.
+    pub lock: Dialect<LockFile, SessionLock>,
 }
 
 /// An order to stop.
@@ -60,15 +39,24 @@ pub struct Switch {
 
 impl Store {
     fn is_running(&self, run: &Run) -> bool {
-        let is_alive = |owner: &str| owner != NOBODY && self.owner.is_alive(owner);
-        run.end.is_none() && (run.is_held || run.owner.as_deref().is_some_and(is_alive))
+        let is_alive = |owner: &str| match &self.owner.lock {
+            _ if *owner == *self.owner.name => true,
+            Dialect::Sqlite(file) => owner != NOBODY && file.is_alive(owner),
+            Dialect::Postgres(_) => run.is_held,
+        };
+        run.end.is_none() && run.owner.as_deref().is_some_and(is_alive)
     }
 
     /// The runs of all projects that have not ended, do not wait for a person and are held by no live
     /// process, oldest first, each with its project's name.
     pub async fn abandoned(&self) -> Result<Vec<(String, Run)>> {
+        // A restart frees every lock, and the live nodes need a moment to take theirs again.
+        let has_just_started = "SELECT 1 WHERE now() < pg_postmaster_start_time() + interval '5 seconds'";
+        if self.pick(false, true) && self.query(has_just_started).one().await?.is_some() {
+            return Ok(Vec::new());
+        }
         let query = "SELECT * FROM run_states WHERE id IN (SELECT run FROM unended) \
-            AND outcome IS NULL AND owner != $1 AND NOT is_held ORDER BY id";
+            AND outcome IS NULL AND owner != $1 ORDER BY id";
         let mut found =
             self.query(query).bind(&self.owner.name).map(|row| Ok((row.get("project")?, run(row)?))).await?;
         found.retain(|(_, run)| !self.is_running(run));

@@ -73,7 +73,10 @@ impl Project {
     /// Drops the copies in which erased bytes would linger: SQLite's write-ahead log, or PostgreSQL's dead rows.
     pub async fn purge(&self) -> Result<()> {
         self.store
-            .query(self.pick("PRAGMA wal_checkpoint(TRUNCATE)", "VACUUM (SKIP_LOCKED, TRUNCATE false) records"))
+            .query(self.pick(
+                "PRAGMA wal_checkpoint(TRUNCATE)",
+                "VACUUM (SKIP_LOCKED, INDEX_CLEANUP off, TRUNCATE false) records",
+            ))
             .run()
             .await
             .map(drop)

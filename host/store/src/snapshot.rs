@@ -72,7 +72,8 @@ impl Snapshot {
 
     /// If `id` is a thread that is not a run, the clock of the last record that the log has for it, if any.
     pub async fn thread(&mut self, id: &str) -> Result<Option<Option<u64>>> {
-        let query = "SELECT (SELECT max(clock) FROM log WHERE run = id) AS signed_clock FROM threads WHERE id = $1";
+        let query = "SELECT (SELECT max(clock) FROM log WHERE run = id) AS signed_clock FROM threads \
+            WHERE id = $1 AND substr(id, 1, 4) != 'run_'";
         Ok(self.0.query(query).bind(id).map(|row| row.get("signed_clock")).await?.pop())
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::log::{self, Mark};
@@ -12,6 +12,11 @@ use crate::query::{Begun, Query};
 
 /// How long anything waits for a lock, a connection or a database that is down.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The database was out of reach for that long. Whatever else is waiting need not try.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("the store is unavailable: {0}")]
+pub(crate) struct Unavailable(pub String);
 
 /// Admits transactions in order, and few enough that those waiting for a lock leave connections for reading.
 #[derive(Debug, Clone)]
@@ -26,7 +31,8 @@ impl Turns {
         if let Ok(turn) = self.0.clone().try_acquire_owned() {
             return Ok(turn);
         }
-        Ok(tokio::time::timeout(PATIENCE, self.0.clone().acquire_owned()).await.context("the store is busy")??)
+        let turn = tokio::time::timeout(PATIENCE, self.0.clone().acquire_owned()).await;
+        Ok(turn.map_err(|_| Unavailable("other transactions hold it".into()))??)
     }
 }
 

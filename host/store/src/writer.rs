@@ -3,13 +3,16 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
-use remit_journal::Commit;
-use sqlx::pool::PoolConnection;
-use sqlx::{Sqlite, SqlitePool};
+use remit_journal::{Closing, Commit, RunEnd};
+use sqlx::pool::CloseEvent;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::insert;
-use crate::log::{self, Mark, Signer};
+use crate::log::Mark;
+use crate::query::{Dialect, on_both};
+use crate::transaction::Unavailable;
+use crate::{postgres, sqlite};
+
+type Scribe = Dialect<sqlite::Scribe, postgres::Scribe>;
 
 const MAX_GROUP: usize = 1024;
 
@@ -30,6 +33,22 @@ pub(crate) struct Pending {
     done: oneshot::Sender<Result<(Commit, bool)>>,
 }
 
+impl Pending {
+    /// Its run's outcome row, if it ends the run.
+    pub fn end(&self) -> Option<&RunEnd> {
+        match &self.commit.closing {
+            Some(Closing::End(end)) => Some(end),
+            _ => None,
+        }
+    }
+}
+
+/// The records of `group` that go in the signed log.
+pub(crate) fn marks(group: &[Pending]) -> Vec<Mark> {
+    let due = group.iter().map(|pending| &pending.commit).filter(|commit| commit.needs_signature());
+    due.filter_map(|commit| commit.records.last()).map(Mark::of).collect()
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Writer {
     /// A run has one commit outstanding at a time, so the runs bound this queue.
@@ -38,12 +57,11 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub async fn spawn(pool: SqlitePool, signer: Arc<Signer>, owner: Arc<str>) -> Result<Self> {
-        let connection = pool.acquire().await?;
+    pub fn spawn(scribe: Scribe, closing: CloseEvent) -> Self {
         let (queue, waiting) = mpsc::unbounded_channel();
         let stats = Arc::<Mutex<CommitStats>>::default();
-        tokio::spawn(serve(pool, Scribe { connection, signer, owner, stats: stats.clone() }, waiting));
-        Ok(Self { queue, stats })
+        tokio::spawn(serve(scribe, closing, waiting, stats.clone()));
+        Self { queue, stats }
     }
 
     /// Queues `commit` at once. The future only reports how it went.
@@ -58,58 +76,35 @@ impl Writer {
     }
 }
 
-struct Scribe {
-    connection: PoolConnection<Sqlite>,
-    signer: Arc<Signer>,
-    owner: Arc<str>,
+async fn serve(
+    mut scribe: Scribe,
+    mut closing: CloseEvent,
+    mut waiting: mpsc::UnboundedReceiver<Pending>,
     stats: Arc<Mutex<CommitStats>>,
-}
-
-async fn serve(pool: SqlitePool, mut scribe: Scribe, mut waiting: mpsc::UnboundedReceiver<Pending>) {
-    let (mut group, mut closing) = (Vec::new(), pool.close_event());
+) {
+    let mut group = Vec::new();
     while closing.do_until(waiting.recv_many(&mut group, MAX_GROUP)).await.is_ok_and(|count| count > 0) {
-        let together = scribe.write(&group).await;
+        let mut together = write(&mut scribe, &group, &stats).await;
         let is_alone = group.len() == 1;
         for pending in group.drain(..) {
             let written = match &together {
                 Ok(is_any_switch_on) => Ok(*is_any_switch_on),
-                Err(error) if is_alone => Err(anyhow!("{error}")),
+                Err(error) if is_alone || error.is::<Unavailable>() => Err(anyhow!("{error}")),
                 // One run's fault, such as a lost epoch, must not stop the others.
-                Err(_) => scribe.write(std::slice::from_ref(&pending)).await,
+                Err(_) => write(&mut scribe, std::slice::from_ref(&pending), &stats).await,
             };
+            if let Some(unavailable) = written.as_ref().err().and_then(|error| error.downcast_ref::<Unavailable>()) {
+                together = Err(unavailable.clone().into());
+            }
             drop(pending.done.send(written.map(|is_any_switch_on| (pending.commit, is_any_switch_on))));
         }
     }
 }
 
-impl Scribe {
-    /// Writes `group` in one transaction, or none of it.
-    async fn write(&mut self, group: &[Pending]) -> Result<bool> {
-        let written = self.transact(group).await;
-        if written.is_ok() {
-            let mut stats = self.stats.lock().expect("counting does not panic");
-            stats.transactions += 1;
-            stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();
-        } else {
-            // Fails where SQLite has rolled back already.
-            drop(sqlx::query("ROLLBACK").execute(&mut *self.connection).await);
-        }
-        written
-    }
-
-    async fn transact(&mut self, group: &[Pending]) -> Result<bool> {
-        let due = group.iter().map(|pending| &pending.commit).filter(|commit| commit.needs_signature());
-        let last_records: Vec<_> = due.filter_map(|commit| commit.records.last()).map(Mark::of).collect();
-        let mut signed = None;
-        if !last_records.is_empty() {
-            let latest =
-                sqlx::query("BEGIN IMMEDIATE; SELECT * FROM checkpoint").fetch_all(&mut *self.connection).await?.pop();
-            signed = Some(self.signer.sign(latest.map(|row| log::checkpoint(&row.into())).transpose()?, &last_records));
-        }
-        let mut switches = Vec::new();
-        for mut query in insert::transaction(group, &self.owner, signed) {
-            switches = query.build().fetch_all(&mut *self.connection).await?;
-        }
-        Ok(!switches.is_empty())
-    }
+async fn write(scribe: &mut Scribe, group: &[Pending], stats: &Mutex<CommitStats>) -> Result<bool> {
+    let is_any_switch_on = on_both!(scribe, scribe => scribe.write(group).await)?;
+    let mut stats = stats.lock().expect("counting does not panic");
+    stats.transactions += 1;
+    stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();
+    Ok(is_any_switch_on)
 }

@@ -28,13 +28,8 @@ pub(crate) fn transaction(
     begin.push_bind(serde_json::to_string(&claims).expect("names serialise")).push("); ");
     let mut statements = Statements { next: begin, done: Vec::new() };
 
-    let ends: Vec<_> = group
-        .iter()
-        .filter_map(|pending| match &pending.commit.closing {
-            Some(Closing::End(end)) => Some((&pending.commit.run, end)),
-            _ => None,
-        })
-        .collect();
+    // Before the runs, so that one which ends at once is never entered as unended.
+    let ends: Vec<_> = group.iter().filter_map(|pending| Some((&pending.commit.run, pending.end()?))).collect();
     let table =
         "outcomes (run, outcome, reason, budget_kind, budget_key, tokens, usd, fuel, wall_ms, calls, head, ended_at)";
     insert(&mut statements, table, &ends, |mut row, (run, end)| {

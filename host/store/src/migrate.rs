@@ -1,0 +1,33 @@
+//! Brings a database's schema up to date.
+
+use anyhow::{Result, bail};
+use sqlx::SqlStr;
+use sqlx::migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator};
+
+use crate::query::Dialect;
+
+/// A migration's name, and its text for SQLite and for PostgreSQL.
+macro_rules! migration {
+    ($name:literal) => {
+        (
+            $name,
+            include_str!(concat!("../../../migrations/sqlite/", $name, ".sql")),
+            include_str!(concat!("../../../migrations/postgres/", $name, ".sql")),
+        )
+    };
+}
+
+const MIGRATIONS: &[(&str, &str, &str)] =
+    &[migration!("0001_journal"), migration!("0002_threads"), migration!("0003_memory"), migration!("0004_access")];
+
+/// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.
+pub(crate) async fn migrate(connection: &mut impl Migrate, dialect: Dialect<(), ()>) -> Result<()> {
+    let migrations = (1..).zip(MIGRATIONS).map(|(version, &(name, sqlite, postgres))| {
+        let sql = SqlStr::from_static(dialect.pick(sqlite, postgres));
+        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+    });
+    match Migrator::with_migrations(migrations.collect()).run_direct(None, connection, false).await {
+        Err(MigrateError::VersionMissing(_)) => bail!("a newer Remit has written to it; upgrade Remit"),
+        migrated => Ok(migrated?),
+    }
+}
