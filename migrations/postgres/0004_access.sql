@@ -49,10 +49,7 @@ CREATE TABLE entries (
     UNIQUE (project, kind, key, version)
 );
 
-CREATE FUNCTION keep_entry() RETURNS trigger LANGUAGE plpgsql
-AS $$ BEGIN RAISE EXCEPTION 'published versions do not change'; END $$;
-
-CREATE TRIGGER entries_are_append_only BEFORE UPDATE ON entries FOR EACH ROW EXECUTE FUNCTION keep_entry();
+CREATE TRIGGER entries_are_append_only BEFORE UPDATE ON entries EXECUTE FUNCTION refuse('published versions do not change');
 
 CREATE TABLE active_entries (
     project TEXT COLLATE "C" NOT NULL,

@@ -25,6 +25,7 @@ fn one_version_of_a_key_is_active_and_none_is_lost() {
     assert_eq!(served.post(&served.owner, &format!("{buyer}/archive"), Value::Null).field(200, "id"), old);
     served.issue(&served.owner, "acme", "agent:buyer", "operator").problem(404, "agent_not_found");
     assert_eq!(served.column(&history, "status"), ["archived", "archived"]);
+    assert_has(served.home.sql("UPDATE entries SET about = ''").unwrap_err().to_string(), "do not change");
 }
 
 #[test]

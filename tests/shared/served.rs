@@ -6,7 +6,7 @@ use std::process::Child;
 use remit_build::Package;
 use remit_definition::Manifest;
 use remit_service::access::Access;
-use remit_service::{Config, Instance, Locations};
+use remit_service::{Config, Instance};
 use reqwest::header::HeaderMap;
 use tokio::runtime::Runtime;
 
@@ -175,9 +175,7 @@ impl Served {
 
     /// The same instance, opened in this process.
     pub async fn access(&self) -> Access {
-        let database = self.home.env.iter().find(|(name, _)| *name == "REMIT_DATABASE").map(|(_, url)| url.clone());
-        let locations = Locations { data: Some(self.home.path("data/remit")), config: None, database };
-        Access::open(Instance::open(locations, Config::default(), 1).await.unwrap().into()).await.unwrap()
+        Access::open(Instance::open(self.home.locations(), Config::default(), 1).await.unwrap().into()).await.unwrap()
     }
 
     /// The manifest inside the component that `name` means in `acme`.

@@ -24,6 +24,22 @@ fn the_owners_token_is_printed_once_and_replaced_from_the_machine() {
 }
 
 #[test]
+fn nodes_that_start_together_print_one_token_and_seed_once() {
+    let home = Home::new("");
+    let nodes = std::thread::scope(|scope| {
+        [(); 3].map(|()| scope.spawn(|| Node::start(&home))).map(|node| node.join().unwrap())
+    });
+    let printed: Vec<_> = nodes.iter().filter_map(|node| node.printed.as_ref()).collect();
+    assert_eq!(printed.len(), 1);
+    for node in &nodes {
+        let commands = node.get(printed[0], &format!("{INSTANCE}/commands")).expect(200);
+        let names: Vec<_> =
+            commands["items"].as_array().unwrap().iter().map(|record| &record["body"]["command"]).collect();
+        assert_eq!(names, ["create_project", "publish_agent_definition", "issue_owner_token"]);
+    }
+}
+
+#[test]
 fn a_secret_is_neither_stored_nor_listed_nor_recorded() {
     let served = Served::new();
     let issued = served.issue(&served.owner, "acme", " Ada ", "admin");
