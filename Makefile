@@ -5,12 +5,13 @@ REMIT := $(CARGO_TARGET_DIR)/debug/remit
 PYTHON_ENV := $(CARGO_TARGET_DIR)/peers
 # Agents are Cargo projects of their own. One target directory lets them share dependencies.
 AS_GUEST := CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/guests
-GUESTS := $(dir $(wildcard example-agents/*/Cargo.toml tests/guests/*/Cargo.toml))
+CURATOR := guest-sdk/curator
+GUESTS := $(dir $(wildcard $(CURATOR)/Cargo.toml example-agents/*/Cargo.toml tests/guests/*/Cargo.toml))
 WORK_LOOP := guest-sdk/work-loop
 BUILT_LOOP := $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_work_loop.wasm
 DEMO := $(CARGO_TARGET_DIR)/demo
 
-.PHONY: demo test test-postgres lint bench work-loop remit wasm-target
+.PHONY: demo test test-postgres lint bench work-loop curator remit wasm-target
 
 demo: remit
 	$(AS_GUEST) $(REMIT) build example-agents/lock-audit -o $(DEMO)/lock-audit.wasm
@@ -48,6 +49,11 @@ work-loop: wasm-target
 	  --remap-path-prefix=$$(rustc --print sysroot)/lib/rustlib/src/rust=/rustc/$$(rustc -vV | sed -n 's/commit-hash: //p')" \
 	  cargo build --locked --release --target wasm32-unknown-unknown
 	cmp -s $(BUILT_LOOP) $(WORK_LOOP)/work-loop.wasm || install -m 644 $(BUILT_LOOP) $(WORK_LOOP)/work-loop.wasm
+
+# The binary carries this agent too.
+curator: remit
+	$(AS_GUEST) $(REMIT) build $(CURATOR) -o $(DEMO)/curator.wasm
+	cmp -s $(DEMO)/curator.wasm $(CURATOR)/curator.wasm || install -m 644 $(DEMO)/curator.wasm $(CURATOR)/curator.wasm
 
 remit: wasm-target
 	cargo build --locked

@@ -4,6 +4,7 @@
 mod bare;
 mod markdown;
 mod measure;
+mod memory;
 mod process;
 mod proof;
 mod sandbox;
@@ -24,7 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Measure = fn(&Workload) -> Result<Row>;
 
-const ROWS: [(&str, Measure); 10] = [
+const ROWS: [(&str, Measure); 12] = [
     ("sandbox: a fresh one and an empty task", sandbox::empty_task),
     ("gate: one read, hashed", sandbox::one_read),
     ("gate: the same, with the echo agent's own work", sandbox::one_read_from_rust),
@@ -35,6 +36,8 @@ const ROWS: [(&str, Measure); 10] = [
     ("markdown: one turn of 20, in a warm process", markdown::turn_in_warm_process),
     ("proof: `remit verify` of a million records", proof::verify),
     ("proof: a call among 1,000 rules, 10 of which concern it", proof::decision),
+    ("memory: the worst of four kinds of read, among a million records", memory::reads),
+    ("memory: one tenant's search while others hold 100x its data", memory::search),
 ];
 
 fn main() -> Result<()> {

@@ -11,6 +11,7 @@ mod durability;
 mod examples;
 mod http_tools;
 mod journal;
+mod memory;
 mod model_budgets;
 mod mounts;
 mod policy;

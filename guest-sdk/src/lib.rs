@@ -2,7 +2,7 @@
 //!
 //! An agent is a function from a serde input to a serde output or a [`Stop`]. [`agent!`] exports
 //! it, and declares a module for each thing that the definition grants: `tools::TOOL::OPERATION`,
-//! `files::MOUNT`, `events` and `model`. What is not granted has no module.
+//! `files::MOUNT`, `memory::TIER`, `events` and `model`. What is not granted has no module.
 
 #![deny(missing_docs)]
 
@@ -10,6 +10,7 @@ mod context;
 mod export;
 mod files;
 mod imports;
+mod memory;
 mod stop;
 mod ticket;
 
@@ -24,9 +25,10 @@ mod bindings {
     });
 }
 
-pub use bindings::remit::agent::types::{Entry, Failure, Hit, Hits, Listing};
+pub use bindings::remit::agent::types::{Direction, Edge, Entry, Failure, Hit, Hits, Listing, Memory, Proposal, Scope};
 pub use context::{budget, instructions, log, log_at, now, random, sleep, timer};
 pub use export::{context, set_confidence};
+pub use memory::within;
 pub use serde_json::{Value, json};
 pub use stop::{Reason, Result, Stop, blocked};
 pub use ticket::{Ticket, wait_all, wait_any};
@@ -37,6 +39,7 @@ pub mod __private {
     pub use crate::bindings::remit::agent::{context, types};
     pub use crate::export::run;
     pub use crate::files::text;
-    pub use crate::ticket::{start, to_json};
+    pub use crate::memory::{micros, scope};
+    pub use crate::ticket::{decode, start, to_json};
     pub use {serde, wit_bindgen};
 }

@@ -57,7 +57,8 @@ pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_else(|error| panic!("this value cannot be written as JSON: {error}"))
 }
 
-fn decode<T: DeserializeOwned>(reply: Result<String, Failure>) -> Result<T, Failure> {
+/// A reply, as the type that its caller expects.
+pub fn decode<T: DeserializeOwned>(reply: Result<String, Failure>) -> Result<T, Failure> {
     serde_json::from_str(&reply?).map_err(|error| Failure {
         denied: false,
         code: "unexpected_result".into(),

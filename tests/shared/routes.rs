@@ -36,7 +36,16 @@ fn ids(served: &Served) -> BTreeMap<&'static str, String> {
         ("prompt", served.prompt(ACME, "target", "Be brief.").field(201, "id")),
         ("token_id", served.issue(&served.owner, "acme", "target", "read_only").field(201, "id")),
         ("member", "target".into()),
+        ("tier", "procedural".into()),
+        ("memory", remembered(served)),
     ])
+}
+
+fn remembered(served: &Served) -> String {
+    served
+        .post(&served.owner, &format!("{ACME}/memory"), json!({ "records": [{ "tier": "profile", "text": "acme's" }] }))
+        .expect(200);
+    served.column(&format!("{ACME}/memory"), "id").remove(0)
 }
 
 struct Operation {
@@ -157,12 +166,15 @@ fn anothers_project_is_answered_just_as_one_that_does_not_exist() {
 fn anothers_ids_mean_nothing_in_ones_own_project() {
     let served = Served::new();
     let (ids, outsider) = (ids(&served), served.token("rival", "eve", "owner"));
-    let invented = ids.iter().map(|(name, id)| (*name, format!("{id}0"))).collect();
+    let invented =
+        ids.iter().map(|(name, id)| (*name, if *name == "tier" { id.clone() } else { format!("{id}0") })).collect();
     for operation in Operation::all(&served).iter().filter(|operation| operation.is_in_project()) {
         let [real, absent] = [&ids, &invented].map(|ids| operation.call(&served, &outsider, "rival", ids));
         assert_eq!(real.status, absent.status, "{}", operation.template);
         match operation.template.matches('{').count() {
-            1 => assert!(!real.text.contains("acme") && ids.values().all(|id| !real.text.contains(id)), "{real:?}"),
+            count if count == 1 || operation.template.contains("{tier}") => {
+                assert!(!real.text.contains("acme") && ids.values().all(|id| !real.text.contains(id)), "{real:?}")
+            }
             _ => assert!(real.status >= 400 && real.field(real.status, "code") == absent.field(real.status, "code")),
         }
     }

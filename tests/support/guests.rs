@@ -26,9 +26,13 @@ pub fn built(project: &'static str) -> Vec<u8> {
     built.entry(project).or_insert_with(build).clone()
 }
 
-/// The probe, with `changes` made to the definition inside it, as anyone could forge it.
 pub fn probe(changes: Value) -> Vec<u8> {
-    let package = Package::read(built("tests/guests/probe")).unwrap();
+    forged("tests/guests/probe", changes)
+}
+
+/// A guest with `changes` made to the definition inside it, as anyone could forge it.
+pub fn forged(project: &'static str, changes: Value) -> Vec<u8> {
+    let package = Package::read(built(project)).unwrap();
     let mut section = Vec::new();
     remit_build::embed(&mut section, package.agent().manifest());
     let mut component = package.bytes().strip_suffix(section.as_slice()).unwrap().to_vec();

@@ -8,7 +8,7 @@ mod run;
 mod server;
 
 pub use database::{Database, SHARED_KEY, admin_url};
-pub use guests::{built, probe, repository, wat_agent, wat_component};
+pub use guests::{built, forged, probe, repository, wat_agent, wat_component};
 pub use home::{ECHO_API, Home, Output};
 pub use model::{calls, chat, says};
 pub use run::{Run, block_on};

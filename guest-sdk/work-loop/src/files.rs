@@ -11,9 +11,11 @@ const MAX_READ_BYTES: usize = 28_000;
 const TRUNCATED: &str = "[truncated: there is more; narrow the request]";
 
 /// A granted mount, as the brief gives it.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Deserialize)]
 pub struct Mount {
-    is_scratch: bool,
+    /// What the names of its tools start with.
+    prefix: String,
+    place: String,
     read: u32,
     write: Option<u32>,
     search: bool,
@@ -49,13 +51,13 @@ fn required(name: &str, value: Option<String>) -> Result<String, Setback> {
 }
 
 impl Mount {
-    pub fn tools(self) -> impl Iterator<Item = FileTool> {
+    pub fn tools(&self) -> impl Iterator<Item = FileTool> {
         let changing = self.write.into_iter().flat_map(|_| [FileTool::Write, FileTool::Edit, FileTool::Remove]);
         [FileTool::Read, FileTool::List].into_iter().chain(self.search.then_some(FileTool::Search)).chain(changing)
     }
 
     /// The tool's name, description and parameters.
-    pub fn describe(self, tool: FileTool) -> (String, String, Value) {
+    pub fn describe(&self, tool: FileTool) -> (String, String, Value) {
         let (name, description, needed, optional): (_, _, &[&str], &[&str]) = match tool {
             FileTool::Read => ("read", "Read a text file", &["path"], &["start_line", "line_count"]),
             FileTool::List => {
@@ -79,7 +81,7 @@ impl Mount {
             _ => "string",
         };
         let properties = needed.iter().chain(optional).map(|name| (*name, json!({ "type": kind(name) }))).collect();
-        let (prefix, place) = if self.is_scratch { ("scratch_", "your scratch space") } else { ("", "the workspace") };
+        let Self { prefix, place, .. } = self;
         (
             format!("{prefix}{name}"),
             format!("{description}. Paths are relative to {place}."),
@@ -87,7 +89,7 @@ impl Mount {
         )
     }
 
-    pub fn call(self, tool: FileTool, arguments: &str) -> Result<String, Setback> {
+    pub fn call(&self, tool: FileTool, arguments: &str) -> Result<String, Setback> {
         let arguments: Arguments = parse(arguments)?;
         let glob = arguments.glob.as_deref().filter(|glob| !glob.is_empty());
         let path = match tool {
@@ -127,7 +129,7 @@ impl Mount {
         }
     }
 
-    fn save(self, path: &str, content: &str) -> Result<String, Setback> {
+    fn save(&self, path: &str, content: &str) -> Result<String, Setback> {
         self.write.into_iter().for_each(select);
         Ok(files_write::write(path, content.as_bytes()).map(|()| format!("Wrote {path}"))?)
     }

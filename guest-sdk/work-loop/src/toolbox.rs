@@ -1,5 +1,7 @@
 //! The tools that the model is offered, and the calls that it makes to them.
 
+use std::rc::Rc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -32,7 +34,7 @@ pub struct Operation {
 
 enum Action {
     Block,
-    File(Mount, FileTool),
+    File(Rc<Mount>, FileTool),
     /// Where `wrapped`, the operation takes something other than an object, as the field `value`.
     Operation {
         slot: u32,
@@ -73,10 +75,10 @@ pub struct Toolbox {
 impl Toolbox {
     pub fn new(operations: Vec<Operation>, mounts: Vec<Mount>) -> Self {
         let mut toolbox = Self { tools: Vec::new(), guardrail: Guardrail::default() };
-        for mount in mounts {
+        for mount in mounts.into_iter().map(Rc::new) {
             for tool in mount.tools() {
                 let (name, description, parameters) = mount.describe(tool);
-                toolbox.add(&name, description, parameters, Action::File(mount, tool));
+                toolbox.add(&name, description, parameters, Action::File(mount.clone(), tool));
             }
         }
         let reason = json!({ "type": "string", "enum": REASONS });
@@ -183,7 +185,7 @@ fn begin(call: &Call, action: &Action) -> Result<Begun, Setback> {
 
     let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
     match *action {
-        Action::File(mount, tool) => mount.call(tool, arguments).map(Begun::Done),
+        Action::File(ref mount, tool) => mount.call(tool, arguments).map(Begun::Done),
         Action::Block => Err(match parse(arguments)? {
             Block { reason, message } if REASONS.contains(&reason.as_str()) => Setback::Stop(blocked(&reason, message)),
             _ => Setback::Error(format!("The reason must be one of {}", REASONS.join(", "))),

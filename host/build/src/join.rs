@@ -6,7 +6,7 @@
 use std::convert::Infallible;
 
 use anyhow::Result;
-use remit_definition::{Agent, wit};
+use remit_definition::{Agent, Capability, Grant, MemoryAction, wit};
 use wasm_encoder::reencode::{self, Reencode, utils};
 use wasm_encoder::{
     BlockType, CodeSection, ConstExpr, EntityType, Function, FunctionSection, GlobalSection, GlobalType, ImportSection,
@@ -80,8 +80,12 @@ impl Joiner {
             None => Target::Select,
             Some("/context" | "/model") => Target::Kept(import(module)),
             Some(shape) => {
-                let copies =
-                    agent.grants().iter().enumerate().filter(|(_, grant)| grant.shape() == shape.strip_prefix('/'));
+                // A model uses memory through the JSON form, which is the one function of an operation.
+                let fits = |grant: &Grant| match grant.capability {
+                    Capability::Memory(action, _) => shape == "/operation" && action != MemoryAction::Commit,
+                    _ => grant.shape() == shape.strip_prefix('/'),
+                };
+                let copies = agent.grants().iter().enumerate().filter(|(_, grant)| fits(grant));
                 Target::Forward(copies.map(|(slot, grant)| (slot, import(&grant.versioned_import()))).collect())
             }
         }

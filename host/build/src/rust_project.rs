@@ -15,13 +15,14 @@ macro_rules! sdk_files {
     };
 }
 
-const SDK: [(&str, &str); 8] = sdk_files!(
+const SDK: [(&str, &str); 9] = sdk_files!(
     "Cargo.toml",
     "src/lib.rs",
     "src/context.rs",
     "src/export.rs",
     "src/files.rs",
     "src/imports.rs",
+    "src/memory.rs",
     "src/stop.rs",
     "src/ticket.rs"
 );
@@ -82,6 +83,7 @@ fn grants(agent: &Agent) -> String {
     root.children.insert("tools".into(), Module::default());
     for grant in agent.grants() {
         let [namespace, package, interface] = grant.parts().map(identifier);
+        let of_memory = format!("__{}", grant.shape().unwrap_or_default().replace('-', "_"));
         let (path, functions): (&[&str], _) = match grant.capability {
             Capability::Tool(_) => (&["tools", &package, &interface], "__operation"),
             Capability::Agent(_) => (&["agents", &package], "__operation"),
@@ -90,7 +92,8 @@ fn grants(agent: &Agent) -> String {
             Capability::Events => (&["events"], "__events"),
             Capability::ReadFiles(_) => (&["files", &package], "__read_files"),
             Capability::WriteFiles(_) => (&["files", &package], "__write_files"),
-            Capability::Context | Capability::Memory(_) => continue,
+            Capability::Memory(..) => (&["memory", &package], of_memory.as_str()),
+            Capability::Context => continue,
         };
         let module = path.iter().fold(&mut root, |module, name| module.children.entry((*name).into()).or_default());
         module.items.push(format!("::remit::{functions}!({namespace}::{package}::{interface});"));

@@ -38,6 +38,11 @@ impl Session {
         }
     }
 
+    /// Whether the command is about a project of the shared instance, and not the command line's own.
+    pub fn is_shared(&self) -> bool {
+        self.url.is_some() || self.project.as_ref().is_some_and(|name| name != LOCAL_PROJECT)
+    }
+
     pub fn config(&self) -> Result<Config> {
         let nearby = Path::new("remit.toml").canonicalize().ok();
         if nearby.is_some() && nearby != self.locations.config_file().ok().and_then(|path| path.canonicalize().ok()) {

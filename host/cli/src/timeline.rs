@@ -63,16 +63,17 @@ impl Timeline {
                 let style = if turn.error.is_some() { WARN } else { BOLD };
                 let at_most = if turn.estimated { "at most " } else { "" };
                 let (input, output) = (grouped(turn.input_tokens), grouped(turn.output_tokens));
-                (
-                    "turn",
-                    style,
-                    format!(
-                        "{} on {}: {at_most}{input} tokens in, {output} out {}",
-                        turn.turn,
-                        line(&turn.model),
-                        show("message", MESSAGE_WIDTH)
+                let (model, fault) = (line(&turn.model), show("message", MESSAGE_WIDTH));
+                match turn.routing_mode {
+                    body::EMBEDDING => {
+                        ("embeds", style, format!("#{} on {model}: {at_most}{input} tokens {fault}", turn.call))
+                    }
+                    _ => (
+                        "turn",
+                        style,
+                        format!("{} on {model}: {at_most}{input} tokens in, {output} out {fault}", turn.turn),
                     ),
-                )
+                }
             }
             kind::VALIDATION => match record.body()? {
                 body::Validation { validator, passed: true } => ("checked", GOOD, line(validator)),

@@ -11,6 +11,9 @@ mod tool;
 
 pub use failure::Failure;
 pub use json::{check_json, parse_json};
-pub use model::{Answer, Attempt, Bill, Model, ModelConfig, Price, RequestOutline, Tokens, message_bounds};
+pub use model::{
+    Answer, Attempt, Bill, Embedded, Model, ModelConfig, Price, RequestOutline, Tokens, Vector, embedded_part,
+    message_bounds,
+};
 pub use shell::{Confinement, Cover, Finished, Shell, ShellConfig, ShellRequest};
 pub use tool::{Act, CallTerms, Operation, Prepared, Tool, ToolConfig, WebConfig};

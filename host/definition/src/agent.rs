@@ -9,6 +9,7 @@ use crate::budgets::Budgets;
 use crate::contract::Contract;
 use crate::diagnostic::Diagnostic;
 use crate::grants::{self, Capability, Grant, ToolGrant};
+use crate::memory::MemoryAction;
 use crate::prose::{self, Reading};
 use crate::resources::is_per_project;
 use crate::rules;
@@ -105,11 +106,20 @@ impl Agent {
         self.grants.iter().map(|grant| grant.import.as_str())
     }
 
-    /// The tool operations among the grants, each with its import.
+    /// The grants that go through a tool, memory included, each with its import.
     pub fn tools(&self) -> impl Iterator<Item = (&str, &ToolGrant)> {
-        self.grants.iter().filter_map(|grant| match &grant.capability {
-            Capability::Tool(tool) => Some((grant.import.as_str(), tool)),
-            _ => None,
+        self.grants.iter().filter_map(|grant| Some((grant.import.as_str(), grant.capability.tool()?)))
+    }
+
+    /// Whether any use of memory is granted.
+    pub fn uses_memory(&self) -> bool {
+        self.grants.iter().any(|grant| matches!(grant.capability, Capability::Memory(..)))
+    }
+
+    /// Whether it may read or write a tier that is searched.
+    pub fn searches_memory(&self) -> bool {
+        self.grants.iter().any(|grant| {
+            matches!(grant.capability, Capability::Memory(MemoryAction::Read(tier) | MemoryAction::Propose(tier), _) if tier.is_searched())
         })
     }
 

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 
 use crate::diagnostic::Diagnostic;
+use crate::memory::{self, MemoryAction};
 use crate::names::{fold, is_identifier, wit_name};
-use crate::prose::{self, RateLimit};
+use crate::prose::RateLimit;
 use crate::spec::*;
 
 /// The component validator gives up near 500 imports.
 const MAX_IMPORTS: usize = 400;
-const RECALL: &str = "memory-recall";
-const PROPOSE: &str = "memory-propose";
 
 /// Permission to import one interface.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,8 +33,8 @@ pub enum Capability {
     Decision,
     /// One operation of a tool.
     Tool(ToolGrant),
-    /// One use of memory.
-    Memory(MemoryAction),
+    /// One use of memory, on the terms of the memory tool that it goes through.
+    Memory(MemoryAction, ToolGrant),
     /// Reading a mount.
     ReadFiles(Mount),
     /// Changing a mount.
@@ -65,20 +64,15 @@ pub struct ToolGrant {
     pub entry: usize,
 }
 
-/// One use of memory.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum MemoryAction {
-    /// Recalling from a tier.
-    Read(Tier),
-    /// Proposing a write to a tier.
-    Propose(Tier),
-    /// Proposing an erasure.
-    Forget,
-    /// Committing proposals.
-    Commit,
-}
-
 impl Capability {
+    /// The entry of `tool_permissions` that governs its calls.
+    pub fn tool(&self) -> Option<&ToolGrant> {
+        match self {
+            Self::Tool(tool) | Self::Memory(_, tool) => Some(tool),
+            _ => None,
+        }
+    }
+
     fn import(&self) -> String {
         match self {
             Self::Context => "remit:agent/context".into(),
@@ -86,10 +80,7 @@ impl Capability {
             Self::Events => "remit:agent/events".into(),
             Self::Decision => "remit:agent/decision".into(),
             Self::Tool(grant) => format!("tool:{}/{}", wit_name(&grant.tool), wit_name(&grant.operation)),
-            Self::Memory(MemoryAction::Read(tier)) => format!("memory:{tier}/read"),
-            Self::Memory(MemoryAction::Propose(tier)) => format!("memory:{tier}/propose"),
-            Self::Memory(MemoryAction::Forget) => "memory:control/forget".into(),
-            Self::Memory(MemoryAction::Commit) => "memory:control/commit".into(),
+            Self::Memory(action, _) => action.import(),
             Self::ReadFiles(mount) => format!("files:{mount}/read"),
             Self::WriteFiles(mount) => format!("files:{mount}/write"),
             Self::Agent(id) => format!("agent:{}/invoke", wit_name(id)),
@@ -108,8 +99,10 @@ pub(crate) fn resolve(definition: &Definition, found: &mut Vec<Diagnostic>) -> V
     capabilities.extend(uses_model.then_some(Capability::Model));
     capabilities.extend((!definition.contracts.emitted_events.is_empty()).then_some(Capability::Events));
     capabilities.extend((!definition.authority().escalation_path.is_empty()).then_some(Capability::Decision));
-    capabilities.extend(tools(definition, found).into_iter().map(Capability::Tool));
-    capabilities.extend(memory(definition, found).into_iter().map(Capability::Memory));
+    let (memory_tools, others) =
+        tools(definition, found).into_iter().partition::<Vec<_>, _>(|grant| memory::TOOLS.contains(&&*grant.tool));
+    capabilities.extend(others.into_iter().map(Capability::Tool));
+    capabilities.extend(memory::resolve(definition, &memory_tools, found));
     for (&mount, &access) in &definition.files {
         capabilities.extend((access >= FileAccess::Read).then_some(Capability::ReadFiles(mount)));
         capabilities.extend((access == FileAccess::Write).then_some(Capability::WriteFiles(mount)));
@@ -128,26 +121,19 @@ pub(crate) fn resolve(definition: &Definition, found: &mut Vec<Diagnostic>) -> V
     grants
 }
 
-fn is_bound(definition: &Definition, tool: &str) -> bool {
-    definition.tool_permissions.iter().any(|permission| is_tool(permission, tool))
-}
-
-fn is_tool(permission: &ToolPermission, tool: &str) -> bool {
-    fold(permission.tool_id.trim_start_matches("tool:")) == fold(tool)
-}
-
 fn tools(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<ToolGrant> {
     let mut grants = Vec::new();
     for (entry, permission) in definition.tool_permissions.iter().enumerate() {
-        if is_tool(permission, RECALL) || is_tool(permission, PROPOSE) {
-            continue;
-        }
         let key = format!("tool_permissions/{entry}");
         if permission.tool_id.is_empty() {
             found.push(Diagnostic::error("this entry names no tool").help("add `tool_id: NAME`").key(key));
             continue;
         }
-        if permission.operation_scope.is_empty() {
+        let memory_tool = memory::tool_named(&permission.tool_id);
+        if memory_tool.is_some() && !permission.operation_scope.is_empty() {
+            let note = "`memory_profile` says what a memory tool reaches, so its `operation_scope` is only a label";
+            found.push(Diagnostic::note(note).key(&key));
+        } else if memory_tool.is_none() && permission.operation_scope.is_empty() {
             let warning = Diagnostic::warning(format!("`{}` is granted no operation", permission.tool_id));
             found.push(warning.help("list them in `operation_scope`").key(&key));
         }
@@ -158,8 +144,9 @@ fn tools(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<ToolGrant>
                 Err(error) => found.push(error.key(format!("{key}/rate_limits"))),
             }
         }
-        grants.extend(permission.operation_scope.iter().map(|operation| ToolGrant {
-            tool: permission.tool_id.clone(),
+        let operations = if memory_tool.is_some() { &[String::new()] } else { permission.operation_scope.as_slice() };
+        grants.extend(operations.iter().map(|operation| ToolGrant {
+            tool: memory_tool.unwrap_or(&permission.tool_id).into(),
             operation: operation.clone(),
             class: permission.class(),
             approval: permission.approval_tier,
@@ -170,34 +157,6 @@ fn tools(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<ToolGrant>
         }));
     }
     grants
-}
-
-/// Memory is reached through two tools. Without them the profile grants nothing.
-fn memory(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<MemoryAction> {
-    let profile = &definition.memory_profile;
-    let (has_recall, has_propose) = (is_bound(definition, RECALL), is_bound(definition, PROPOSE));
-    let mut wanted = Vec::new();
-    for (tier, key, access) in profile.tiers() {
-        let key = format!("memory_profile/{key}");
-        let (read, propose) = crate::agent::take(prose::memory_access(access), &key, found);
-        wanted.extend((read && profile.recall_scope != RecallScope::None).then_some(MemoryAction::Read(tier)));
-        wanted.extend(propose.then_some(MemoryAction::Propose(tier)));
-    }
-    wanted.extend((profile.forget_authority == ForgetAuthority::Propose).then_some(MemoryAction::Forget));
-    wanted.extend((profile.promotion_authority == PromotionAuthority::Commit).then_some(MemoryAction::Commit));
-
-    let asked = wanted.len();
-    wanted.retain(|action| match action {
-        MemoryAction::Read(_) => has_recall,
-        MemoryAction::Propose(_) => has_propose,
-        MemoryAction::Forget | MemoryAction::Commit => has_recall || has_propose,
-    });
-    if wanted.len() < asked {
-        let note =
-            format!("some of this profile grants nothing: reading needs the tool `{RECALL}`, and writing `{PROPOSE}`");
-        found.push(Diagnostic::note(note).key("memory_profile"));
-    }
-    wanted
 }
 
 /// Refuses names that cannot be imports, and different names that would be the same import.

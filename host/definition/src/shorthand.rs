@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::catalog::{Catalog, SHELL, WEB};
 use crate::diagnostic::{Diagnostic, quoted};
+use crate::memory;
 use crate::names::{fold, split_list};
 use crate::resources::Folder;
 use crate::spec::{Definition, FileAccess, Mount, ToolPermission};
@@ -17,6 +18,7 @@ enum Request {
     Search,
     Edit,
     Delegate,
+    Memory(&'static str),
     Operation(String, String),
 }
 
@@ -120,6 +122,9 @@ fn names(value: &Value) -> Vec<String> {
 
 /// What a short name stands for on this instance: nothing, where the instance lacks it.
 fn lookup(name: &str, catalog: &Catalog) -> Vec<Request> {
+    if let Some(tool) = memory::tool_named(name) {
+        return vec![Request::Memory(tool)];
+    }
     let (tool, operation) = match name.strip_prefix("mcp__") {
         Some(rest) => rest.split_once("__").unwrap_or((rest, "*")),
         None => name.split_once('/').unwrap_or((name, "*")),
@@ -174,6 +179,11 @@ fn grant(definition: &mut Definition, request: &Request, catalog: &Catalog) -> b
             return true;
         }
         Request::Delegate => {}
+        Request::Memory(tool) => {
+            if !definition.tool_permissions.iter().any(|entry| memory::tool_named(&entry.tool_id) == Some(tool)) {
+                definition.tool_permissions.push(ToolPermission { tool_id: (*tool).into(), ..Default::default() });
+            }
+        }
         Request::Operation(tool, operation) => {
             let class = catalog.class(tool, operation).unwrap_or_default();
             let lists = |entry: &ToolPermission| entry.tool_id == *tool && entry.operation_scope.contains(operation);
@@ -207,6 +217,8 @@ fn withhold(definition: &mut Definition, withheld: &BTreeSet<Request>) {
     if withheld.contains(&Request::Delegate) {
         definition.agents.clear();
     }
+    let is_withheld = |tool| withheld.contains(&Request::Memory(tool));
+    definition.tool_permissions.retain(|entry| !memory::tool_named(&entry.tool_id).is_some_and(is_withheld));
     for ToolPermission { tool_id, operation_scope, .. } in &mut definition.tool_permissions {
         operation_scope.retain(|name| !withheld.contains(&Request::Operation(tool_id.clone(), name.clone())));
     }

@@ -17,9 +17,12 @@ pub const TYPES: &str = "remit:agent/types";
 /// The package that an agent's world is in.
 pub const WORLD_PACKAGE: &str = "remit:granted";
 /// The files of the package `remit:agent`, by name.
-pub const CONTRACT: [(&str, &str); 2] = [("agent.wit", include_str!("../../../wit/agent.wit")), ("shapes.wit", SHAPES)];
+pub const CONTRACT: [(&str, &str); 3] = [
+    ("agent.wit", include_str!("../../../wit/agent.wit")),
+    ("shapes.wit", include_str!("../../../wit/shapes.wit")),
+    ("memory.wit", include_str!("../../../wit/memory.wit")),
+];
 
-const SHAPES: &str = include_str!("../../../wit/shapes.wit");
 const KEYWORDS: &str = "as async bool borrow char constructor enum error-context export f32 f64 flags from \
     func future import include interface list map option own package record resource result s16 s32 s64 s8 \
     static stream string tuple type u16 u32 u64 u8 use variant with world";
@@ -39,12 +42,13 @@ impl Grant {
         std::array::from_fn(|_| parts.next().unwrap_or_default())
     }
 
-    /// The interface in `wit/shapes.wit` that this import is a copy of.
+    /// The interface in `wit/` that this import is a copy of.
     pub fn shape(&self) -> Option<&'static str> {
         match self.capability {
             Capability::Tool(_) | Capability::Agent(_) | Capability::Decision => Some("operation"),
             Capability::ReadFiles(_) => Some("files-read"),
             Capability::WriteFiles(_) => Some("files-write"),
+            Capability::Memory(action, _) => Some(action.shape()),
             _ => None,
         }
     }
@@ -85,7 +89,8 @@ pub fn packages(agent: &Agent) -> String {
 }
 
 fn shape_body(shape: &str) -> String {
-    let (_, rest) = SHAPES.split_once(&format!("\ninterface {shape} {{")).expect("every shape is in shapes.wit");
+    let opening = format!("\ninterface {shape} {{");
+    let (_, rest) = CONTRACT.iter().find_map(|(_, text)| text.split_once(&opening)).expect("every shape is written");
     let (body, _) = rest.split_once("\n}").expect("every shape is closed");
     body.replace("use types.", &format!("use {TYPES}@{VERSION}."))
 }

@@ -120,6 +120,9 @@ pub enum Status {
     Dropped,
 }
 
+/// The `routing_mode` of a request for a vector, whose `turn` is 0.
+pub const EMBEDDING: &str = "embedding";
+
 /// One attempt at a model call: a row of the ledger.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Turn<'a> {
@@ -131,7 +134,7 @@ pub struct Turn<'a> {
     pub route: Cow<'a, str>,
     /// The model behind it.
     pub model: Cow<'a, str>,
-    /// `fixed`, `upgrade_chain` or `fallback`.
+    /// `fixed`, `upgrade_chain`, `fallback` or [`EMBEDDING`].
     pub routing_mode: &'a str,
     /// A rough measure of the request's difficulty, from 0 to 1.
     pub complexity_score: f64,

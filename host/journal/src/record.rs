@@ -16,6 +16,11 @@ use crate::digest::Digest;
 pub struct Time(pub i64);
 
 impl Time {
+    /// Whether it can be written as a date.
+    pub fn is_valid(self) -> bool {
+        jiff::Timestamp::from_microsecond(self.0).is_ok()
+    }
+
     /// The time on the system's clock.
     pub fn now() -> Self {
         Self(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i64))
@@ -51,6 +56,15 @@ impl std::str::FromStr for Time {
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+/// From microseconds, or from text as [`Time::from_str`](std::str::FromStr) reads it.
+impl<'de> serde::Deserialize<'de> for Time {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let written = || value.as_str().unwrap_or_default().trim().parse().map_err(serde::de::Error::custom);
+        value.as_i64().map_or_else(written, |micros| Ok(Self(micros)))
     }
 }
 

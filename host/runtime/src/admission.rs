@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use remit_build::Package;
-use remit_connect::{Operation, Shell, Tool};
+use remit_connect::{Model, Operation, Shell, Tool};
 use remit_definition::spec::Status;
 use remit_definition::{Agent, Budgets, Capability, Ceilings, PromptLimits};
 use remit_journal::{Digest, Record, body};
@@ -29,6 +29,8 @@ pub enum Purpose {
     Run,
     /// To judge the calls of runs, which hold their own sandboxes meanwhile.
     Guard,
+    /// To decide on proposals to memory.
+    Curator,
     /// To be executed against a journal, which needs nothing of the instance.
     Replay,
 }
@@ -47,6 +49,8 @@ pub struct Terms<'a> {
     pub prompt_limits: PromptLimits,
     /// The models that the agent's routing resolves to.
     pub models: Option<Routing>,
+    /// The model that makes vectors for memory.
+    pub embedder: Option<Arc<Model>>,
     /// The shell, where the operator has enabled it.
     pub shell: Option<Arc<Shell>>,
     /// The operation that fetches pages, where the operator lists any host.
@@ -98,7 +102,8 @@ impl Engine {
             Some(start) => (serde_json::from_str::<Budgets>(start.budgets.get())?, start.usd_budget),
             None => (agent.budgets(), terms.ceilings.usd(definition)),
         };
-        let mut models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
+        let models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
+        let mut models = models.chain(&terms.embedder);
         if let Some(model) = models.find(|model| usd.is_some() && model.price.is_none()) {
             bail!(
                 "a `usd_budget` applies, and the model `{}` has no price; give it `price = {{ input = ..., output = ... }}` under [models.NAME] in remit.toml",
@@ -157,7 +162,7 @@ fn linker(engine: &wasmtime::Engine, package: &Package, links: &[Link]) -> wasmt
                 Capability::Tool(_) | Capability::Agent(_) | Capability::Model | Capability::Decision => {
                     operation::add_to_linker_instance::<_, Own>(instance, slot, |gate| gate)
                 }
-                Capability::Memory(_) => Ok(()),
+                Capability::Memory(action, _) => Gate::link_memory(instance, action.shape(), slot),
             }?;
         }
     }

@@ -25,10 +25,11 @@ mod script;
 mod verdict;
 
 pub use admission::{Admitted, Purpose, Terms};
+pub use capability::memory::{Content, Curation, Direction, Memory, MemoryCall, Recall};
 pub use capability::model::Routing;
 pub use engine::{Engine, EngineOptions};
 pub use link::Link;
-pub use mount::{Directory, Protection, WorkspaceRules};
+pub use mount::{Directory, MAX_FILE_BYTES, Protection, WorkspaceRules};
 pub use policy::{Pack, Policy, Proposal, Rules};
 pub use rate::Rate;
 pub use recorder::Sink;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use remit_connect::{Act, Failure, Operation, Shell};
+use remit_connect::{Act, Failure, Model, Operation, Shell};
 use remit_definition::spec::{AccessMode, ApprovalTier, Mount, SideEffectClass};
-use remit_definition::{Agent, Budget, Capability, Grant, SHELL, ToolGrant, WEB};
+use remit_definition::{Agent, Budget, Capability, Grant, MemoryAction, SHELL, ToolGrant, WEB};
 use remit_journal::{Digest, Time};
 
 use crate::admission::{Purpose, Terms};
@@ -24,6 +24,8 @@ pub(crate) enum Target {
     Operation(Arc<Operation>),
     Shell(Arc<Shell>),
     Model(Routing),
+    /// With the model that makes its vectors, if there is one.
+    Memory(Option<Arc<Model>>),
 }
 
 /// A grant, joined with what the operator says of it. The stricter of the two applies.
@@ -109,9 +111,6 @@ impl Link {
                         link.target = Target::Operation(operation);
                     }
                 }
-                if tool.access_mode == Some(AccessMode::Mcp) {
-                    link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires");
-                }
             }
             Capability::WriteFiles(Mount::Workspace) => link.class = SideEffectClass::InternalWrite,
             Capability::Model => match &terms.models {
@@ -121,7 +120,13 @@ impl Link {
                         unavailable("model; pass --model PROVIDER/NAME, or add [models.default] to remit.toml")
                 }
             },
-            Capability::Memory(_) => link.refusal = unavailable("memory"),
+            Capability::Memory(action, tool) => {
+                (link.class, link.approval, link.target) =
+                    (tool.class, tool.approval, Target::Memory(terms.embedder.clone()));
+                if *action == MemoryAction::Commit && terms.purpose != Purpose::Curator {
+                    link.refusal = forbidden("only the curator that the operator names may commit".into());
+                }
+            }
             Capability::Agent(_) => link.refusal = unavailable("delegation"),
             Capability::Context
             | Capability::Decision
@@ -129,12 +134,34 @@ impl Link {
             | Capability::ReadFiles(_)
             | Capability::WriteFiles(_) => {}
         }
+        if grant.capability.tool().is_some_and(|tool| tool.access_mode == Some(AccessMode::Mcp)) {
+            link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires");
+        }
         if link.class.needs_execute() && !definition.authority().can_execute {
             link.refusal = forbidden(format!("the operator classes this as {}, which needs `can_execute`", link.class));
         } else if link.class != SideEffectClass::None && !definition.declares(&grant.import) {
             link.refusal = forbidden("this is a write, and is not among `side_effect_declarations`".into());
         }
+        // A proposal is the agent's own output, so it needs no flag or declaration. An erasure is ruled on as an effect is.
+        match grant.capability {
+            Capability::Memory(MemoryAction::Forget, _) => {
+                link.class = link.class.max(SideEffectClass::InternalWrite);
+                link.approval = link.approval.max(ApprovalTier::Policy);
+            }
+            Capability::Memory(MemoryAction::Propose(_) | MemoryAction::Commit, _) => {
+                link.class = link.class.max(SideEffectClass::AppendOnlyWrite)
+            }
+            _ => {}
+        }
         Ok(link)
+    }
+
+    /// Whether a call that may have been made can simply be made again.
+    pub(crate) fn is_idempotent(&self) -> bool {
+        match &self.target {
+            Target::Operation(operation) => operation.idempotent,
+            target => matches!(target, Target::Memory(_)),
+        }
     }
 
     /// Whether neither policy nor a person has any say in its calls.
@@ -153,7 +180,7 @@ impl Link {
 
     /// Counts a call against the run's tool hops and the link's rate limits.
     pub(crate) fn count(&self, meter: &mut Meter, windows: &mut RunWindows) -> Result<(), Halt> {
-        if matches!(self.grant.capability, Capability::Tool(_)) {
+        if self.grant.capability.tool().is_some() {
             meter.spend(Budget::ToolHops, 1)?;
         }
         self.rates.iter().try_for_each(|rate| rate.take(meter.now(), windows))
@@ -161,7 +188,7 @@ impl Link {
 
     /// The same, for a call that an earlier process let through `at`.
     pub(crate) fn recount(&self, at: Time, meter: &mut Meter, windows: &mut RunWindows) {
-        if self.refusal.is_none() && matches!(self.grant.capability, Capability::Tool(_)) {
+        if self.refusal.is_none() && self.grant.capability.tool().is_some() {
             meter.raise(Budget::ToolHops, meter.used(Budget::ToolHops) + 1);
             self.rates.iter().for_each(|rate| rate.recount(at, windows));
         }

@@ -72,6 +72,11 @@ impl Recorder {
         self.pending.is_empty() && self.in_flight.is_none()
     }
 
+    /// Whether the store is known to have the run.
+    pub fn is_stored(&self) -> bool {
+        self.start.is_none() && self.in_flight.is_none()
+    }
+
     /// Makes every record so far durable.
     pub async fn sync(&mut self, closing: Option<Closing>) -> Result<()> {
         self.land().await?;

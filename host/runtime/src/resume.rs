@@ -10,7 +10,6 @@ use remit_journal::{Chain, Digest, Outcome, Payload, Reason, did, kind};
 
 use crate::gate::{Asked, Call, Following, Gate};
 use crate::halt::Halt;
-use crate::link::Target;
 use crate::script::{Said, Script, State};
 
 const MAX_RESUMES_WITHOUT_PROGRESS: u32 = 3;
@@ -71,14 +70,17 @@ impl Gate {
             (script.last_word, script.resumes_without_progress >= MAX_RESUMES_WITHOUT_PROGRESS);
         let doubtful = script.calls.iter_mut().filter_map(|(&number, past)| {
             let slot = links.iter().position(|link| link.grant.import == past.import)?;
-            let is_idempotent = matches!(&links[slot].target, Target::Operation(operation) if operation.idempotent);
+            let is_idempotent = links[slot].is_idempotent();
             let is_recorded = match past.state {
                 State::InFlight if links[slot].class != SideEffectClass::None && !is_idempotent => false,
                 State::Unknown => true,
                 _ => return None,
             };
             let (request, data) = past.unsettled.take()?;
-            let function = ["write", "remove"].into_iter().find(|name| *name == past.function).unwrap_or("start");
+            let function = ["write", "remove", "propose", "set", "forget"]
+                .into_iter()
+                .find(|name| *name == past.function)
+                .unwrap_or("start");
             Some((Call::new(number, slot, function, request, data), is_recorded))
         });
         for (call, is_recorded) in doubtful.collect::<Vec<_>>() {

@@ -13,6 +13,7 @@ use wasmtime::{Store, UpdateDeadline};
 
 use crate::admission::{Admitted, Purpose};
 use crate::bindings::task;
+use crate::capability::memory::Memory;
 use crate::gate::{Gate, Setting};
 use crate::halt::Halt;
 use crate::meter::Meter;
@@ -46,6 +47,10 @@ pub struct Task {
     pub project: Arc<str>,
     /// The caller's workspace.
     pub workspace: Option<Arc<Directory>>,
+    /// The project's reference documents, for each tier that the agent mounts.
+    pub references: Vec<(Mount, Arc<Directory>)>,
+    /// The run's memory.
+    pub memory: Option<Arc<dyn Memory>>,
     /// The conversation to go on with.
     pub continues: Option<Continuation>,
     /// How the caller set the run up, as JSON, to be recorded with it.
@@ -75,6 +80,8 @@ impl Task {
             caller,
             project,
             workspace: None,
+            references: Vec::new(),
+            memory: None,
             continues: None,
             setup: None,
             cancel: CancellationToken::new(),
@@ -166,8 +173,9 @@ impl Admitted {
             task_class: task.task_class,
             workflow: task.workflow,
             no_wait: task.no_wait,
+            memory: task.memory,
         };
-        let mounts = Mounts::new(task.workspace, self.engine.scratch.clone(), self.budgets);
+        let mounts = Mounts::new(task.workspace, task.references, self.engine.scratch.clone(), self.budgets);
         let mut gate = Box::new(Gate::new(self.clone(), meter, recorder, mounts, setting));
         if let Some((script, epoch, by, answer)) = resumed {
             gate.take_up(script, epoch, &by, answer);

@@ -103,7 +103,7 @@ impl Script {
     pub fn push(&mut self, record: &Record, payloads: &Payloads<'_>) -> Result<()> {
         let get = |name: &str| match payloads.names().any(|present| present == name) {
             true => payloads.get(name).map(Some).with_context(|| {
-                format!("the run cannot be re-executed, because record {} has been erased", record.clock)
+                format!("the run was erased, from record {}, so it cannot be executed again", record.clock)
             }),
             false => Ok(None),
         };

@@ -171,6 +171,7 @@ impl Bundle {
             ceilings,
             prompt_limits: PromptLimits { max_chars: usize::MAX, max_placeholders: usize::MAX },
             models: None,
+            embedder: None,
             shell: None,
             web: None,
             tools: Default::default(),

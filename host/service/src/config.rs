@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use remit_build::Package;
-use remit_connect::{ModelConfig, Operation, Shell, ShellConfig, ToolConfig, WebConfig};
+use remit_connect::{Model, ModelConfig, Operation, Shell, ShellConfig, ToolConfig, WebConfig};
 use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
 use remit_runtime::{Policy, Protection, Purpose, Terms, WorkspaceRules};
 use serde::Deserialize;
 
-use crate::governance::PolicyConfig;
+use crate::governance::{Pinned, PolicyConfig};
 use crate::keys::KEY_VARIABLE;
 use crate::launch::Options;
 use crate::locations::Locations;
+use crate::memory::{Committer, MemoryConfig};
 use crate::retention::Retention;
 use crate::routes::Routes;
 use crate::tiers::{DEFAULT_TIER, OPERATOR_TIER, Tier};
@@ -28,6 +29,7 @@ pub struct Config {
     pub(crate) policy: PolicyConfig,
     /// How long payloads and memories are kept.
     pub retention: Retention,
+    pub(crate) memory: MemoryConfig,
     models: BTreeMap<String, ModelConfig>,
     tools: BTreeMap<String, ToolConfig>,
     web: WebConfig,
@@ -38,7 +40,7 @@ pub struct Config {
     pub(crate) workspace: WorkspaceRules,
     /// Where the paths in the file start from.
     #[serde(skip)]
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 impl Config {
@@ -64,6 +66,16 @@ impl Config {
             bail!("[tools.{name}]: that name is built in; its settings are under [{name}]");
         }
         ensure!(!self.tiers.contains_key(OPERATOR_TIER), "[tiers.operator]: that tier is this machine's user's alone");
+        if let Some(route) = &self.memory.embedding_model {
+            ensure!(
+                self.models.get(route).is_some_and(ModelConfig::embeds),
+                "[memory]: `embedding_model` needs [models.{route}] with `api = \"openai-embeddings\"`"
+            );
+        }
+        ensure!(
+            self.memory.curator.is_none() || self.memory.committed_by == Committer::Curator,
+            "[memory]: with `committed_by = \"people\"`, `curator` would never run"
+        );
         self.web.check().context("[web]")?;
         Protection::new(&self.workspace, &[], &[]).map(drop).context("[workspace]")
     }
@@ -115,11 +127,19 @@ impl Config {
             prompt_limits: self.prompts,
             tools: tools.collect::<Result<_>>()?,
             models: Routes { configured: &self.models, chosen: options.model.as_deref() }.resolve(agent)?,
+            embedder: if agent.searches_memory() { self.embedder()? } else { None },
             shell: (options.allow_shell && names(SHELL)).then(|| Shell::open(&self.shell).map(Arc::new)).transpose()?,
             web: (!self.web.hosts.is_empty() && names(WEB))
                 .then(|| Operation::web(&self.web).map(Arc::new))
                 .transpose()?,
         })
+    }
+
+    /// The model that makes vectors for memory.
+    pub(crate) fn embedder(&self) -> Result<Option<Arc<Model>>> {
+        let bind =
+            |route: &String| self.models[route].bind(route).map(Arc::new).with_context(|| format!("model `{route}`"));
+        self.memory.embedding_model.as_ref().map(bind).transpose()
     }
 
     /// Reads and validates the policy packs.
@@ -133,7 +153,12 @@ impl Config {
 
     /// The other files that the config refers to.
     pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
-        self.tools.values().flat_map(|tool| tool.files(&self.folder)).chain(self.policy.files(&self.folder))
+        let curator = self.memory.curator.iter().flat_map(Pinned::files).map(|path| self.folder.join(path));
+        self.tools
+            .values()
+            .flat_map(|tool| tool.files(&self.folder))
+            .chain(self.policy.files(&self.folder))
+            .chain(curator)
     }
 }
 

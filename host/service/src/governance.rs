@@ -20,15 +20,16 @@ const DEFAULT_EXPIRY_HOURS: f64 = 7.0 * 24.0;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PolicyConfig {
     packs: BTreeMap<String, PathBuf>,
-    guard: Option<GuardConfig>,
+    guard: Option<Pinned>,
     matrices: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     roles: BTreeMap<String, Vec<String>>,
     request_expiry_hours: Option<f64>,
 }
 
+/// An agent that the operator names for a role.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct GuardConfig {
+pub(crate) struct Pinned {
     component: PathBuf,
     digest: Digest,
     /// A JSON file that is the context of each of its runs.
@@ -62,23 +63,40 @@ impl PolicyConfig {
         self.guard.is_some()
     }
 
-    /// The guard and its context, if it is the very component that the operator pinned.
+    /// The guard and its context.
     pub fn guard(&self, folder: &Path) -> Result<Option<(Package, String)>> {
-        let Some(GuardConfig { component, digest, context }) = &self.guard else { return Ok(None) };
-        let read = || {
-            let package = Package::read(read_limited(File::open(folder.join(component))?, MAX_COMPONENT_BYTES)?)?;
-            ensure!(package.digest() == *digest, "its digest is {}, and not the one in remit.toml", package.digest());
-            ensure!(
-                package.agent().definition().authority().scope() == DecisionScope::Approve,
-                "it is not an agent of approve scope"
-            );
-            Ok((package, context.as_ref().map_or(Ok("{}".into()), |path| text(&folder.join(path)))?))
-        };
-        read().map(Some).with_context(|| format!("the guard {}", component.display()))
+        let Some(pinned) = &self.guard else { return Ok(None) };
+        let (package, context) = pinned.read(folder).context("the guard")?;
+        let scope = package.agent().definition().authority().scope();
+        ensure!(
+            scope == DecisionScope::Approve,
+            "the guard {}: it is not an agent of approve scope",
+            pinned.component.display()
+        );
+        Ok(Some((package, context)))
     }
 
     pub fn files(&self, folder: &Path) -> Vec<PathBuf> {
-        let guard = self.guard.iter().flat_map(|guard| [Some(&guard.component), guard.context.as_ref()]).flatten();
-        self.packs.values().chain(guard).map(|path| folder.join(path)).collect()
+        self.packs.values().chain(self.guard.iter().flat_map(Pinned::files)).map(|path| folder.join(path)).collect()
+    }
+}
+
+impl Pinned {
+    /// The agent and its context, if it is the very component that the operator pinned.
+    pub fn read(&self, folder: &Path) -> Result<(Package, String)> {
+        let read = || {
+            let package = Package::read(read_limited(File::open(folder.join(&self.component))?, MAX_COMPONENT_BYTES)?)?;
+            ensure!(
+                package.digest() == self.digest,
+                "its digest is {}, and not the one in remit.toml",
+                package.digest()
+            );
+            Ok((package, self.context.as_ref().map_or(Ok("{}".into()), |path| text(&folder.join(path)))?))
+        };
+        read().with_context(|| self.component.display().to_string())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.component).chain(&self.context)
     }
 }

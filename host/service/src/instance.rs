@@ -62,12 +62,13 @@ impl Instance {
 
     /// Compiles and links `package` on the operator's terms, and keeps it beside its runs.
     pub async fn admit(&self, project: &Project, package: Package, options: &Options) -> Result<Arc<Admitted>> {
-        self.admit_with(project, package, options, None).await
+        self.admit_for(Purpose::Run, project, package, options, None).await
     }
 
     /// `recorded` is the start record of a run that is to be resumed.
-    pub(crate) async fn admit_with(
+    pub(crate) async fn admit_for(
         &self,
+        purpose: Purpose,
         project: &Project,
         package: Package,
         options: &Options,
@@ -79,7 +80,7 @@ impl Instance {
                 self.link(project, guard, Options::default(), Purpose::Guard, self.config().policy()?, None).await;
             policy.guard = Some((guard.context("the guard")?, context));
         }
-        self.link(project, package, options.clone(), Purpose::Run, policy, recorded).await
+        self.link(project, package, options.clone(), purpose, policy, recorded).await
     }
 
     async fn link(
@@ -117,11 +118,14 @@ impl Instance {
         directory.map(Arc::new).with_context(|| format!("cannot use {} as the workspace", path.display()))
     }
 
-    /// The storage of the tenant `did` in `project`.
-    pub(crate) fn tenant_workspace(&self, project: &Project, did: &str) -> Result<Arc<Directory>> {
-        // A digest is a safe name for a directory, whatever the tenant is called.
-        let name = Digest::of(format!("{did} {}", project.name()).as_bytes()).hex();
+    /// A project's storage for `owner`: a tenant's DID for their workspace, or a tier for its reference documents.
+    pub(crate) fn storage(&self, project: &Project, owner: &str) -> Result<Arc<Directory>> {
+        // A digest is a safe name for a directory, whatever its owner is called.
+        let [project, owner] = [project.name(), owner].map(|name| Digest::of(name.as_bytes()).hex());
         let quota_mb = self.config().workspace.tenant_quota_mb.unwrap_or(DEFAULT_TENANT_QUOTA_MB);
-        Ok(Arc::new(Directory::open_ambient_tenant_storage(&self.data.join("workspaces").join(name), quota_mb)?))
+        Ok(Arc::new(Directory::open_ambient_tenant_storage(
+            &self.data.join("files").join(project).join(owner),
+            quota_mb,
+        )?))
     }
 }

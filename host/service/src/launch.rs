@@ -4,12 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use remit_definition::Capability;
 use remit_journal::{Record, did};
 use remit_runtime::{Admitted, CancellationToken, Continuation, Task};
 use remit_store::Project;
+use remit_store::memory::Place;
 use serde::{Deserialize, Serialize};
 
+use crate::access::Refusal;
 use crate::instance::Instance;
+use crate::memory::Broker;
 use crate::supervise::{StoreSink, Watch};
 
 /// Who starts a run. Only the operator can name a path of the host.
@@ -38,6 +42,24 @@ pub struct Setup {
     pub options: Options,
 }
 
+impl Setup {
+    /// Where the run's memory is.
+    fn place(&self) -> Result<Place> {
+        let tenant = if let Caller::Tenant(name) = &self.caller { name.trim().into() } else { String::new() };
+        let (subject, session) =
+            (place_name("subject", &self.options.subject)?, place_name("session", &self.options.session)?);
+        Ok(Place { tenant, subject, session, agent: String::new() })
+    }
+}
+
+/// A subject or a session as memory knows it. An empty one would mean the same as none, so it is refused.
+pub(crate) fn place_name(what: &str, name: &Option<String>) -> Result<String> {
+    let Some(name) = name.as_deref().map(str::trim) else { return Ok(String::new()) };
+    let unfit = || Refusal::invalid("bad_name", format!("the {what} must be 1 to 256 bytes of text"));
+    ensure!((1..=256).contains(&name.len()) && !name.contains(char::is_control), unfit());
+    Ok(name.into())
+}
+
 /// What a caller may choose for one run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -52,6 +74,12 @@ pub struct Options {
     pub workflow: Option<String>,
     /// Ends the run as `blocked` where it would wait for a person.
     pub no_wait: bool,
+    /// Who or what the run is about, for memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The session that the run is part of, for memory. Without one, the run is its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
 }
 
 /// Is shown a run's records, in order, once they are durable.
@@ -75,6 +103,22 @@ pub struct Launch {
     pub observer: Option<Observer>,
 }
 
+impl Launch {
+    /// A request with an empty input, and nothing optional.
+    pub fn new(caller: Caller) -> Self {
+        let (input, context) = ("{}".into(), "{}".into());
+        Self {
+            caller,
+            options: Options::default(),
+            input,
+            context,
+            continues: None,
+            cancel: CancellationToken::new(),
+            observer: None,
+        }
+    }
+}
+
 impl Instance {
     /// The task for `agent` to run, or the reason that it is refused before starting.
     pub fn task(&self, project: &Project, agent: &Arc<Admitted>, launch: Launch) -> Result<Task> {
@@ -88,12 +132,21 @@ impl Instance {
                 ensure!(!name.trim().is_empty(), "a tenant needs a name");
                 ensure!(!agent.has_shell(), "a tenant never gets the shell");
                 let caller = did("tenant", name);
-                let workspace = agent.needs_workspace().then(|| self.tenant_workspace(project, &caller));
+                let workspace = agent.needs_workspace().then(|| self.storage(project, &caller));
                 (caller, workspace)
             }
         };
         let setup = Setup { caller: launch.caller, options: launch.options };
-        let has_setup = workspace.is_some() || agent.routing().is_some() || setup.options != Options::default();
+        let place = setup.place()?;
+        let memory = agent.agent().uses_memory().then(|| Broker::new(project, self.config(), agent, place));
+        let references = agent.agent().grants().iter().filter_map(|grant| match grant.capability {
+            Capability::ReadFiles(mount) => {
+                Some(self.storage(project, mount.tier()?.as_str()).map(|documents| (mount, documents)))
+            }
+            _ => None,
+        });
+        let has_setup =
+            workspace.is_some() || memory.is_some() || agent.routing().is_some() || setup.options != Options::default();
         let watch = Watch {
             project: project.clone(),
             agent: agent.clone(),
@@ -108,6 +161,8 @@ impl Instance {
             caller,
             project: project.name().clone(),
             workspace: workspace.transpose()?,
+            references: references.collect::<Result<_>>()?,
+            memory: memory.map(|broker| Arc::new(broker) as _),
             cancel: launch.cancel,
             sink: Arc::new(StoreSink {
                 project: project.clone(),

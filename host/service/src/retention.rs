@@ -13,7 +13,9 @@ use serde::Deserialize;
 
 use crate::history::{find_run, read_run, unended};
 
-const DAY: i64 = 86_400_000_000;
+pub(crate) const DAY: i64 = 86_400_000_000;
+/// The days of each class.
+const DAYS: [u32; 6] = [0, 1, 90, 365, 2557, 3653];
 
 /// The operator's `[retention]` settings, in days.
 #[derive(Debug, Default, Deserialize)]
@@ -24,11 +26,26 @@ pub struct Retention {
 }
 
 impl Retention {
+    /// The microseconds for which a memory of `class` is kept. The operator can only shorten that.
+    fn of_memory(&self, class: RetentionClass) -> i64 {
+        i64::from(DAYS[class as usize].min(self.classes.get(&class).copied().unwrap_or(u32::MAX))) * DAY
+    }
+
+    /// When a memory of `class` that is formed now expires.
+    pub(crate) fn memory_expiry(&self, class: RetentionClass) -> Time {
+        Time(Time::now().0 + self.of_memory(class))
+    }
+
+    /// Removes the memories that have expired, and counts them.
+    pub async fn expire(&self, project: &Project, dry_run: bool) -> Result<u64> {
+        project.expire(|class| self.of_memory(class), dry_run).await
+    }
+
     /// How long `agent`'s payloads are kept. For ever, where it has a label with no period.
     fn days(&self, agent: &Agent) -> Option<u32> {
         let definition = agent.definition();
         let class = definition.memory_profile.retention_class.unwrap_or(RetentionClass::Operational);
-        let by_class = self.classes.get(&class).copied().unwrap_or([0, 1, 90, 365, 2557, 3653][class as usize]);
+        let by_class = self.classes.get(&class).copied().unwrap_or(DAYS[class as usize]);
         definition
             .policy_bindings
             .compliance_labels

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use remit_connect::{Model, ModelConfig};
 use remit_definition::{Agent, Capability};
 use remit_runtime::Routing;
@@ -62,6 +62,7 @@ impl Routes<'_> {
 }
 
 fn bind(route: &str, config: &ModelConfig) -> Result<Arc<Model>> {
+    ensure!(!config.embeds(), "the model `{route}` makes vectors, and cannot hold a conversation");
     config.bind(route).map(Arc::new).with_context(|| format!("model `{route}`"))
 }
 

@@ -62,6 +62,13 @@ pub(crate) struct StoreSink {
     pub observer: Option<Observer>,
 }
 
+impl StoreSink {
+    /// For a run that the host starts, and that nobody follows.
+    pub fn unwatched(project: &Project) -> Arc<dyn Sink> {
+        Arc::new(Self { project: project.clone(), watch: None, observer: None })
+    }
+}
+
 impl Sink for StoreSink {
     fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>> {
         let (durable, watch, observer) = (self.project.commit(commit), self.watch.clone(), self.observer.clone());
@@ -82,7 +89,7 @@ impl Sink for StoreSink {
     }
 
     fn for_child(&self) -> Arc<dyn Sink> {
-        Arc::new(Self { project: self.project.clone(), watch: None, observer: None })
+        Self::unwatched(&self.project)
     }
 
     fn watch(&self) -> BoxFuture<'static, ()> {
@@ -98,7 +105,7 @@ impl Sink for StoreSink {
 }
 
 impl Instance {
-    /// Runs `task` under the kill switches, and then erases what its `audit_mode` does not keep.
+    /// Runs `task` under the kill switches. Then has its proposals curated, and erases what its `audit_mode` does not keep.
     pub async fn run(&self, project: &Project, agent: &Arc<Admitted>, task: Task) -> Result<Envelope> {
         let watching = task.sink.watch();
         let mut running = std::pin::pin!(agent.run(task));
@@ -111,6 +118,11 @@ impl Instance {
             Outcome::Waiting => return Ok(envelope),
             Outcome::Cancelled => drop(Box::pin(project.lift_switch("run", &envelope.run)).await),
             _ => {}
+        }
+        if agent.agent().uses_memory()
+            && let Err(error) = Box::pin(self.settle_memory(project, &envelope.run)).await
+        {
+            tracing::error!("the memory of {} is not settled: {error:#}", envelope.run);
         }
         if retention::is_thinned(agent.agent())
             && let Err(error) = Box::pin(retention::thin(project, &envelope.run, agent.agent())).await

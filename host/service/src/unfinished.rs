@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use remit_build::Package;
 use remit_journal::proof::PublicKey;
 use remit_journal::{Closing, Commit, Outcome, Payload, Reader, Record, RunEnd, Time, body, kind};
-use remit_runtime::{Admitted, Pending, Resumption, Said, Script, Task};
+use remit_runtime::{Admitted, Pending, Purpose, Resumption, Said, Script, Task};
 use remit_store::{Project, Run, Switch};
 
 use crate::history::{Earlier, find_run, read_run_with, unended};
@@ -107,7 +107,9 @@ impl Unfinished {
         let head =
             records.push_mut(chain.append(&by, kind::OUTCOME, ended_at, &end, [Payload::whole("message", &why)])).id;
         let closing = Some(Closing::End(RunEnd { ending: end.ending, usage: end.usage, head, ended_at }));
-        project.commit(Commit { run, epoch, start: None, records, closing }).await.map(drop)
+        project.commit(Commit { run: run.clone(), epoch, start: None, records, closing }).await?;
+        project.hold_proposals(&run).await?;
+        project.end_run(&run).await
     }
 }
 
@@ -166,7 +168,7 @@ impl Instance {
             || Setup { caller: Caller::Tenant(unfinished.run.start.caller.to_string()), options: Default::default() };
         let Setup { caller, options } = unfinished.setup.clone().unwrap_or_else(tenant);
         let package = Package::read(project.component(unfinished.run.start.digest).await?)?;
-        let agent = self.admit_with(project, package, &options, Some(start.clone())).await?;
+        let agent = self.admit_for(Purpose::Run, project, package, &options, Some(start.clone())).await?;
         let continues = match start.body::<body::Start<'_>>()?.continues {
             Some(earlier) => Some(Earlier::read(project, earlier).await?.continuation),
             None => None,

@@ -148,15 +148,21 @@ impl Unused {
 
 impl Prune {
     pub fn execute(self, session: &Session) -> Result<Exit> {
-        let runs = session
-            .with_instance(async |instance, project| instance.config().retention.prune(project, self.dry_run).await)?;
+        let (memories, runs) = session.with_instance(async |instance, project| {
+            if !self.dry_run {
+                instance.finish_forgetting(project).await?;
+            }
+            let retention = &instance.config().retention;
+            Ok((retention.expire(project, self.dry_run).await?, retention.prune(project, self.dry_run).await?))
+        })?;
         if session.json {
-            print_json(&json!({ "runs": runs, "erased": !self.dry_run }))?;
+            print_json(&json!({ "runs": runs, "memories": memories, "erased": !self.dry_run }))?;
         } else {
             runs.iter().for_each(|run| out!("{}", line(run)));
             anstream::eprintln!(
-                "The payloads of {} {}.",
+                "The payloads of {}, and {} of memory, {}.",
                 count(runs.len() as u64, "run"),
+                count(memories, "record"),
                 if self.dry_run { "are due to be erased" } else { "were erased" }
             );
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use remit_definition::spec::{ApprovalTier, Mount, SideEffectClass};
+use remit_definition::spec::{ApprovalTier, Mount, SideEffectClass, Tier};
 use remit_definition::{Agent, Budget, Capability, Catalog, MemoryAction, SHELL, ToolGrant, WEB, wit};
 use serde_json::json;
 
@@ -89,16 +89,21 @@ fn describe(capability: &Capability, agent: &Agent, catalog: &Catalog) -> String
         Capability::Events => format!("emit {}", definition.contracts.emitted_events.join(", ")),
         Capability::Decision => format!("ask {}", definition.authority().escalation_path.join(", then ")),
         Capability::Tool(grant) => describe_tool(grant, agent, catalog),
-        Capability::Memory(MemoryAction::Read(tier)) => {
+        Capability::Memory(MemoryAction::Read(Tier::Working), _) => "read its working memory".into(),
+        Capability::Memory(MemoryAction::Propose(Tier::Working), _) => {
+            "write working memory, which ends with the session".into()
+        }
+        Capability::Memory(MemoryAction::Read(tier), _) => {
             format!("recall {tier} memory, within one {}", definition.memory_profile.recall_scope)
         }
-        Capability::Memory(MemoryAction::Propose(tier)) => format!("propose writes to {tier} memory"),
-        Capability::Memory(MemoryAction::Forget) => "propose that memory be erased".into(),
-        Capability::Memory(MemoryAction::Commit) => "commit proposals to memory".into(),
+        Capability::Memory(MemoryAction::Propose(tier), _) => format!("propose writes to {tier} memory"),
+        Capability::Memory(MemoryAction::Forget, _) => "propose that memory be erased, if policy allows".into(),
+        Capability::Memory(MemoryAction::Commit, _) => "commit proposals to memory, if it is the curator".into(),
         Capability::ReadFiles(Mount::Working) => "read its scratch files".into(),
         Capability::WriteFiles(Mount::Working) => "write scratch files, which end with the run".into(),
         Capability::ReadFiles(Mount::Workspace) => "read, list and search the workspace, less its secrets".into(),
-        Capability::WriteFiles(Mount::Workspace) => {
+        Capability::ReadFiles(tier) => format!("read the project's {tier} reference documents"),
+        Capability::WriteFiles(_) => {
             format!("write and remove files in the workspace{}", approval(definition.approval_for_effects(None)))
         }
         Capability::Agent(id) => format!("hand work to the agent {id}"),

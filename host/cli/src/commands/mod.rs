@@ -5,8 +5,10 @@ mod build;
 mod check;
 mod decide;
 mod diff;
+mod files;
 mod inspect;
 mod log;
+mod memory;
 mod new;
 mod operate;
 mod proof;
@@ -65,8 +67,12 @@ pub enum Command {
     Why(audit::Why),
     /// List the grants that no run has used
     Unused(audit::Unused),
-    /// Erase the payloads of runs that are past their retention
+    /// Erase the payloads of runs, and the memories, that are past their retention
     Prune(audit::Prune),
+    /// List, search, import, commit, reject and forget memory
+    Memory(memory::Memory),
+    /// Manage a memory tier's reference documents, or your workspace in a project
+    Files(files::Files),
     #[command(flatten)]
     Operate(operate::Command),
     /// Print the JSON Schema of definitions, for editors
@@ -96,6 +102,8 @@ impl Command {
             Self::Prune(command) => command.execute(session),
             Self::Approve(command) => command.execute(session, Verdict::Approved),
             Self::Decline(command) => command.execute(session, Verdict::Declined),
+            Self::Memory(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
+            Self::Files(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
             Self::Operate(command) => command.execute(session),
             Self::Key => proof::key(session),
             Self::Checkpoint => proof::checkpoint(session),

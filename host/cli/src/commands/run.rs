@@ -50,6 +50,12 @@ pub struct Run {
     /// The workflow that the task is part of, for policy and the agent's roles
     #[arg(long, value_name = "ID")]
     workflow: Option<String>,
+    /// Who or what the run is about, such as a customer: whose memory it uses
+    #[arg(long, value_name = "NAME")]
+    subject: Option<String>,
+    /// The session that the run is part of, for memory [default: the run alone]
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
     /// End as `blocked` where the run would wait for a person
     #[arg(long)]
     no_wait: bool,
@@ -84,6 +90,14 @@ impl Run {
         self.model = self.model.take().or(setup.options.model);
         self.task = self.task.take().or(setup.options.task_class);
         self.workflow = self.workflow.take().or(setup.options.workflow);
+        ensure!(
+            self.subject.is_none() || self.subject == setup.options.subject,
+            "{} is about another subject, whose conversation it is",
+            continuation.run
+        );
+        self.subject = setup.options.subject;
+        let own_session = package.agent().uses_memory().then(|| continuation.run.clone());
+        self.session = self.session.take().or(setup.options.session).or(own_session);
         self.context.get_or_insert(context);
         let sources = match setup.caller {
             Caller::Operator { workspace, sources, .. } if self.tenant.is_none() => {
@@ -115,6 +129,8 @@ impl Run {
             task_class: self.task,
             workflow: self.workflow,
             no_wait: self.no_wait,
+            subject: self.subject,
+            session: self.session,
         };
         let name = self.path.map_or(sourced.package.agent().id().to_owned(), |path| path.display().to_string());
         let agent = instance.admit(project, sourced.package, &options).await.context(name)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use remit_definition::{Budget, Capability};
-use remit_journal::{Envelope, Reader, Record, kind};
+use remit_journal::{Envelope, Reader, Record, body, kind};
 use remit_runtime::{Admitted, Link};
 use remit_service::Observer;
 use serde_json::Value;
@@ -83,7 +83,8 @@ pub fn progress(verbose: bool, from: u64, mut changes: Changes) -> (Observer, Jo
             let mut shown = String::new();
             for record in first.into_iter().chain(batches.try_iter().flatten()) {
                 let Ok(payloads) = reader.push(&record) else { continue };
-                has_turns |= record.kind == kind::TURN;
+                has_turns |=
+                    record.kind == kind::TURN && record.body::<body::Turn<'_>>().is_ok_and(|turn| turn.turn > 0);
                 changes.note(&record, &payloads);
                 let entry = timeline.entry(&record, &payloads).ok();
                 if let Some(entry) = entry

@@ -31,6 +31,7 @@ pub(super) enum Api {
     OpenaiChat,
     OpenaiResponses,
     Anthropic,
+    OpenaiEmbeddings,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -129,6 +130,11 @@ impl ModelConfig {
             api_key_env: needs_key.then(|| format!("{prefix}_API_KEY")),
             ..Self::default()
         })
+    }
+
+    /// Whether it makes vectors, and not replies.
+    pub fn embeds(&self) -> bool {
+        self.api == Api::OpenaiEmbeddings
     }
 
     /// Finds the mistakes that can be found without credentials.

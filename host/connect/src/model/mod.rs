@@ -3,6 +3,7 @@
 mod anthropic;
 mod chat;
 mod config;
+mod embedding;
 mod message;
 mod responses;
 
@@ -19,6 +20,7 @@ use crate::failure::Failure;
 use crate::retry;
 use config::{Api, CapParameter};
 pub use config::{ModelConfig, Price};
+pub use embedding::{Embedded, Vector, embedded_part};
 use message::{Finish, Message, ModelRequest, Parsed};
 pub use message::{RequestOutline, Tokens, message_bounds};
 
@@ -138,7 +140,7 @@ impl Model {
                 (path, anthropic::request(request, &self.route), "max_tokens")
             }
             // OpenAI's reasoning models refuse `max_tokens`, and Ollama ignores the other name.
-            (Api::OpenaiChat, parameter) => {
+            (Api::OpenaiChat | Api::OpenaiEmbeddings, parameter) => {
                 let is_new =
                     parameter.map_or(is_openai, |parameter| matches!(parameter, CapParameter::MaxCompletionTokens));
                 (
@@ -206,7 +208,7 @@ impl Model {
     fn read(&self, body: &str, call: u32) -> Option<Answer> {
         let body = serde_json::from_str(body).ok().filter(Value::is_object)?;
         let Parsed { message, finish, tokens } = match self.config.api {
-            Api::OpenaiChat => chat::response(body, &self.route, call),
+            Api::OpenaiChat | Api::OpenaiEmbeddings => chat::response(body, &self.route, call),
             Api::OpenaiResponses => responses::response(body, &self.route, call),
             Api::Anthropic => anthropic::response(body, &self.route, call),
         }?;

@@ -14,6 +14,14 @@ macro_rules! words {
         }
 
         impl $name {
+            /// Every case.
+            pub const ALL: &[Self] = &[$(Self::$case),+];
+
+            /// The case that `word` names, in any letter case.
+            pub fn parse(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|case| case.as_str().eq_ignore_ascii_case(word.trim()))
+            }
+
             /// The word as a definition spells it.
             pub fn as_str(self) -> &'static str {
                 match self {
@@ -159,10 +167,18 @@ words! {
         Profile = "profile",
     }
 
-    /// A directory that an agent can be given.
+    /// A directory that an agent can be given: scratch files, the workspace, or a memory tier's reference documents.
     Mount {
         Working = "working",
         Workspace = "workspace",
+        Canonical = "canonical",
+        Semantic = "semantic",
+        Graph = "graph",
+        Temporal = "temporal",
+        Audit = "audit",
+        Episodic = "episodic",
+        Procedural = "procedural",
+        Profile = "profile",
     }
 
     /// What an agent may do in a mount.

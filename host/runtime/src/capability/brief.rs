@@ -2,12 +2,13 @@
 
 use remit_connect::Failure;
 use remit_definition::Capability;
-use remit_definition::spec::{Mount, SideEffectClass, ValidatorPhase};
+use remit_definition::spec::{Definition, Mount, SideEffectClass, ValidatorPhase};
 use remit_journal::Reason;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::memory;
 use crate::gate::{Gate, Reply};
 use crate::link::{Link, Target};
 
@@ -37,9 +38,14 @@ pub(super) fn brief(gate: &Gate) -> Reply {
     let unfilled = |cause| Failure::error(Reason::InputInvalid.as_str(), cause);
 
     let slot_of = |capability| links.iter().position(|link| link.grant.capability == capability);
-    let mounts = [Mount::Workspace, Mount::Working].into_iter().filter_map(|mount| {
+    let mounts = Mount::ALL.iter().filter_map(|&mount| {
         let (read, write) = (slot_of(Capability::ReadFiles(mount))?, slot_of(Capability::WriteFiles(mount)));
-        Some(json!({ "is_scratch": mount == Mount::Working, "read": read, "write": write, "search": !definition.disallows("search") }))
+        let (prefix, place) = match mount {
+            Mount::Workspace => (String::new(), "the workspace".into()),
+            Mount::Working => ("scratch_".into(), "your scratch space".into()),
+            tier => (format!("{tier}_"), format!("the {tier} reference documents")),
+        };
+        Some(json!({ "prefix": prefix, "place": place, "read": read, "write": write, "search": !definition.disallows("search") }))
     });
     let contracts = &definition.contracts;
     let output = contracts.output_schema.as_ref().and_then(|field| manifest.schema(field));
@@ -47,7 +53,7 @@ pub(super) fn brief(gate: &Gate) -> Reply {
     let brief = Brief {
         system: manifest.system_prompt(&context).map_err(unfilled)?,
         opening: manifest.opening.as_ref().map(|text| manifest.fill(text, &context)).transpose().map_err(unfilled)?,
-        tools: links.iter().enumerate().filter_map(|(slot, link)| tool(slot, link)).collect(),
+        tools: links.iter().enumerate().filter_map(|(slot, link)| tool(slot, link, definition)).collect(),
         mounts: mounts.collect(),
         output_schemas: output
             .into_iter()
@@ -61,23 +67,27 @@ pub(super) fn brief(gate: &Gate) -> Reply {
 }
 
 /// An operation as a model is offered it. One that would always be refused is not offered.
-fn tool(slot: usize, link: &Link) -> Option<Value> {
-    let (description, parameters) = match (&link.target, &link.refusal) {
-        (Target::Operation(operation), None) => (
-            operation.description.clone().unwrap_or_default(),
-            operation.input_schema.clone().unwrap_or(json!({ "type": "object", "properties": {} })),
-        ),
-        (Target::Shell(shell), None) => shell.describe(),
-        (_, None) if link.grant.capability == Capability::Decision => {
+fn tool(slot: usize, link: &Link, definition: &Definition) -> Option<Value> {
+    let [_, tool, operation] = link.grant.parts();
+    let name = format!("{tool}_{operation}").replace('-', "_");
+    let (name, (description, parameters)) = match (&link.target, &link.grant.capability) {
+        _ if link.refusal.is_some() => return None,
+        (Target::Operation(operation), _) => {
+            let parameters = operation.input_schema.clone().unwrap_or(json!({ "type": "object", "properties": {} }));
+            (name, (operation.description.clone().unwrap_or_default(), parameters))
+        }
+        (Target::Shell(shell), _) => (name, shell.describe()),
+        (_, Capability::Memory(action, _)) => {
+            let (name, description, parameters) = memory::describe(*action, definition.memory_profile.recall_scope)?;
+            (name, (description.into(), parameters))
+        }
+        (_, Capability::Decision) => {
             let parameters = json!({ "type": "object", "properties": { "question": { "type": "string" } }, "required": ["question"] });
-            return Some(
-                json!({ "slot": slot, "name": "ask_person", "description": "Ask a person, and wait for the answer.", "parameters": parameters, "is_write": true }),
-            );
+            ("ask_person".into(), ("Ask a person, and wait for the answer.".into(), parameters))
         }
         _ => return None,
     };
-    let [_, tool, operation] = link.grant.parts();
-    let (name, is_write) = (format!("{tool}_{operation}").replace('-', "_"), link.class != SideEffectClass::None);
+    let is_write = link.class != SideEffectClass::None || link.grant.capability == Capability::Decision;
     Some(
         json!({ "slot": slot, "name": name, "description": description, "parameters": parameters, "is_write": is_write }),
     )

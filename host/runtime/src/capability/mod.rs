@@ -4,6 +4,7 @@ mod brief;
 pub mod context;
 mod events;
 mod files;
+pub mod memory;
 pub mod model;
 mod operation;
 mod shell;

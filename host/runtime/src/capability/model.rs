@@ -10,12 +10,15 @@ use remit_journal::{BudgetKind, Payload, body, kind};
 use crate::gate::{Act, Call, Ended, Gate};
 use crate::halt::{Halt, Setback};
 use crate::link::Target;
+use crate::meter::Meter;
 
 /// What a provider's chat template may add to a request, beyond what its JSON syntax covers.
 const TEMPLATE_TOKENS: u64 = 128;
 /// Providers refuse a lower cap, and no useful reply would fit in one.
 const LEAST_OUTPUT_TOKENS: u64 = 16;
 
+/// What an embedding model puts around a text.
+const MARKER_TOKENS: u64 = 8;
 const SMALL_CAP: u64 = 1024;
 
 /// The models that an agent's calls go to.
@@ -68,6 +71,12 @@ impl Progress {
 }
 
 impl Reservation {
+    fn taken_from(self, meter: &mut Meter) -> Result<Self, Halt> {
+        meter.spend(Budget::Tokens, self.most.input + self.most.output)?;
+        meter.usd += self.usd(self.most);
+        Ok(self)
+    }
+
     fn usd(&self, most: Tokens) -> f64 {
         self.model.price.map_or(0.0, |price| price.most(most.input, most.output))
     }
@@ -107,9 +116,7 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     let most = Tokens { input, output: wanted.min(by_tokens).min(by_usd), ..Tokens::default() };
     let reservation =
         Reservation { model: model.clone(), routing_mode, complexity: request.complexity(call.request.len()), most };
-    gate.meter.spend(Budget::Tokens, most.input + most.output)?;
-    gate.meter.usd += reservation.usd(most);
-    progress.reservation = Some(reservation);
+    progress.reservation = Some(reservation.taken_from(&mut gate.meter)?);
 
     let limit = gate.meter.budgets.limit(Budget::Payload);
     let (delay, attempt) =
@@ -121,6 +128,19 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
         }
         send.await
     })))
+}
+
+/// Holds the most that a vector for `text` can cost. It is no turn of the conversation.
+pub(crate) fn reserve_embedding(gate: &mut Gate, call: &mut Call, model: &Arc<Model>, text: &str) -> Result<(), Halt> {
+    let most = Tokens { input: text.len() as u64 + MARKER_TOKENS, ..Tokens::default() };
+    let reservation = Reservation { model: model.clone(), routing_mode: body::EMBEDDING, complexity: 0.0, most };
+    if gate.meter.left(Budget::Tokens) < most.input {
+        return Err(gate.meter.exhausted(Budget::Tokens));
+    } else if gate.agent.usd.is_some_and(|budget| gate.meter.usd + reservation.usd(most) > budget) {
+        return Err(out_of_money(gate));
+    }
+    call.progress.get_or_insert_default().reservation = Some(reservation.taken_from(&mut gate.meter)?);
+    Ok(())
 }
 
 /// No tokeniser makes more tokens than there are bytes. Where a request only adds messages to
@@ -183,6 +203,8 @@ pub(crate) fn settle(gate: &mut Gate, call: &mut Call, bill: Bill, error: Option
     let mut usd = held.usd(tokens);
     if bill == Bill::Counted(tokens) {
         usd = held.model.price.map_or(0.0, |price| price.of(tokens));
+    }
+    if bill == Bill::Counted(tokens) && turn > 0 {
         gate.counted = Some(Counted {
             route: held.model.route.clone(),
             request: call.request.clone(),

@@ -11,6 +11,7 @@ use remit_journal::kind;
 use tokio::task::JoinSet;
 
 use super::{Call, Ended, Gate};
+use crate::capability::memory::WithVector;
 use crate::capability::model;
 use crate::halt::Halt;
 use crate::recorder::LINGER;
@@ -22,6 +23,7 @@ const MAX_FLIGHTS: usize = 128;
 pub(super) enum Landed {
     Plain(Ended),
     Model(Answer),
+    WithVector(WithVector),
 }
 
 type Work = BoxFuture<'static, Landed>;
@@ -58,6 +60,11 @@ impl Gate {
         self.flights.boarded.push((call.number, work));
         self.flights.calls.insert(call.number, (call, ends_with));
         recorded
+    }
+
+    /// Has the run stored before the next act begins, for an act that tells the store of it.
+    pub fn store_first(&mut self) {
+        self.flights.needs_sync |= !self.recorder.is_stored();
     }
 
     /// Begins the boarded acts, once their intents are durable.
@@ -108,6 +115,10 @@ impl Gate {
         let (mut call, kind) = self.flights.calls.remove(&number).expect("a call lands once");
         let result = match landed {
             Landed::Plain(result) => result,
+            Landed::WithVector(WithVector { ended, bill, failure }) => {
+                let error = failure.as_ref().map(|failure| (failure.code(), failure.message()));
+                model::settle(self, &mut call, bill, error).map_err(Into::into).and(ended)
+            }
             Landed::Model(answer) => match model::land(self, &mut call, answer) {
                 Some(result) => result,
                 None => return self.pass(call, model::plan),
@@ -140,7 +151,8 @@ impl Gate {
         while let Some((&number, (call, _))) = self.flights.calls.first_key_value() {
             if is_effect(self, call) {
                 let cut_off = Failure::Unknown("the run ended before the reply came".into());
-                drop(self.land(number, Landed::Plain(Err(cut_off.into()))));
+                let landed = WithVector { ended: Err(cut_off.into()), bill: Bill::Unknown, failure: None };
+                drop(self.land(number, Landed::WithVector(landed)));
             } else {
                 self.abandon(number);
             }

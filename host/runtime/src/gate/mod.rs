@@ -21,6 +21,7 @@ use remit_journal::{Payload, kind};
 use serde_json::value::RawValue;
 
 use crate::admission::Admitted;
+use crate::capability::memory::{Memory, WithVector};
 use crate::capability::model::{Counted, Progress};
 use crate::halt::{Halt, Setback};
 use crate::limiter::Limiter;
@@ -75,6 +76,8 @@ pub(crate) enum Act {
     Outward(BoxFuture<'static, Ended>),
     /// An attempt at a model call: outward too, with a reservation to settle.
     Metered(BoxFuture<'static, Answer>),
+    /// A use of memory that first asks a model for a vector, so it too has a reservation.
+    Embedding(BoxFuture<'static, WithVector>),
 }
 
 /// What is particular to one run.
@@ -88,6 +91,7 @@ pub(crate) struct Setting {
     /// The least approval that each effect needs.
     pub effect_tier: ApprovalTier,
     pub no_wait: bool,
+    pub memory: Option<Arc<dyn Memory>>,
 }
 
 /// All that a sandbox can reach.
@@ -230,6 +234,7 @@ impl Gate {
             Ok(Act::Local(act)) => return self.board(call, kind::CALL, act.map(Landed::Plain).boxed()),
             Ok(Act::Outward(act)) => return self.board(call, kind::RESULT, act.map(Landed::Plain).boxed()),
             Ok(Act::Metered(act)) => return self.board(call, kind::RESULT, act.map(Landed::Model).boxed()),
+            Ok(Act::Embedding(act)) => return self.board(call, kind::RESULT, act.map(Landed::WithVector).boxed()),
             Ok(Act::Done(result)) => Ok(result),
             Err(setback) => Err(setback),
         };

@@ -1,6 +1,7 @@
 //! The directories that a run is given, each its own handle that no path can leave.
 
 mod directory;
+mod outside;
 mod path;
 mod protection;
 mod quota;
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::halt::{Halt, Setback};
 pub use directory::Directory;
+pub use outside::MAX_FILE_BYTES;
 pub(crate) use path::confine;
 pub use protection::{Protection, WorkspaceRules};
 use quota::Quota;
@@ -38,6 +40,7 @@ pub(crate) enum Intent {
 /// The mounts of one run.
 pub(crate) struct Mounts {
     workspace: Option<Arc<Directory>>,
+    references: Vec<(Mount, Arc<Directory>)>,
     /// Made on first use.
     working: Option<Arc<Directory>>,
     scratch: Arc<std::path::Path>,
@@ -60,8 +63,22 @@ pub(crate) struct Access {
 }
 
 impl Mounts {
-    pub fn new(workspace: Option<Arc<Directory>>, scratch: Arc<std::path::Path>, budgets: Budgets) -> Self {
-        Self { workspace, working: None, scratch, budgets, quota: None, survey: None, rewritten: BTreeMap::new() }
+    pub fn new(
+        workspace: Option<Arc<Directory>>,
+        references: Vec<(Mount, Arc<Directory>)>,
+        scratch: Arc<std::path::Path>,
+        budgets: Budgets,
+    ) -> Self {
+        Self {
+            workspace,
+            references,
+            working: None,
+            scratch,
+            budgets,
+            quota: None,
+            survey: None,
+            rewritten: BTreeMap::new(),
+        }
     }
 
     pub fn access(
@@ -77,6 +94,12 @@ impl Mounts {
             (Mount::Working, Some(working)) => working.clone(),
             (Mount::Working, None) => {
                 self.working.insert(Arc::new(Directory::scratch(&self.scratch).map_err(Halt::fault)?)).clone()
+            }
+            _ => {
+                let (_, documents) = self.references.iter().find(|(tier, _)| *tier == mount).ok_or_else(|| {
+                    remit_connect::Failure::denied("unavailable", "this run has no reference documents")
+                })?;
+                documents.clone()
             }
         };
         let path = path::confine(path)?;

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 use cedar_policy::{ActionConstraint, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint};
-use remit_definition::{Catalog, suggestion, wit_name};
+use remit_definition::spec::Mount;
+use remit_definition::{Catalog, MemoryAction, suggestion, wit_name};
 use remit_journal::Digest;
 use serde_json::Value;
 
@@ -80,6 +81,7 @@ fn validate(policy: &Policy, imports: &[String]) -> Result<()> {
     };
     let actions: Vec<&str> = imports.iter().map(String::as_str).collect();
     let mut tools: Vec<&str> = actions.iter().filter_map(|import| import.split([':', '/']).nth(1)).collect();
+    tools.sort_unstable();
     tools.dedup();
     for (named, kind) in scope(policy).into_iter().zip(["Agent", "Action", "Tool"]) {
         named.iter().flatten().try_for_each(|uid| known("type here", &uid.type_name().to_string(), &[kind]))?;
@@ -115,5 +117,7 @@ pub(super) fn governed_imports(catalog: &Catalog) -> Vec<String> {
     let operations =
         catalog.tools.iter().flat_map(|(tool, operations)| operations.keys().map(move |name| (tool, name)));
     let imports = operations.map(|(tool, name)| format!("tool:{}/{}", wit_name(tool), wit_name(name)));
-    imports.chain(BUILT_IN.split(' ').map(Into::into)).collect()
+    let references = Mount::ALL.iter().filter_map(|mount| Some(format!("files:{}/read", mount.tier()?)));
+    let memory = MemoryAction::all().map(MemoryAction::import).chain(references);
+    imports.chain(BUILT_IN.split(' ').map(Into::into)).chain(memory).collect()
 }

@@ -6,11 +6,10 @@ use axum::{Extension, Json};
 use remit_build::MAX_COMPONENT_BYTES;
 use remit_service::access::{Member, Page, Paging, Permission};
 use remit_service::registry::{DefinitionText, Discovery, Entry, Kind, Source};
-use utoipa::ToSchema;
 use utoipa_axum::router::UtoipaMethodRouterExt;
 use utoipa_axum::routes;
 
-use super::{Created, Id, created};
+use super::{Binary, Created, Id, created};
 use crate::problem::Answer;
 use crate::table::Table;
 
@@ -23,12 +22,6 @@ pub(super) fn add(table: &mut Table) {
         table.both(Permission::ManageAgents, route);
     }
 }
-
-/// A file from `remit build`.
-#[derive(ToSchema)]
-#[schema(value_type = String, format = Binary)]
-#[expect(dead_code, reason = "only its schema is used")]
-struct Component(Vec<u8>);
 
 /// Lists the active agents by key: the project's own, and the instance's that they do not shadow.
 #[utoipa::path(get, path = "/agents", params(Discovery, Paging), responses((status = OK, body = Page<Entry>)))]
@@ -50,7 +43,7 @@ async fn publish_definition(member: Extension<Member>, Json(text): Json<Definiti
 #[utoipa::path(
     post,
     path = "/components",
-    request_body(content = Component, content_type = "application/octet-stream"),
+    request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = CREATED, body = Entry))
 )]
 async fn publish_component(member: Extension<Member>, bytes: Bytes) -> Answer<Created<Entry>> {

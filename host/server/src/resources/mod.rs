@@ -2,7 +2,9 @@
 
 mod agents;
 mod commands;
+mod files;
 mod members;
+mod memory;
 mod projects;
 mod prompts;
 mod status;
@@ -13,11 +15,23 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use serde::Deserialize;
+use utoipa::ToSchema;
 
 use crate::table::Table;
 
 pub(crate) fn add_all(table: &mut Table) {
-    for add in [status::add, projects::add, members::add, tokens::add, commands::add, agents::add, prompts::add] {
+    for add in [
+        status::add,
+        projects::add,
+        members::add,
+        tokens::add,
+        commands::add,
+        agents::add,
+        prompts::add,
+        memory::add,
+        files::add,
+    ] {
         add(table);
     }
 }
@@ -32,6 +46,18 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
         let Path(mut parameters) = Path::<Vec<String>>::from_request_parts(parts, state).await?;
         Ok(Self(parameters.pop().unwrap_or_default()))
     }
+}
+
+/// The bytes of a file.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+struct Binary(#[expect(dead_code, reason = "only its schema is used")] Vec<u8>);
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Reason {
+    /// Why.
+    reason: Option<String>,
 }
 
 type Created<T> = (StatusCode, Json<T>);

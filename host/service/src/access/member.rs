@@ -8,7 +8,7 @@ use remit_journal::did;
 use remit_store::Project;
 
 use super::{Access, INSTANCE, Permission, Refusal, Role};
-use crate::instance::Instance;
+use crate::instance::{Instance, LOCAL_PROJECT};
 
 /// The kind of DID that the instance's owner has, whether by token or on the machine itself.
 pub(super) const OWNER_KIND: &str = "operator";
@@ -70,6 +70,16 @@ impl Member {
     /// Whether this is the instance's own scope, and not a project.
     pub(crate) fn is_instance_scope(&self) -> bool {
         **self.project.name() == *INSTANCE
+    }
+
+    /// Whether this is the command line's own project, which no token reaches.
+    pub(crate) fn is_local(&self) -> bool {
+        **self.project.name() == *LOCAL_PROJECT
+    }
+
+    /// Whether the project may use this tool or model route.
+    pub(crate) fn is_enabled(&self, name: &str) -> bool {
+        self.is_local() || self.enabled.iter().any(|enabled| enabled == name)
     }
 
     /// Refuses unless they have `permission`.

@@ -10,10 +10,15 @@ use utoipa::ToSchema;
 
 use super::member::{OWNER_KIND, suspended};
 use super::{Access, INSTANCE, Member, MemberInfo, Permission, Refusal, RefusalKind, Role, Standing, projects};
+use crate::instance::LOCAL_PROJECT;
 
 /// Proof of who a caller is: a member of one project, or the instance's owner.
 #[derive(Clone)]
-pub struct Principal(Member);
+pub struct Principal {
+    home: Member,
+    /// Whether they are on the machine itself, from where alone the command line's project is reached.
+    is_local: bool,
+}
 
 /// Whose a token is, and until when.
 #[derive(Clone)]
@@ -56,7 +61,7 @@ impl Access {
         let hash = Digest::of(token.as_bytes());
         let Holder { standing, expires_at } = self.0.tokens.get(hash, || self.holder(hash)).await?;
         ensure!(Time::now() < expires_at, unauthenticated());
-        Ok(Principal(Member { access: self.clone(), standing }))
+        Ok(Principal { home: Member { access: self.clone(), standing }, is_local: false })
     }
 
     async fn holder(&self, hash: Digest) -> Result<Holder> {
@@ -69,7 +74,7 @@ impl Access {
 
     /// The instance's owner, for a caller who is on the machine itself and so needs no token.
     pub fn local_operator(&self, name: &str) -> Principal {
-        Principal(self.owner(&projects::defaults(INSTANCE), name))
+        Principal { home: self.owner(&projects::defaults(INSTANCE), name), is_local: true }
     }
 
     /// The instance's owner, under `name`, as a member of `project`.
@@ -93,13 +98,16 @@ impl Access {
 impl Principal {
     /// The caller in `project`. One that is another's is refused just as one that does not exist is.
     pub async fn enter(&self, project: &str) -> Result<Member> {
-        let Self(home) = self;
+        let home = &self.home;
         if !home.owns_instance() {
             ensure!(home.project.name().eq_ignore_ascii_case(project.trim()), no_such_project());
             ensure!(!home.is_suspended, suspended());
             return Ok(home.clone());
         }
         let name = super::checked_name(project).map_err(|_| no_such_project())?;
+        if self.is_local && name == LOCAL_PROJECT {
+            return Ok(home.access.owner(&projects::defaults(LOCAL_PROJECT), &home.name));
+        }
         let find = || async { projects::settings_of(&home.instance().store().project(&name)).await.map(Arc::new) };
         let project = home.access.0.projects.get(name.clone(), find).await?;
         Ok(home.access.owner(&project, &home.name))
@@ -107,12 +115,12 @@ impl Principal {
 
     /// The instance's owner, in the instance's own scope.
     pub fn enter_instance(&self) -> Result<Member> {
-        self.0.require(Permission::Instance).map(|()| self.0.clone())
+        self.home.require(Permission::Instance).map(|()| self.home.clone())
     }
 
     /// Who they are.
     pub fn identity(&self) -> Identity {
-        let Self(home) = self;
+        let home = &self.home;
         let permissions = Permission::all().filter(|permission| home.require(*permission).is_ok());
         Identity {
             did: home.did.to_string(),

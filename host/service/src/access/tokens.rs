@@ -111,7 +111,10 @@ impl Member {
     /// Issues a token, and makes its holder a member if they are not one yet.
     pub async fn issue_token(&self, NewToken { actor, role, expires_in }: NewToken) -> Result<IssuedToken> {
         self.require(Permission::Tokens)?;
-        ensure!(!self.is_instance_scope(), Refusal::invalid("no_project", "a token belongs to a project"));
+        ensure!(
+            !self.is_instance_scope() && !self.is_local(),
+            Refusal::invalid("no_project", "a token belongs to a project; say which --project")
+        );
         let (kind, name) = match actor.trim_start_matches(' ').strip_prefix("agent:") {
             Some(agent) => ("agent", self.resolve_agent(agent).await?.agent_id.clone()),
             None => ("user", checked_name(&actor)?),

@@ -14,6 +14,7 @@ pub use history::ShownRecord;
 
 use crate::access::tokens::{self, Minted};
 use crate::access::{Member, Permission, ProjectChange, Role, members, projects};
+use crate::memory::MemoryCommand;
 use crate::registry::{self, Draft, Kind};
 
 /// The kind of a command's record. Its body has the `command`, and what that touched.
@@ -23,14 +24,30 @@ const THREAD_KIND: &str = "commands";
 pub(crate) enum Command {
     CreateProject(Settings),
     ChangeProject(ProjectChange),
-    SetRole { member: String, role: Role },
-    SetTier { member: String, tier: Option<String> },
+    SetRole {
+        member: String,
+        role: Role,
+    },
+    SetTier {
+        member: String,
+        tier: Option<String>,
+    },
     IssueToken(Minted),
-    IssueOwnerToken { token: Minted, replaces: bool },
+    IssueOwnerToken {
+        token: Minted,
+        replaces: bool,
+    },
     RevokeToken(String),
     Publish(Draft),
     Archive(Kind, String),
     Activate(Kind, String),
+    Memory(MemoryCommand),
+    /// A change outside the database, which is made once this record of it is durable.
+    Announce {
+        name: &'static str,
+        permission: Permission,
+        body: Value,
+    },
 }
 
 impl Command {
@@ -50,6 +67,8 @@ impl Command {
             Self::Publish(Draft { kind: Kind::Agent, .. }) => ("publish_agent_definition", Permission::ManageAgents),
             Self::Archive(Kind::Agent, _) => ("archive_agent_definition", Permission::ManageAgents),
             Self::Activate(Kind::Agent, _) => ("set_agent_definition_active", Permission::ManageAgents),
+            Self::Memory(command) => command.rule(),
+            Self::Announce { name, permission, .. } => (name, *permission),
         }
     }
 
@@ -67,6 +86,8 @@ impl Command {
             Self::Publish(draft) => registry::publish(transaction, by, draft).await,
             Self::Archive(kind, name) => registry::archive(transaction, by, kind, &name).await,
             Self::Activate(kind, name) => registry::activate(transaction, by, kind, &name).await,
+            Self::Memory(command) => command.apply(transaction, by).await,
+            Self::Announce { body, .. } => Ok(body),
         }
     }
 }

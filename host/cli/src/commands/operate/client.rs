@@ -9,8 +9,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, Request, Response};
 use axum::{Extension, Router};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use remit_service::Instance;
 use remit_service::access::Access;
+use remit_service::{Instance, LOCAL_PROJECT};
 use reqwest::{Url, redirect};
 use serde_json::Value;
 use tower::ServiceExt;
@@ -69,10 +69,11 @@ impl Transport {
 }
 
 impl Client<'_> {
-    /// The path of the project that `--project` names, or else of the token's.
+    /// The path of the project that `--project` names, or else of the token's, or else of the command line's own.
     pub async fn project(&self) -> Result<String> {
         match &self.session.project {
             Some(name) => Ok(project_path(name)),
+            None if self.session.url.is_none() => Ok(project_path(LOCAL_PROJECT)),
             None => self.get("/v1/me").await?["project"].as_str().map(project_path).context("say which --project"),
         }
     }
@@ -93,13 +94,19 @@ impl Client<'_> {
 
     /// Every item of a paged list, under those of `filters` that are set.
     pub async fn list(&self, path: &str, filters: &[(&str, Option<&str>)]) -> Result<Vec<Value>> {
+        self.list_first(usize::MAX, path, filters).await
+    }
+
+    /// The first `count` of those.
+    pub async fn list_first(&self, count: usize, path: &str, filters: &[(&str, Option<&str>)]) -> Result<Vec<Value>> {
         let (mut items, mut page) = (Vec::new(), Value::Null);
         loop {
             let query = filters.iter().copied().chain([("after", page["next"].as_str())]);
             let query: Vec<_> = query.filter_map(|(name, value)| Some(format!("{name}={}", encode(value?)))).collect();
             page = self.get(&format!("{path}?{}", query.join("&"))).await?;
             items.append(page["items"].as_array_mut().context("the reply is not a list")?);
-            if page["next"].is_null() {
+            if page["next"].is_null() || items.len() >= count {
+                items.truncate(count);
                 return Ok(items);
             }
         }

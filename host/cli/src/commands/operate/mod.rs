@@ -59,6 +59,7 @@ pub struct Scope {
 
 impl Scope {
     async fn path(&self, api: &client::Client<'_>) -> Result<String> {
+        anyhow::ensure!(self.instance || api.session.is_shared(), "say which --project");
         if self.instance { Ok("/v1/instance".into()) } else { api.project().await }
     }
 }

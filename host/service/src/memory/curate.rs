@@ -1,0 +1,144 @@
+//! Has the curator decide on a run's proposals, in a run of its own.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use remit_build::Package;
+use remit_connect::Failure;
+use remit_journal::{Outcome, Time};
+use remit_runtime::{Curation, Purpose, Task};
+use remit_store::memory::{Memory, State};
+use remit_store::{Project, Transaction};
+use serde_json::json;
+
+use super::Committer;
+use super::broker::{Broker, Reply, reply};
+use super::shown::{Shown, tier_name};
+use crate::history::find_run;
+use crate::instance::Instance;
+use crate::retention::DAY;
+use crate::supervise::StoreSink;
+
+/// `make curator` builds this from `guest-sdk/curator`.
+const SHIPPED: &[u8] = include_bytes!("../../../../guest-sdk/curator/curator.wasm");
+/// A run that ended this long ago, in microseconds, and is still not curated has lost its process.
+const ABANDONED_AFTER: i64 = 60_000_000;
+
+/// Commits a proposal, or rejects it where its version has been taken. False in that case.
+pub(super) async fn commit(transaction: &mut Transaction, mut memory: Memory, by: &str) -> Result<bool> {
+    if memory.tier.is_none() {
+        transaction.forget(memory.key.as_deref().unwrap_or_default(), by).await?;
+        transaction.wipe(vec![memory], by).await?;
+    } else if !transaction.admit(&mut memory, by).await? {
+        transaction.discard(&memory, State::Rejected, by, Some("another version was committed first")).await?;
+        return Ok(false);
+    }
+    Ok(true)
+}
+
+impl Broker {
+    pub(super) async fn curate(&self, run: &str, curation: Curation) -> Result<Reply> {
+        let Some(proposer) = &self.curates else {
+            return Ok(Err(Failure::denied("not_permitted", "this run is not the curator's")));
+        };
+        let id = match &curation {
+            Curation::Next { after } => return self.next(run, proposer, after.as_deref()).await,
+            Curation::Commit { id, .. } | Curation::Merge { id } | Curation::Reject { id, .. } => id,
+        };
+        let mut transaction = self.project.begin().await?;
+        let is_open = |memory: &Memory| memory.state == State::Proposed && memory.run.as_ref() == Some(proposer);
+        let Some(mut memory) = transaction.memory(id).await?.filter(is_open) else {
+            return Ok(Err(Failure::error("not_found", "no undecided proposal of this run has that id")));
+        };
+        let mut is_done = true;
+        match curation {
+            Curation::Commit { scope, days, .. } => {
+                memory.scope = memory.scope.min(scope.unwrap_or(memory.scope));
+                memory.expires_at = memory.expires_at.min(Time(
+                    days.map_or(i64::MAX, |days| i64::from(days).saturating_mul(DAY).saturating_add(Time::now().0)),
+                ));
+                is_done = commit(&mut transaction, memory, &self.did).await?;
+            }
+            Curation::Reject { reason, .. } => {
+                transaction.discard(&memory, State::Rejected, &self.did, Some(&reason)).await?
+            }
+            _ => {
+                let Some(original) = transaction.original(&memory).await? else {
+                    return Ok(Err(Failure::error("not_duplicate", "no record says the same")));
+                };
+                transaction.renew(&original, &memory).await?;
+                transaction.discard(&memory, State::Merged, &self.did, None).await?;
+            }
+        }
+        transaction.commit().await?;
+        if is_done { reply(()) } else { Ok(Err(Failure::error("conflict", "another version was committed first"))) }
+    }
+
+    async fn next(&self, run: &str, proposer: &str, after: Option<&str>) -> Result<Reply> {
+        let next = Vec::from_iter(self.project.next_proposal(proposer, after).await?);
+        let Some(mut memory) = self.show(run, next).await?.pop() else { return reply(()) };
+        let is_duplicate = self.project.begin().await?.original(&memory).await?.is_some();
+        if let (Some(source), Some((relation, target))) = (&memory.key, &memory.edge) {
+            memory.text = format!("{source} {relation} {target}");
+        }
+        let (tier, scope, retention) = (tier_name(&memory), memory.scope, memory.retention);
+        let content = Shown::to_guest(memory);
+        reply(
+            json!({ "tier": tier, "scope": scope, "retention": retention, "is_duplicate": is_duplicate, "content": content }),
+        )
+    }
+}
+
+impl Instance {
+    /// Settles the memory of a run that has ended, and of any whose process died before it could.
+    pub(crate) async fn settle_memory(&self, project: &Project, run: &str) -> Result<()> {
+        project.end_run(run).await?;
+        let mut has_proposals = false;
+        for proposer in project.uncurated(run, Time(Time::now().0 - ABANDONED_AFTER)).await? {
+            let curated = self.run_curator(project, &proposer).await;
+            project.hold_proposals(&proposer).await?;
+            curated.context("the curator")?;
+            has_proposals = true;
+        }
+        if has_proposals {
+            let written = project.memories_of(run).await?;
+            for state in [State::Held, State::Rejected] {
+                let count = written.iter().filter(|memory| memory.state == state).count();
+                if count > 0 {
+                    let state = state.as_str();
+                    tracing::warn!(
+                        "of the proposals of {run}, {count} {state}; see `remit memory list --state {state}`"
+                    );
+                }
+            }
+            self.finish_forgetting(project).await?;
+        }
+        Ok(())
+    }
+
+    async fn run_curator(&self, project: &Project, proposer: &str) -> Result<()> {
+        let (config, run) = (self.config(), find_run(project, proposer).await?);
+        // What a run that was stopped has proposed is for a person to judge.
+        let was_stopped = run.end.is_some_and(|end| end.ending.outcome == Outcome::Cancelled);
+        let first = project.next_proposal(proposer, None).await?;
+        let Some(first) = first.filter(|_| !was_stopped && config.memory.committed_by == Committer::Curator) else {
+            return Ok(());
+        };
+        let (package, context) = match &config.memory.curator {
+            Some(pinned) => pinned.read(&config.folder)?,
+            None => (Package::read(SHIPPED.into())?, "{}".into()),
+        };
+        let curator = self.admit_for(Purpose::Curator, project, package, &Default::default(), None).await?;
+        let mut broker = Broker::new(project, config, &curator, first.place);
+        broker.curates = Some(proposer.into());
+        let task = Task {
+            input: json!({ "run": proposer, "agent": run.start.agent }).to_string(),
+            context,
+            parent: Some(proposer.into()),
+            no_wait: true,
+            memory: Some(Arc::new(broker)),
+            ..Task::new(run.start.caller, project.name().clone(), StoreSink::unwatched(project))
+        };
+        curator.run(task).await.map(drop)
+    }
+}

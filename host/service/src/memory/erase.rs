@@ -1,0 +1,59 @@
+//! The second half of forgetting: the runs that held what was forgotten.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use remit_definition::spec::Tier;
+use remit_journal::{Time, did};
+use remit_store::{Project, Switch};
+
+use crate::history::find_run;
+use crate::instance::Instance;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(50);
+
+impl Instance {
+    /// Ends and erases the runs that held a forgotten record, and gives them. Where this is cut
+    /// short, the next forgetting or pruning takes it up.
+    pub async fn finish_forgetting(&self, project: &Project) -> Result<Vec<String>> {
+        let by = did("host", "remit");
+        while let Some(erasure) = project.erasure().await? {
+            // What those runs kept for their session, or have yet to get committed, may repeat it.
+            let (mut derived, mut had_unended) = (Vec::new(), false);
+            for run in &erasure.runs {
+                had_unended |= self.stop(project, run, &by).await?;
+                let written = project.memories_of(run).await?.into_iter();
+                derived
+                    .extend(written.filter(|memory| memory.state.is_undecided() || memory.tier == Some(Tier::Working)));
+            }
+            let mut transaction = project.begin().await?;
+            let is_whole = transaction.wipe(derived, &by).await?.is_empty() && !had_unended;
+            transaction.commit().await?;
+            if is_whole {
+                return project.complete(&erasure).await.map(|()| erasure.runs.into_iter().collect());
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Cancels a run and waits for its end. False where it had ended already.
+    async fn stop(&self, project: &Project, run: &str, by: &str) -> Result<bool> {
+        let (started, mut was_unended) = (Instant::now(), false);
+        while find_run(project, run).await?.end.is_none() {
+            ensure!(
+                started.elapsed() < PATIENCE,
+                "the record is gone, but {run} holds it and has not stopped; try again"
+            );
+            let switch = Switch { kind: "run".into(), name: run.into(), by: by.into(), at: Time::now() };
+            if self.kill(project, &switch).await?.is_empty() {
+                tokio::time::sleep(POLL).await;
+            }
+            was_unended = true;
+        }
+        if was_unended {
+            project.lift_switch("run", run).await?;
+        }
+        Ok(was_unended)
+    }
+}

@@ -1,0 +1,38 @@
+//! An instance's memory: what runs reach of it, its curator, and forgetting.
+
+mod broker;
+mod curate;
+mod erase;
+mod import;
+mod people;
+mod shown;
+mod vectors;
+
+use serde::Deserialize;
+
+use crate::governance::Pinned;
+pub(crate) use broker::Broker;
+pub use import::{Import, Imported};
+pub use people::{Forgotten, Listing, Removed, Search, Whose};
+pub(crate) use people::{MemoryCommand, tier_named};
+pub use shown::Shown;
+pub use vectors::Backfilled;
+
+/// The operator's `[memory]` settings.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct MemoryConfig {
+    /// The route that makes vectors.
+    pub embedding_model: Option<String>,
+    pub committed_by: Committer,
+    /// In place of the one that Remit ships.
+    pub curator: Option<Pinned>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Committer {
+    #[default]
+    Curator,
+    People,
+}

@@ -1,0 +1,264 @@
+//! What a person does with memory: look, decide and forget.
+
+use anyhow::{Result, ensure};
+use remit_connect::Vector;
+use remit_definition::MemoryAction;
+use remit_definition::spec::{RecallScope, Tier};
+use remit_runtime::{Content, MemoryCall};
+use remit_store::Transaction;
+use remit_store::memory::{Memory, MemoryFilter, Place, State};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+
+use super::broker::{proposal, vector_of};
+use super::shown::Shown;
+use super::vectors::Spent;
+use super::{curate, import};
+use crate::access::{Member, Page, Paging, Permission, Refusal, new_id};
+use crate::command::Command;
+use crate::launch::place_name;
+
+/// Whose memory is meant. What is omitted means everyone's, as far as the caller may name a subject.
+#[derive(Debug, Default, Deserialize, IntoParams, ToSchema)]
+#[into_params(parameter_in = Query)]
+pub struct Whose {
+    /// A tenant of the command line's `--tenant`.
+    pub tenant: Option<String>,
+    /// Who or what it is about.
+    pub subject: Option<String>,
+    /// The agent that formed it.
+    pub agent: Option<String>,
+    /// The session that it was formed in.
+    pub session: Option<String>,
+}
+
+/// Which records to list.
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Listing {
+    /// Only this tier's.
+    pub tier: Option<String>,
+    /// `proposed`, `held`, `committed` (the default), `replaced`, `merged`, `rejected`, `forgetting` or `forgotten`.
+    #[param(value_type = Option<String>)]
+    pub state: Option<State>,
+}
+
+/// What to search for.
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Search {
+    /// Plain text.
+    pub query: String,
+    /// One tier, and not all that are searched.
+    pub tier: Option<String>,
+    /// The most records from each tier.
+    #[param(maximum = 1000, default = 10)]
+    pub limit: Option<u32>,
+}
+
+/// What was forgotten.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Forgotten {
+    /// The records whose content is gone.
+    pub records: Vec<String>,
+    /// The runs whose payloads are gone.
+    pub runs: Vec<String>,
+}
+
+/// What ending a session did.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Removed {
+    /// How many values of working memory there were.
+    pub removed: u64,
+}
+
+pub(crate) enum MemoryCommand {
+    Commit(String),
+    Reject {
+        id: String,
+        reason: Option<String>,
+    },
+    Import(Vec<(Memory, Option<Vector>)>, Spent),
+    Embed(Vec<(Memory, Vector)>, Spent),
+    /// A search changes nothing, but what its vector cost is recorded.
+    Search(Spent),
+    Forget(String),
+    ForgetSubject(Place),
+    EndSession(Place),
+}
+
+impl MemoryCommand {
+    pub fn rule(&self) -> (&'static str, Permission) {
+        match self {
+            Self::Commit(_) => ("commit_memory", Permission::Curate),
+            Self::Reject { .. } => ("reject_memory", Permission::Curate),
+            Self::Import(..) => ("import_memory", Permission::Curate),
+            Self::Embed(..) => ("embed_memory", Permission::Curate),
+            Self::Search(_) => ("search_memory", Permission::Read),
+            Self::Forget(_) => ("forget_memory", Permission::Forget),
+            Self::ForgetSubject(_) => ("forget_subject", Permission::Forget),
+            Self::EndSession(_) => ("end_session", Permission::Run),
+        }
+    }
+
+    pub async fn apply(self, transaction: &mut Transaction, by: &Member) -> Result<Value> {
+        Ok(match self {
+            Self::Commit(id) => {
+                let memory = undecided(transaction, &id).await?;
+                by.require(if memory.tier.is_none() { Permission::Forget } else { Permission::Curate })?;
+                let stale = Refusal::conflict("version_taken", "another version was committed first; reject this one");
+                ensure!(curate::commit(transaction, memory, &by.did).await?, stale);
+                json!({ "memory": id })
+            }
+            Self::Reject { id, reason } => {
+                let memory = undecided(transaction, &id).await?;
+                transaction.discard(&memory, State::Rejected, &by.did, reason.as_deref()).await?;
+                json!({ "memory": id })
+            }
+            Self::Import(records, spent) => spent.added_to(json!(import::store(transaction, records, &by.did).await?)),
+            Self::Embed(records, spent) => {
+                for (memory, vector) in &records {
+                    transaction.set_vector(memory, vector_of(vector)).await?;
+                }
+                spent.added_to(json!({ "embedded": records.len() }))
+            }
+            Self::Search(spent) => spent.added_to(json!({})),
+            Self::Forget(id) => {
+                found(transaction.memory(&id).await?)?;
+                json!({ "records": transaction.forget(&id, &by.did).await? })
+            }
+            Self::ForgetSubject(place) => {
+                let mut request =
+                    proposal(new_id("mem_"), (None, RecallScope::Subject), place, Content::default(), &by.did);
+                transaction.propose(&mut request).await?;
+                json!({ "records": transaction.forget_subject(&request, &by.did).await? })
+            }
+            Self::EndSession(place) => json!({ "removed": transaction.end_session(&place).await? }),
+        })
+    }
+}
+
+fn found(memory: Option<Memory>) -> Result<Memory> {
+    Ok(memory.ok_or_else(|| Refusal::not_found("memory_not_found", "this project has no memory with that id"))?)
+}
+
+async fn undecided(transaction: &mut Transaction, id: &str) -> Result<Memory> {
+    let memory = found(transaction.memory(id).await?)?;
+    ensure!(
+        memory.state.is_undecided(),
+        Refusal::conflict("decided", format!("{id} is {} already", memory.state.as_str()))
+    );
+    Ok(memory)
+}
+
+pub(crate) fn tier_named(name: &str) -> Result<Tier> {
+    let tiers: Vec<_> = Tier::ALL.iter().map(|tier| tier.as_str()).collect();
+    let unknown =
+        || Refusal::invalid("unknown_tier", format!("`{name:.40}` is not a tier; there are {}", tiers.join(", ")));
+    Ok(Tier::parse(name).ok_or_else(unknown)?)
+}
+
+impl Member {
+    /// The subject that `named` means. Someone who may not name one is their own.
+    pub(crate) fn subject(&self, named: Option<String>) -> Result<Option<String>> {
+        match (self.require(Permission::NameSubject), named) {
+            (Ok(()), named) => Ok(named),
+            (Err(refusal), Some(named)) if named.trim() != &*self.did => Err(refusal),
+            (Err(_), _) => Ok(Some(self.did.to_string())),
+        }
+    }
+
+    pub(super) fn place(&self, Whose { tenant, subject, agent, session }: Whose) -> Result<Place> {
+        Ok(Place {
+            tenant: place_name("tenant", &tenant)?,
+            subject: place_name("subject", &self.subject(subject)?)?,
+            agent: place_name("agent", &agent)?,
+            session: place_name("session", &session)?,
+        })
+    }
+
+    /// Records or proposals, the latest first.
+    pub async fn memories(&self, whose: Whose, listing: Listing, paging: &Paging) -> Result<Page<Shown>> {
+        self.require(Permission::Read)?;
+        let place = self.place(whose)?;
+        let [subject, agent, session, before] = [&*place.subject, &place.agent, &place.session, paging.after()]
+            .map(|name| Some(name).filter(|name| !name.is_empty()));
+        let (state, tier) =
+            (listing.state.unwrap_or(State::Committed), listing.tier.as_deref().map(tier_named).transpose()?);
+        let filter = MemoryFilter {
+            state,
+            tenant: &place.tenant,
+            tier,
+            subject,
+            agent,
+            session,
+            before,
+            limit: paging.fetch()?,
+        };
+        let shown: Vec<_> = self.project.memories(filter).await?.into_iter().map(Shown::to_person).collect();
+        paging.page(shown, |shown: &Shown| shown.id().into())
+    }
+
+    /// The best matches of each tier, as an agent in the narrowest scope that `whose` names would find them.
+    pub async fn search_memory(&self, whose: Whose, Search { query, tier, limit }: Search) -> Result<Vec<Shown>> {
+        self.require(Permission::Read)?;
+        let (place, tier) = (self.place(whose)?, tier.as_deref().map(tier_named).transpose()?);
+        let asked = json!({ "query": query, "limit": limit }).to_string();
+        let call = MemoryCall::parse(MemoryAction::Read(Tier::Semantic), &asked, RecallScope::Tenant);
+        let call = call.map_err(|cause| Refusal::invalid("bad_search", cause))?;
+        ensure!(
+            tier.is_none_or(Tier::is_searched),
+            Refusal::invalid("bad_search", "that tier is not searched; list it instead")
+        );
+        let (vectors, spent) = self.embed(call.searched_text().as_slice()).await?;
+        if !vectors.is_empty() {
+            self.command(Command::Memory(MemoryCommand::Search(spent))).await?;
+        }
+        let mut found = Vec::new();
+        for &each in Tier::ALL.iter().filter(|each| each.is_searched() && tier.is_none_or(|tier| tier == **each)) {
+            let reach = self.project.reach(&place, place.narrowest(), each);
+            found.extend(reach.search(&query, vectors.first().map(vector_of), limit.unwrap_or(10)).await?);
+        }
+        Ok(found.into_iter().map(Shown::to_person).collect())
+    }
+
+    /// Commits a proposal. A request to forget is carried out.
+    pub async fn commit_memory(&self, id: &str) -> Result<Shown> {
+        self.command(Command::Memory(MemoryCommand::Commit(id.into()))).await?;
+        self.instance().finish_forgetting(&self.project).await?;
+        found(self.project.memory(id).await?).map(Shown::to_person)
+    }
+
+    /// Turns a proposal down, and removes its content.
+    pub async fn reject_memory(&self, id: &str, reason: Option<String>) -> Result<Shown> {
+        self.command(Command::Memory(MemoryCommand::Reject { id: id.into(), reason })).await?;
+        found(self.project.memory(id).await?).map(Shown::to_person)
+    }
+
+    /// Forgets a record, with its versions and its copies.
+    pub async fn forget_memory(&self, id: &str) -> Result<Forgotten> {
+        self.forget(MemoryCommand::Forget(id.into())).await
+    }
+
+    /// Forgets everything about a subject.
+    pub async fn forget_subject(&self, whose: Whose) -> Result<Forgotten> {
+        let is_whole = whose.subject.is_some() && whose.agent.is_none() && whose.session.is_none();
+        ensure!(
+            is_whole,
+            Refusal::invalid("bad_subject", "name a subject, and no agent or session: all of it is forgotten")
+        );
+        self.forget(MemoryCommand::ForgetSubject(self.place(whose)?)).await
+    }
+
+    async fn forget(&self, command: MemoryCommand) -> Result<Forgotten> {
+        let records = serde_json::from_value(self.command(Command::Memory(command)).await?["records"].take())?;
+        Ok(Forgotten { records, runs: self.instance().finish_forgetting(&self.project).await? })
+    }
+
+    /// Removes a session's working memory.
+    pub async fn end_session(&self, whose: Whose) -> Result<Removed> {
+        ensure!(whose.session.is_some(), Refusal::invalid("bad_session", "name the session"));
+        Ok(serde_json::from_value(self.command(Command::Memory(MemoryCommand::EndSession(self.place(whose)?))).await?)?)
+    }
+}

@@ -1,0 +1,99 @@
+//! A record of memory as JSON, for a guest or a person.
+
+use remit_definition::spec::{RecallScope, RetentionClass, Tier};
+use remit_journal::Time;
+use remit_store::memory::{Memory, State};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+/// What a record says, and its lineage.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Memory)]
+pub struct Shown {
+    id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
+    value: Option<Box<RawValue>>,
+    version: u64,
+    #[schema(value_type = String, format = DateTime)]
+    at: Time,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    subject: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
+    proposer: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    committer: Option<String>,
+    #[serde(flatten)]
+    #[schema(value_type = Terms)]
+    terms: Option<Terms>,
+}
+
+/// What only a person is shown.
+#[derive(Debug, Serialize, ToSchema)]
+struct Terms {
+    tier: &'static str,
+    #[schema(value_type = String)]
+    state: State,
+    #[schema(value_type = String)]
+    scope: RecallScope,
+    agent: String,
+    session: String,
+    #[schema(value_type = String)]
+    retention: RetentionClass,
+    #[schema(value_type = String, format = DateTime)]
+    expires_at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+pub(super) fn tier_name(memory: &Memory) -> &'static str {
+    memory.tier.map_or("forget", Tier::as_str)
+}
+
+impl Shown {
+    pub(super) fn to_guest(memory: Memory) -> Self {
+        let Memory { id, mut key, edge, text, value, version, at, place, run, proposer, committer, .. } = memory;
+        let (relation, target) = edge.unzip();
+        Self {
+            source: key.take_if(|_| relation.is_some()),
+            relation,
+            target,
+            value: value.and_then(|json| RawValue::from_string(json).ok()),
+            version: version.unwrap_or_default(),
+            subject: place.subject,
+            terms: None,
+            id,
+            key,
+            text,
+            at,
+            run,
+            proposer,
+            committer,
+        }
+    }
+
+    pub(super) fn to_person(memory: Memory) -> Self {
+        let Memory { state, scope, retention, expires_at, .. } = memory;
+        let (agent, session, reason) =
+            (memory.place.agent.clone(), memory.place.session.clone(), memory.reason.clone());
+        let terms = Terms { tier: tier_name(&memory), state, scope, agent, session, retention, expires_at, reason };
+        Self { terms: Some(terms), ..Self::to_guest(memory) }
+    }
+
+    /// The record's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+}

@@ -1,0 +1,83 @@
+//! Vectors that a person's command needs. What they cost goes in that command's record.
+
+use anyhow::{Result, ensure};
+use remit_connect::{Bill, Embedded, Tokens, Vector, embedded_part};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::MemoryCommand;
+use crate::access::{Member, Permission, Refusal, RefusalKind};
+use crate::command::Command;
+
+const TEXTS_PER_REQUEST: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Spent {
+    pub tokens: u64,
+    pub usd: f64,
+}
+
+/// What giving records their missing vectors did.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Backfilled {
+    /// How many records got one.
+    pub embedded: u64,
+}
+
+impl Spent {
+    pub fn added_to(self, mut body: Value) -> Value {
+        if self.tokens > 0 {
+            body["embedding"] = json!({ "tokens": self.tokens, "usd": self.usd });
+        }
+        body
+    }
+}
+
+impl Member {
+    /// A vector for each of `texts`, or none at all where the project has no model for them.
+    pub(super) async fn embed(&self, texts: &[&str]) -> Result<(Vec<Vector>, Spent)> {
+        let (mut all, mut spent) = (Vec::new(), Spent::default());
+        let Some(model) = self.embedder()? else { return Ok((all, spent)) };
+        for texts in texts.chunks(TEXTS_PER_REQUEST) {
+            let Embedded { vectors, bill } = model.embed(texts).await;
+            all.extend(vectors.map_err(|failure| {
+                Refusal::new(
+                    RefusalKind::Unavailable,
+                    "embedding_failed",
+                    format!("the embedding model failed: {}", failure.code()),
+                )
+            })?);
+            let most = || Tokens {
+                input: texts.iter().map(|text| embedded_part(text).len() as u64).sum(),
+                ..Tokens::default()
+            };
+            let tokens = if let Bill::Counted(tokens) = bill { tokens } else { most() };
+            spent.tokens += tokens.input;
+            spent.usd += model.price.map_or(0.0, |price| price.of(tokens));
+        }
+        Ok((all, spent))
+    }
+
+    fn embedder(&self) -> Result<Option<std::sync::Arc<remit_connect::Model>>> {
+        Ok(self.instance().config().embedder()?.filter(|model| self.is_enabled(&model.route)))
+    }
+
+    /// Gives a vector to each searched record that lacks one from the model that is now configured.
+    pub async fn embed_memory(&self) -> Result<Backfilled> {
+        self.require(Permission::Curate)?;
+        let model = self.embedder()?.map(|model| model.name.clone()).unwrap_or_default();
+        ensure!(!model.is_empty(), Refusal::conflict("no_embedding_model", "this project has no `embedding_model`"));
+        let (mut embedded, mut after) = (0, 0);
+        while let records = self.project.unembedded(&model, after, TEXTS_PER_REQUEST as u32).await?
+            && let Some(last) = records.last()
+        {
+            (embedded, after) = (embedded + records.len() as u64, last.seq);
+            let (vectors, spent) =
+                self.embed(&records.iter().map(|memory| memory.text.as_str()).collect::<Vec<_>>()).await?;
+            self.command(Command::Memory(MemoryCommand::Embed(records.into_iter().zip(vectors).collect(), spent)))
+                .await?;
+        }
+        Ok(Backfilled { embedded })
+    }
+}
