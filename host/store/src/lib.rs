@@ -3,6 +3,8 @@
 //! Data is reached only through a [`Project`], so no query can forget its scope.
 
 pub mod access;
+pub mod backup;
+pub mod load;
 mod log;
 pub mod memory;
 mod migrate;
@@ -11,6 +13,7 @@ mod ownership;
 mod postgres;
 mod project;
 mod query;
+pub mod queue;
 pub mod registry;
 mod runs;
 mod snapshot;

@@ -17,8 +17,14 @@ macro_rules! migration {
     };
 }
 
-const MIGRATIONS: &[(&str, &str, &str)] =
-    &[migration!("0001_journal"), migration!("0002_threads"), migration!("0003_memory"), migration!("0004_access")];
+const MIGRATIONS: &[(&str, &str, &str)] = &[
+    migration!("0001_journal"),
+    migration!("0002_threads"),
+    migration!("0003_memory"),
+    migration!("0004_access"),
+    migration!("0005_load"),
+    migration!("0006_queue"),
+];
 
 /// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.
 pub(crate) async fn migrate(connection: &mut impl Migrate, dialect: Dialect<(), ()>) -> Result<()> {

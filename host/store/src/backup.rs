@@ -1,0 +1,1 @@
+//! Backups, and telling when one has been restored.

@@ -1,0 +1,1 @@
+//! What bounds the load across nodes: daily caps, seats and idempotency keys.

@@ -1,0 +1,1 @@
+-- Work that any node may pick up.
