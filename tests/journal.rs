@@ -79,7 +79,7 @@ fn a_growing_transcript_takes_linear_space() {
 #[test]
 fn runs_are_found_by_agent_and_by_the_start_of_their_id() {
     let home = Home::new(ECHO_API);
-    assert_has(home.remit(&["log"]).refusal(), "nothing has run yet");
+    assert_has(home.remit(&["log"]).refusal(), home.pick("nothing has run yet", "there is no run `last`"));
     let first = home.run(probe(json!({})), json!([{ "log": "hello" }])).envelope["run"].as_str().unwrap().to_owned();
     home.run(wat_agent(json!({}), "", ""), json!({}));
     let agents = |arguments: &[&str]| {
