@@ -39,7 +39,9 @@ impl Store {
             turns: turns.clone(),
         };
         let writer = Writer::spawn(Dialect::Sqlite(scribe), pool.close_event());
-        Ok(Self { pool: Pool::Sqlite(pool), writer, owner, signer, turns })
+        let store = Self { pool: Pool::Sqlite(pool), writer, owner, signer, turns };
+        store.recognise().await?;
+        Ok(store)
     }
 
     /// Opens the PostgreSQL database at `url`, creating its tables if need be. All who open it must sign
@@ -51,19 +53,21 @@ impl Store {
             postgres::SessionLock::take(&options, name.clone()).await
         };
         let lock = opening.await.with_context(|| format!("cannot open the store {}", postgres::describe(&options)))?;
-        let (pool, signer) = (postgres::pool(&options), Arc::new(Signer::new(key)));
+        let (pool, signer) = (postgres::pool(&options, postgres::CONNECTIONS), Arc::new(Signer::new(key)));
         let writer = Writer::spawn(
             Dialect::Postgres(postgres::Scribe::new(options, signer.clone(), name.clone())),
             pool.close_event(),
         );
         let owner = Arc::new(Owner { name, lock: Dialect::Postgres(lock) });
-        Ok(Self {
+        let store = Self {
             pool: Pool::Postgres(pool),
             writer,
             owner,
             signer,
             turns: Turns::new(postgres::CONNECTIONS as usize / 2),
-        })
+        };
+        store.recognise().await?;
+        Ok(store)
     }
 
     /// The handle through which one project's data is reached.

@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::log::Mark;
 use crate::query::{Dialect, on_both};
+use crate::queue::Job;
 use crate::transaction::Unavailable;
 use crate::{postgres, sqlite};
 
@@ -29,7 +30,8 @@ pub struct CommitStats {
 pub(crate) struct Pending {
     pub project: Arc<str>,
     pub commit: Commit,
-    /// Gets the records back once they are durable, and whether any switch was on then.
+    jobs: Vec<Job>,
+    /// Gets the records back once they are durable, and whether its project had a switch on then.
     done: oneshot::Sender<Result<(Commit, bool)>>,
 }
 
@@ -49,6 +51,14 @@ pub(crate) fn marks(group: &[Pending]) -> Vec<Mark> {
     due.filter_map(|commit| commit.records.last()).map(Mark::of).collect()
 }
 
+/// The jobs that come with `group`, each with its project.
+pub(crate) fn jobs(group: &[Pending]) -> Vec<(&str, &Job)> {
+    group.iter().flat_map(|pending| pending.jobs.iter().map(|job| (&*pending.project, job))).collect()
+}
+
+/// Projects that had a switch on when a group was written. Those outside the group may be left out.
+pub(crate) type Switched = Vec<Arc<str>>;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Writer {
     /// A run has one commit outstanding at a time, so the runs bound this queue.
@@ -66,8 +76,18 @@ impl Writer {
 
     /// Queues `commit` at once. The future only reports how it went.
     pub fn submit(&self, project: Arc<str>, commit: Commit) -> impl Future<Output = Result<(Commit, bool)>> + use<> {
+        self.submit_with(project, commit, Vec::new())
+    }
+
+    /// As `submit`, with `jobs` for the same transaction.
+    pub fn submit_with(
+        &self,
+        project: Arc<str>,
+        commit: Commit,
+        jobs: Vec<Job>,
+    ) -> impl Future<Output = Result<(Commit, bool)>> + use<> {
         let (done, outcome) = oneshot::channel();
-        drop(self.queue.send(Pending { project, commit, done }));
+        drop(self.queue.send(Pending { project, commit, jobs, done }));
         async { outcome.await.context("the store has closed")? }
     }
 
@@ -88,23 +108,25 @@ async fn serve(
         let is_alone = group.len() == 1;
         for pending in group.drain(..) {
             let written = match &together {
-                Ok(is_any_switch_on) => Ok(*is_any_switch_on),
+                Ok(switched) => Ok(switched.contains(&pending.project)),
                 Err(error) if is_alone || error.is::<Unavailable>() => Err(anyhow!("{error}")),
                 // One run's fault, such as a lost epoch, must not stop the others.
-                Err(_) => write(&mut scribe, std::slice::from_ref(&pending), &stats).await,
+                Err(_) => write(&mut scribe, std::slice::from_ref(&pending), &stats)
+                    .await
+                    .map(|switched| switched.contains(&pending.project)),
             };
             if let Some(unavailable) = written.as_ref().err().and_then(|error| error.downcast_ref::<Unavailable>()) {
                 together = Err(unavailable.clone().into());
             }
-            drop(pending.done.send(written.map(|is_any_switch_on| (pending.commit, is_any_switch_on))));
+            drop(pending.done.send(written.map(|is_switched| (pending.commit, is_switched))));
         }
     }
 }
 
-async fn write(scribe: &mut Scribe, group: &[Pending], stats: &Mutex<CommitStats>) -> Result<bool> {
-    let is_any_switch_on = on_both!(scribe, scribe => scribe.write(group).await)?;
+async fn write(scribe: &mut Scribe, group: &[Pending], stats: &Mutex<CommitStats>) -> Result<Switched> {
+    let switched = on_both!(scribe, scribe => scribe.write(group).await)?;
     let mut stats = stats.lock().expect("counting does not panic");
     stats.transactions += 1;
     stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();
-    Ok(is_any_switch_on)
+    Ok(switched)
 }

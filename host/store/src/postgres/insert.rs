@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 
 use crate::log::{Mark, Signer, checkpoint};
 use crate::value::escape;
-use crate::writer::Pending;
+use crate::writer::{Pending, Switched};
 
 /// The claim is in the main query, which runs before the inserts.
 const APPEND: &str = "WITH \
@@ -15,7 +15,7 @@ const APPEND: &str = "WITH \
     begun AS (INSERT INTO unended SELECT id FROM unnest($6) AS id WHERE id != ALL ($5)), \
     recorded AS (INSERT INTO records SELECT * FROM unnest($17, $18, $19, $20, $21, $22, $23, $24, $25)), \
     ended AS (INSERT INTO outcomes SELECT * FROM unnest($5, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36)) \
-    SELECT EXISTS (SELECT FROM switches) FROM claim($1, $2, $3, $4, $5)";
+    SELECT unnest($37) = ANY (ARRAY(SELECT project FROM switches)) FROM claim($1, $2, $3, $4, $5)";
 
 /// Binds an array for each `$column` of `$rows`.
 macro_rules! columns {
@@ -24,8 +24,8 @@ macro_rules! columns {
     };
 }
 
-/// Writes the rows of `group`, unless it has lost a run, and says whether any switch is on.
-pub(super) async fn append(connection: &mut PgConnection, group: &[Pending], owner: &str) -> Result<bool> {
+/// Writes the rows of `group`, unless it has lost a run, and says which of its projects have a switch on.
+pub(super) async fn append(connection: &mut PgConnection, group: &[Pending], owner: &str) -> Result<Switched> {
     let mut claims: Vec<_> = group.iter().filter(|pending| pending.commit.start.is_none()).collect();
     // Nodes that lock in one order cannot deadlock.
     claims.sort_unstable_by_key(|pending| &pending.commit.run);
@@ -33,6 +33,9 @@ pub(super) async fn append(connection: &mut PgConnection, group: &[Pending], own
     let ends: Vec<_> = group.iter().filter_map(|pending| Some((&pending.commit.run, pending.end()?))).collect();
     let starts: Vec<_> = group.iter().filter_map(|pending| Some((pending, pending.commit.start.as_ref()?))).collect();
     let records: Vec<_> = group.iter().flat_map(|pending| &pending.commit.records).collect();
+    let mut projects: Vec<_> = group.iter().map(|pending| &pending.project).collect();
+    projects.sort_unstable();
+    projects.dedup();
 
     let query = sqlx::query_scalar(APPEND);
     let query = columns!(query, claims, |it| escape(&it.commit.run), escape(&it.project), it.commit.epoch);
@@ -50,8 +53,10 @@ pub(super) async fn append(connection: &mut PgConnection, group: &[Pending], own
     let query = columns!(query, ends, |(_, it)| it.ending.limit.as_deref().map(escape), it.usage.tokens as i64);
     let query = columns!(query, ends, |(_, it)| it.usage.usd, it.usage.fuel as i64, it.usage.wall_ms as i64);
     let query = columns!(query, ends, |(_, it)| it.usage.calls as i64, it.head.0, it.ended_at.0);
-    // The row arrives before the commit, so the answer is read to its end.
-    Ok(query.fetch_all(connection).await?.contains(&true))
+    let query = columns!(query, projects, |it| escape(it));
+    // The rows arrive before the commit, so the answer is read to its end.
+    let are_on: Vec<bool> = query.fetch_all(connection).await?;
+    Ok(projects.into_iter().zip(are_on).filter(|(_, is_on)| *is_on).map(|(project, _)| project.clone()).collect())
 }
 
 /// Enters `marks` in the log, which then stays locked until the transaction ends.

@@ -13,6 +13,7 @@ use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 
 use crate::migrate::migrate;
 use crate::query::Dialect;
+use crate::queue;
 use crate::transaction::PATIENCE;
 pub(crate) use insert::enter;
 pub(crate) use owner::SessionLock;
@@ -109,8 +110,8 @@ fn watched(options: &PgConnectOptions) -> PgConnectOptions {
 }
 
 /// Connects as it is needed, and tests each connection before use, so that a restart of the server fails no later query.
-pub(crate) fn pool(options: &PgConnectOptions) -> PgPool {
-    let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(PATIENCE);
+pub(crate) fn pool(options: &PgConnectOptions, most: u32) -> PgPool {
+    let pool = PgPoolOptions::new().max_connections(most).acquire_timeout(PATIENCE);
     pool.after_connect(|connection, _| Box::pin(insist_on_sync(connection))).connect_lazy_with(options.clone())
 }
 
@@ -120,7 +121,16 @@ pub(crate) async fn prepare(options: &PgConnectOptions, key: PublicKey, replaces
     migrate(&mut connection, Dialect::Postgres(())).await?;
     let (key, replaces) = (key.to_string(), replaces.map(|key| key.to_string()));
     let in_use = || sqlx::query_scalar::<_, String>("SELECT public_key FROM signer");
-    if in_use().fetch_optional(&mut connection).await?.as_ref() != Some(&key) {
+    let registered = in_use().fetch_optional(&mut connection).await?;
+    // The key is registered last, so a store that has one is complete.
+    if registered.is_none() {
+        connection.close().await?;
+        queue::postgres::install(options).await?;
+        connection = connect(&watched(options)).await?;
+        let begin = "UPDATE origin SET identity = database_identity() WHERE NOT EXISTS (SELECT FROM runs)";
+        sqlx::raw_sql(begin).execute(&mut connection).await?;
+    }
+    if registered.as_ref() != Some(&key) {
         let register = "INSERT INTO signer VALUES (1, $1) ON CONFLICT (one) DO UPDATE SET public_key = $1 WHERE signer.public_key = $2";
         sqlx::query(register).bind(&key).bind(replaces).execute(&mut connection).await?;
         let in_use = in_use().fetch_one(&mut connection).await?;

@@ -10,8 +10,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{connect, insert, plain};
 use crate::log::Signer;
+use crate::queue;
 use crate::transaction::{PATIENCE, Unavailable};
-use crate::writer::{Pending, marks};
+use crate::writer::{Pending, Switched, jobs, marks};
 
 const RETRY: Duration = Duration::from_millis(100);
 
@@ -27,11 +28,11 @@ impl Scribe {
         Self { options: options.into(), connection: None, signer, owner }
     }
 
-    /// Writes all of `group` or none of it, and says whether any switch was on.
+    /// Writes all of `group` or none of it, and says which projects had a switch on.
     ///
     /// Where the connection is lost, the group may or may not have been committed. Sending it again is safe, because a
     /// thread has one record for each clock: the second attempt waits for the first, and is refused if that succeeded.
-    pub async fn write(&mut self, group: &[Pending]) -> Result<bool> {
+    pub async fn write(&mut self, group: &[Pending]) -> Result<Switched> {
         let mut first_loss = None;
         loop {
             // Longer than any wait for a lock, so only a server that has fallen silent runs into it.
@@ -48,7 +49,7 @@ impl Scribe {
     }
 
     /// The server's answer, or why there was none. The connection is kept only where there was one.
-    async fn attempt(&mut self, group: &[Pending]) -> Result<Result<bool>> {
+    async fn attempt(&mut self, group: &[Pending]) -> Result<Result<Switched>> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => connect(&self.options).await?,
@@ -59,7 +60,7 @@ impl Scribe {
                 sqlx::raw_sql("ROLLBACK").execute(&mut connection).await?;
                 match group {
                     // Any switch may be on by now.
-                    [alone] if insert::is_written(&mut connection, alone).await? => Ok(true),
+                    [alone] if insert::is_written(&mut connection, alone).await? => Ok(vec![alone.project.clone()]),
                     _ => Err(refusal.downcast().map_or_else(|other| other, plain)),
                 }
             }
@@ -69,17 +70,22 @@ impl Scribe {
         Ok(answer)
     }
 
-    /// One round trip, unless something in `group` is signed.
-    async fn transact(&self, connection: &mut PgConnection, group: &[Pending]) -> Result<bool> {
-        let marks = marks(group);
-        if marks.is_empty() {
+    /// One round trip, unless something in `group` is signed or has jobs.
+    async fn transact(&self, connection: &mut PgConnection, group: &[Pending]) -> Result<Switched> {
+        let (marks, jobs) = (marks(group), jobs(group));
+        if marks.is_empty() && jobs.is_empty() {
             return insert::append(connection, group, &self.owner).await;
         }
         sqlx::raw_sql("BEGIN").execute(&mut *connection).await?;
-        let is_any_switch_on = insert::append(connection, group, &self.owner).await?;
-        insert::enter(connection, &self.signer, &marks).await?;
+        let switched = insert::append(connection, group, &self.owner).await?;
+        if !jobs.is_empty() {
+            queue::postgres::add(connection, &jobs).await?;
+        }
+        if !marks.is_empty() {
+            insert::enter(connection, &self.signer, &marks).await?;
+        }
         sqlx::raw_sql("COMMIT").execute(connection).await?;
-        Ok(is_any_switch_on)
+        Ok(switched)
     }
 }
 

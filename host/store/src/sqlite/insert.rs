@@ -14,16 +14,17 @@ const ROWS_PER_STATEMENT: usize = 64;
 
 /// The queries that write `group`. Each crosses to the connection's thread and back, which costs
 /// about as much as a small insert, so the beginning and the end travel with their neighbours.
-/// Where there are `signed` entries, it has begun already. The last query gives a row if any switch is on.
+/// The last query gives the projects that have a switch on.
 pub(crate) fn transaction(
     group: &[Pending],
     owner: &Arc<str>,
+    has_begun: bool,
     signed: Option<(Vec<Entry>, Checkpoint)>,
 ) -> Vec<QueryBuilder<Sqlite>> {
     let continuing = group.iter().filter(|pending| pending.commit.start.is_none());
     let claims: Vec<_> =
         continuing.map(|Pending { project, commit, .. }| (&*commit.run, &**project, commit.epoch)).collect();
-    let mut begin = QueryBuilder::new(if signed.is_none() { "BEGIN IMMEDIATE; " } else { "" });
+    let mut begin = QueryBuilder::new(if has_begun { "" } else { "BEGIN IMMEDIATE; " });
     begin.push("INSERT INTO claims SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each(");
     begin.push_bind(serde_json::to_string(&claims).expect("names serialise")).push("); ");
     let mut statements = Statements { next: begin, done: Vec::new() };
@@ -78,7 +79,7 @@ pub(crate) fn transaction(
             .push("); UPDATE runs SET owner = NULL WHERE id IN (SELECT value FROM json_each(");
         last.push_bind(parked).push("))");
     }
-    statements.done.last_mut().expect("a commit has a record").push("; SELECT 1 FROM switches LIMIT 1; COMMIT");
+    statements.done.last_mut().expect("a commit has a record").push("; SELECT DISTINCT project FROM switches; COMMIT");
     statements.done
 }
 

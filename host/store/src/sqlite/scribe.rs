@@ -8,8 +8,10 @@ use sqlx::pool::PoolConnection;
 
 use super::insert;
 use crate::log::{self, Signer};
+use crate::query::Row;
+use crate::queue;
 use crate::transaction::Turns;
-use crate::writer::{Pending, marks};
+use crate::writer::{Pending, Switched, jobs, marks};
 
 pub(crate) struct Scribe {
     pub connection: PoolConnection<Sqlite>,
@@ -20,8 +22,8 @@ pub(crate) struct Scribe {
 }
 
 impl Scribe {
-    /// Writes all of `group` or none of it, and says whether any switch was on.
-    pub async fn write(&mut self, group: &[Pending]) -> Result<bool> {
+    /// Writes all of `group` or none of it, and says which projects had a switch on.
+    pub async fn write(&mut self, group: &[Pending]) -> Result<Switched> {
         let _turn = self.turns.take().await?;
         let written = self.transact(group).await;
         if written.is_err() {
@@ -31,17 +33,20 @@ impl Scribe {
         written
     }
 
-    async fn transact(&mut self, group: &[Pending]) -> Result<bool> {
-        let (marks, mut signed) = (marks(group), None);
+    async fn transact(&mut self, group: &[Pending]) -> Result<Switched> {
+        let (marks, jobs, mut signed) = (marks(group), jobs(group), None);
         if !marks.is_empty() {
             let latest =
                 sqlx::query("BEGIN IMMEDIATE; SELECT * FROM checkpoint").fetch_all(&mut *self.connection).await?.pop();
             signed = Some(self.signer.sign(latest.map(|row| log::checkpoint(&row.into())).transpose()?, &marks));
+        } else if !jobs.is_empty() {
+            sqlx::query("BEGIN IMMEDIATE").execute(&mut *self.connection).await?;
         }
-        let mut switches = Vec::new();
-        for mut query in insert::transaction(group, &self.owner, signed) {
+        queue::sqlite::add(&mut self.connection, &jobs).await?;
+        let (has_begun, mut switches) = (!marks.is_empty() || !jobs.is_empty(), Vec::new());
+        for mut query in insert::transaction(group, &self.owner, has_begun, signed) {
             switches = query.build().fetch_all(&mut *self.connection).await?;
         }
-        Ok(!switches.is_empty())
+        switches.into_iter().map(|row| Row::from(row).get("project")).collect()
     }
 }
