@@ -1,6 +1,10 @@
 //! What both databases promise.
 
+mod cluster;
 mod on_postgres;
+mod queue;
+mod queue_faults;
+mod restores;
 mod threads;
 
 use futures_util::future::join_all;
