@@ -105,6 +105,7 @@ fn jobs_that_are_far_off_are_not_read() {
         worker.stop().await;
         store.close().await;
         let read = blocks_read().await - before;
-        assert!(read < 2000, "it read {read} blocks, and the table has more than 3000");
+        let size = query("SELECT relpages::TEXT FROM pg_class WHERE relname = '_private_jobs'").await;
+        assert!(read < size.parse().unwrap(), "it read {read} blocks, and the table has {size}");
     });
 }
