@@ -82,7 +82,7 @@ fn a_lost_run_fails_alone_in_a_shared_commit() {
         let (project, mut drafts) = (store.project("p"), ["run_A", "run_B", "run_C"].map(Draft::new));
         assert!(join_all(drafts.each_mut().map(|draft| project.commit(draft.step()))).await.iter().all(Result::is_ok));
         assert_eq!((store.stats().transactions, store.stats().records), (1, 3));
-        other.take_over(&find(&other, "run_B").await).await.unwrap();
+        other.take_over(&find(&other, "run_B").await).await.unwrap().unwrap();
         let written = join_all(drafts.each_mut().map(|draft| project.commit(draft.end()))).await;
         assert_eq!(written.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
         assert_has(written[1].as_ref().unwrap_err().to_string(), "another process has taken over");
@@ -102,7 +102,7 @@ fn of_an_ending_and_a_takeover_that_race_exactly_one_wins() {
             ours.commit(draft.step()).await.unwrap();
             let run = find(&theirs, &id).await;
             let (ended, taken) = tokio::join!(ours.commit(draft.end()), theirs.take_over(&run));
-            assert_ne!(ended.is_ok(), taken.is_ok(), "{ended:?} {taken:?}");
+            assert_ne!(ended.is_ok(), taken.as_ref().unwrap().is_some(), "{ended:?} {taken:?}");
             assert_eq!(find(&ours, &id).await.end.is_some(), ended.is_ok());
         }
     });
@@ -120,7 +120,7 @@ fn a_run_is_abandoned_only_once_no_live_process_holds_it() {
         {
             project.commit(commit).await.unwrap();
         }
-        assert_eq!(store.held().await.unwrap(), ["run_A", "run_B"]);
+        assert_eq!(store.held().await.unwrap(), ["run_A", "run_B"].map(|run| ("p".to_owned(), run.to_owned())));
         assert!(observer.held().await.unwrap().is_empty() && observer.abandoned().await.unwrap().is_empty());
         assert!(seen.is_running(&find(&seen, "run_B").await) && !seen.release("run_B").await.unwrap());
 
@@ -192,11 +192,13 @@ fn text_with_nul_stays_as_it_was_given() {
         assert!(store.project("a").agents().await.unwrap().is_empty());
 
         for name in [odd.to_uppercase(), odd.into()] {
-            project.set_switch(&Switch { kind: "agent".into(), name, by: odd.into(), at: Time(1) }).await.unwrap();
+            let mut transaction = project.begin().await.unwrap();
+            transaction.set_switch(&Switch { kind: "agent".into(), name, by: odd.into(), at: Time(1) }).await.unwrap();
+            transaction.commit().await.unwrap();
         }
         assert_eq!(Vec::from_iter(project.switches().await.unwrap().into_iter().map(|switch| switch.by)), [odd]);
         assert!(project.commit(draft.step()).await.unwrap().1);
-        assert!(project.lift_switch("agent", odd).await.unwrap());
+        assert!(project.begin().await.unwrap().lift_switch("agent", odd).await.unwrap());
     });
 }
 

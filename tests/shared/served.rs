@@ -175,7 +175,7 @@ impl Served {
 
     /// The same instance, opened in this process.
     pub async fn access(&self) -> Access {
-        Access::open(Instance::open(self.home.locations(), Config::default(), 1).await.unwrap().into()).await.unwrap()
+        Access::open(Instance::open(self.home.locations(), Config::default(), 1).await.unwrap()).await.unwrap()
     }
 
     /// The manifest inside the component that `name` means in `acme`.

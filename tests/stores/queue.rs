@@ -177,7 +177,9 @@ fn a_commit_hears_only_of_its_own_projects_switches() {
     block_on(async {
         let store = home.store().await;
         let switch = Switch { kind: "agent".into(), name: "a".into(), by: "me".into(), at: Time(1) };
-        store.project("q").set_switch(&switch).await.unwrap();
+        let mut transaction = store.project("q").begin().await.unwrap();
+        transaction.set_switch(&switch).await.unwrap();
+        transaction.commit().await.unwrap();
         let commits = [("r", "run_A"), ("q", "run_B"), ("p", "run_C"), ("q", "run_D")]
             .map(|(project, run)| store.project(project).commit(Draft::new(run).step()));
         let heard = Vec::from_iter(join_all(commits).await.into_iter().map(|written| written.unwrap().1));

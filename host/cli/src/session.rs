@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use remit_build::{Built, MAX_COMPONENT_BYTES, Package};
 use remit_definition::spec::Language;
 use remit_definition::{Agent, Loaded, Purpose, Severity, definitions_in, is_definition, read_limited};
 use remit_journal::Digest;
 use remit_service::{Config, Instance, LOCAL_PROJECT, Locations};
-use remit_store::Project;
+use remit_store::{Project, Store};
 
 use crate::terminal::{self, print_json, warn};
 use crate::{cargo, diagnostics};
@@ -40,7 +40,16 @@ impl Session {
 
     /// Whether the command is about a project of the shared instance, and not the command line's own.
     pub fn is_shared(&self) -> bool {
-        self.url.is_some() || self.project.as_ref().is_some_and(|name| name != LOCAL_PROJECT)
+        self.url.is_some() || self.project.as_ref().is_some_and(|name| !name.trim().eq_ignore_ascii_case(LOCAL_PROJECT))
+    }
+
+    /// The project, for a command that reads or changes this machine's own instance.
+    pub fn project_here(&self) -> Result<String> {
+        ensure!(
+            self.url.is_none(),
+            "this command works only on the instance's own machine; leave out --url and REMIT_URL"
+        );
+        Ok(self.project.as_deref().map_or(LOCAL_PROJECT.into(), |name| name.trim().to_lowercase()))
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -53,7 +62,7 @@ impl Session {
         Ok(config)
     }
 
-    /// Runs `work` on this instance and its local project.
+    /// Runs `work` on this instance and the project.
     pub fn with_instance<T>(&self, work: impl AsyncFnOnce(&Instance, &Project) -> Result<T>) -> Result<T> {
         self.with_config(self.config()?, work)
     }
@@ -64,24 +73,44 @@ impl Session {
         work: impl AsyncFnOnce(&Instance, &Project) -> Result<T>,
     ) -> Result<T> {
         block_on(async {
+            let name = self.project_here()?;
             let instance = Instance::open(self.locations.clone(), config, 1).await?;
-            let answer = work(&instance, &instance.store().project(LOCAL_PROJECT)).await;
-            instance.store().close().await;
+            let answer = async { work(&instance, &existing(instance.store(), &name).await?).await }.await;
+            instance.close().await;
             answer
         })
     }
 
-    /// Runs `work` on the local project, or on `None` where nothing has ever run.
-    pub fn read_store<T>(&self, work: impl AsyncFnOnce(Option<Project>) -> Result<T>) -> Result<T> {
+    /// Runs `work` on the whole store, which must exist.
+    pub fn with_store<T>(&self, work: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
+        self.project_here()?;
         block_on(async {
-            let store = self.locations.open_store().await?;
-            let answer = work(store.as_ref().map(|store| store.project(LOCAL_PROJECT))).await;
-            if let Some(store) = store {
-                store.close().await;
-            }
+            let store = self.locations.open_store().await?.context("there is no store in the data directory")?;
+            let answer = work(&store).await;
+            store.close().await;
             answer
         })
     }
+
+    /// Runs `work` on the project, or on `None` where nothing has ever run.
+    pub fn read_store<T>(&self, work: impl AsyncFnOnce(Option<Project>) -> Result<T>) -> Result<T> {
+        block_on(async {
+            let name = self.project_here()?;
+            let Some(store) = self.locations.open_store().await? else { return work(None).await };
+            let answer = async { work(Some(existing(&store, &name).await?)).await }.await;
+            store.close().await;
+            answer
+        })
+    }
+}
+
+async fn existing(store: &Store, name: &str) -> Result<Project> {
+    let project = store.project(name);
+    ensure!(
+        name == LOCAL_PROJECT || project.settings().await?.is_some(),
+        "there is no project `{name}`; `remit project list` lists them"
+    );
+    Ok(project)
 }
 
 /// The name that the operator's runs and answers are recorded under.

@@ -20,11 +20,13 @@ pub(crate) struct Credential {
 }
 
 impl Credential {
-    /// Reads the variable `name`. It is sent as `header`, or else as a bearer token.
+    /// Reads the variable `name`, or where that is an absolute path, the file. It is sent as `header`, or else as a bearer token.
     pub fn from_env(name: &str, header: Option<&str>) -> Result<Self> {
-        let secret = std::env::var(name).ok().filter(|secret| !secret.trim().is_empty());
-        let secret =
-            secret.with_context(|| format!("its credential is missing; set the environment variable {name}"))?;
+        let is_file = name.starts_with('/');
+        let secret = if is_file { std::fs::read_to_string(name).ok() } else { std::env::var(name).ok() };
+        let secret = secret.filter(|secret| !secret.trim().is_empty());
+        let remedy = if is_file { "put it in the file" } else { "set the environment variable" };
+        let secret = secret.with_context(|| format!("its credential is missing; {remedy} {name}"))?;
         let secret = secret.trim();
         let (header, value) = match header {
             Some(header) => (header.parse().context("`api_key_header` is not a header name")?, secret.to_owned()),

@@ -116,6 +116,11 @@ impl Agent {
         self.grants.iter().any(|grant| matches!(grant.capability, Capability::Memory(..)))
     }
 
+    /// Whether it, or an agent that it delegates to, may use memory.
+    pub fn reaches_memory(&self) -> bool {
+        self.uses_memory() || !self.definition().agents.is_empty()
+    }
+
     /// Whether it may read or write a tier that is searched.
     pub fn searches_memory(&self) -> bool {
         self.grants.iter().any(|grant| {

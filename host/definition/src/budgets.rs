@@ -85,6 +85,16 @@ pub struct Ceilings {
 }
 
 impl Ceilings {
+    /// These ceilings, lowered to `others` and to `usd` dollars.
+    pub fn lowered(&self, others: &Self, usd: Option<f64>) -> Self {
+        let most = Budgets::from_fn(|_| u64::MAX).capped(self);
+        let lowered = others.budgets.iter().map(|(budget, ceiling)| (*budget, most[*budget].min(*ceiling)));
+        Self {
+            usd_budget: [self.usd_budget, others.usd_budget, usd].into_iter().flatten().reduce(f64::min),
+            budgets: self.budgets.clone().into_iter().chain(lowered).collect(),
+        }
+    }
+
     /// The dollars that a run of `definition` may spend. Without any, tokens bound the spending.
     pub fn usd(&self, definition: &Definition) -> Option<f64> {
         definition.runtime_policy.usd_budget.into_iter().chain(self.usd_budget).reduce(f64::min)

@@ -22,12 +22,10 @@ const LABELS: [&str; 12] = [
 ];
 
 /// Controls over things that this host does not do, such as workflows, serving and tracing.
-const DORMANT: [&str; 7] = [
+const DORMANT: [&str; 5] = [
     "handover",
     "task_surface.input_schema_per_class",
-    "task_surface.max_concurrent_tasks",
     "interop.a2a_profile",
-    "runtime_policy.concurrency_limit",
     "observability.trace_level",
     "observability.eval_suite_ids",
 ];

@@ -56,6 +56,16 @@ fn models(definition: &Definition, found: &mut Vec<Diagnostic>) {
     let routing = &policy.model_routing;
     let faults = [
         (
+            definition.concurrency() == Some(0),
+            if policy.concurrency_limit == Some(0) {
+                "runtime_policy/concurrency_limit"
+            } else {
+                "task_surface/max_concurrent_tasks"
+            },
+            "with a limit of 0, no run could ever begin",
+            "use 1 or more",
+        ),
+        (
             policy.usd_budget.is_some_and(|usd| usd < 0.0),
             "runtime_policy/usd_budget",
             "a budget cannot be negative",

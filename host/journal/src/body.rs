@@ -78,6 +78,12 @@ pub struct Start<'a> {
     /// The run whose conversation this one goes on with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<&'a str>,
+    /// The registry's id of the version that ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<&'a str>,
+    /// The caller's tier, on a shared instance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Cow<'a, str>>,
     /// The run that started this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<&'a str>,

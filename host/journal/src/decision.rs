@@ -57,6 +57,8 @@ pub enum Subject {
     LowConfidence,
     /// Whether a run that makes no progress is tried again.
     Stalled,
+    /// Whether a run goes on after the store was restored from a backup.
+    Restored,
 }
 
 /// A question for a person.

@@ -30,5 +30,9 @@ pub const PARK: &str = "core.work.park.v1";
 pub const RESUME: &str = "core.work.resume.v1";
 /// Why a run is blocked. Body: [`Ending`](crate::Ending). Payload: `message`.
 pub const COERCION: &str = "core.work.coercion.v1";
+/// A person's message on a thread. Body: `thread`. Payload: `text`.
+pub const MESSAGE: &str = "core.user.message.v1";
+/// A thread hands off to a run. Body: `run`, `agent`, `definition`.
+pub const DELEGATION: &str = "core.work.delegation.v1";
 /// Seals a run. Body: [`End`](crate::body::End). Payloads: `result`, `quality`, `message`.
 pub const OUTCOME: &str = "core.work.loop_outcome.v1";

@@ -50,6 +50,8 @@ words! {
         Failed = "failed",
         /// It has not ended: it waits for a person.
         Waiting = "waiting",
+        /// It has not ended: it is under way, or in line to be.
+        Running = "running",
     }
 
     /// Why a run is blocked.
@@ -135,7 +137,7 @@ pub struct Usage {
 }
 
 /// What the caller of a run is told.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Envelope {
     /// The run's id.
     pub run: Arc<str>,

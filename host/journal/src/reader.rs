@@ -47,6 +47,11 @@ struct Body {
 }
 
 impl Reader {
+    /// A reader that begins at `record`, taking the ones before it on trust.
+    pub fn at(record: &Record) -> Self {
+        Self { clock: record.clock, head: record.parent, ..Self::default() }
+    }
+
     /// Checks that `record` is the next in the thread and is as it was written.
     pub fn push(&mut self, record: &Record) -> Result<Payloads<'_>, Broken> {
         let clock = self.clock;

@@ -8,9 +8,9 @@ use remit_build::Package;
 use remit_connect::{Model, Operation, Shell, Tool};
 use remit_definition::spec::Status;
 use remit_definition::{Agent, Budgets, Capability, Ceilings, PromptLimits};
-use remit_journal::{Digest, Record, body};
+use remit_journal::Digest;
 use serde_json::value::RawValue;
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{HasSelf, Linker};
 
 use crate::bindings::{Host_Pre, events, files_read, files_write, operation};
 use crate::capability::context;
@@ -18,14 +18,16 @@ use crate::capability::model::Routing;
 use crate::engine::Engine;
 use crate::gate::Gate;
 use crate::link::{Link, Target};
+use crate::meter::Limits;
 use crate::policy::Policy;
 use crate::rate::Rate;
 use crate::verdict::Contracts;
 
 /// Why an agent is admitted.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Purpose {
     /// To run.
+    #[default]
     Run,
     /// To judge the calls of runs, which hold their own sandboxes meanwhile.
     Guard,
@@ -36,15 +38,18 @@ pub enum Purpose {
 }
 
 /// What the operator allows an agent. Its definition is only a request.
-pub struct Terms<'a> {
+#[derive(Default)]
+pub struct Terms {
     /// Why it is admitted.
     pub purpose: Purpose,
-    /// The start record of the run that is being followed, whose budgets then apply.
-    pub recorded: Option<&'a Record>,
     /// The operator's governance.
     pub policy: Arc<Policy>,
     /// The most of each budget, where that is not the default ceiling.
-    pub ceilings: &'a Ceilings,
+    pub ceilings: Ceilings,
+    /// The imports that the caller's project or tier does not allow, each with the reason.
+    pub withheld: BTreeMap<String, String>,
+    /// The imports that the caller's tier allows only when a person grants them.
+    pub requestable: Vec<String>,
     /// How large a prompt may be.
     pub prompt_limits: PromptLimits,
     /// The models that the agent's routing resolves to.
@@ -64,12 +69,14 @@ pub struct Admitted {
     pub(crate) engine: Engine,
     pub(crate) agent: Agent,
     pub(crate) digest: Digest,
-    pub(crate) budgets: Budgets,
-    pub(crate) usd: Option<f64>,
+    pub(crate) limits: Limits,
+    pub(crate) ceilings: Ceilings,
+    /// How many memories each of its sandboxes has.
+    pub(crate) weight: u32,
+    /// A model that it may use, and that has no price.
+    unpriced: Option<String>,
     pub(crate) purpose: Purpose,
     pub(crate) policy: Arc<Policy>,
-    /// Whether the run being followed, if any, burnt its fuel on this engine.
-    pub(crate) same_engine: bool,
     pub(crate) links: Vec<Link>,
     pub(crate) contracts: Contracts,
     pub(crate) pre: Host_Pre<Box<Gate>>,
@@ -87,7 +94,7 @@ pub(crate) struct Labels {
 
 impl Engine {
     /// Admits `package` on `terms`. This may compile, so call it where blocking is allowed.
-    pub fn admit(&self, package: &Package, terms: &Terms<'_>) -> Result<Admitted> {
+    pub fn admit(&self, package: &Package, terms: &Terms) -> Result<Admitted> {
         let agent = package.agent();
         let definition = agent.definition();
         ensure!(
@@ -97,52 +104,38 @@ impl Engine {
         );
         ensure!(!definition.wasi, "it asks for WASI, which this version of Remit does not link");
         terms.prompt_limits.check(agent.manifest()).map_err(|cause| anyhow!(cause))?;
-        let recorded = terms.recorded.map(Record::body::<body::Start<'_>>).transpose()?;
-        let (budgets, usd) = match &recorded {
-            Some(start) => (serde_json::from_str::<Budgets>(start.budgets.get())?, start.usd_budget),
-            None => (agent.budgets(), terms.ceilings.usd(definition)),
-        };
+        let limits = Limits { budgets: agent.budgets().capped(&terms.ceilings), usd: terms.ceilings.usd(definition) };
         let models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
-        let mut models = models.chain(&terms.embedder);
-        if let Some(model) = models.find(|model| usd.is_some() && model.price.is_none()) {
-            bail!(
-                "a `usd_budget` applies, and the model `{}` has no price; give it `price = {{ input = ..., output = ... }}` under [models.NAME] in remit.toml",
-                model.route
-            );
-        }
+        let unpriced =
+            models.chain(&terms.embedder).find(|model| model.price.is_none()).map(|model| model.route.clone());
         let links = Link::all(agent, package.digest(), terms)?;
-        let compile = || Component::from_binary(&self.wasm, package.code());
-        let component =
-            self.cache.as_ref().map_or_else(compile, |cache| cache.component(&self.wasm, package)).map_err(
-                |error| {
-                    anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
-                },
-            )?;
+        let component = self.component(package)?;
         let pre = linker(&self.wasm, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
         let pre = pre.map_err(|error| {
             anyhow!("this component was built against a different contract; rebuild it with `remit build` ({error:#})")
         })?;
-        let budgets = budgets.capped(terms.ceilings);
-        Ok(Admitted {
+        let admitted = Admitted {
             labels: Labels {
                 id: agent.id().into(),
                 version: definition.version().into(),
                 did: remit_journal::did("agent", agent.id()),
                 engine: Self::VERSION.into(),
-                budgets: serde_json::value::to_raw_value(&budgets)?,
+                budgets: serde_json::value::to_raw_value(&limits.budgets)?,
             },
             contracts: Contracts::of(agent.manifest())?,
             engine: self.clone(),
             agent: agent.clone(),
             digest: package.digest(),
-            budgets,
-            usd,
+            limits,
+            ceilings: terms.ceilings.clone(),
+            weight: component.resources_required().map_or(1, |needs| needs.num_memories),
+            unpriced,
             purpose: terms.purpose,
             policy: terms.policy.clone(),
-            same_engine: recorded.is_none_or(|start| start.engine == Self::VERSION),
             links,
             pre,
-        })
+        };
+        admitted.check_prices(limits.usd).map(|()| admitted)
     }
 }
 
@@ -177,12 +170,41 @@ impl Admitted {
 
     /// The budgets that apply to each run.
     pub fn budgets(&self) -> &Budgets {
-        &self.budgets
+        &self.limits.budgets
     }
 
     /// The dollars that each run may spend.
     pub fn usd_budget(&self) -> Option<f64> {
-        self.usd
+        self.limits.usd
+    }
+
+    /// Both together.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// The digest of its component.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// The agent that judges its effects.
+    pub fn guard(&self) -> Option<&Self> {
+        self.policy.guard.as_ref().map(|(guard, _)| &**guard)
+    }
+
+    /// Whether a run of it can use tokens.
+    pub fn spends(&self) -> bool {
+        self.links.iter().any(|link| matches!(link.target, Target::Model(_) | Target::Memory(Some(_))))
+    }
+
+    pub(crate) fn check_prices(&self, usd: Option<f64>) -> Result<()> {
+        match self.unpriced.as_ref().filter(|_| usd.is_some()) {
+            Some(route) => bail!(
+                "a `usd_budget` applies, and the model `{route}` has no price; give it `price = {{ input = ..., output = ... }}` under [models.NAME] in remit.toml"
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The models that the agent's calls go to.

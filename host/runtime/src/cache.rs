@@ -34,14 +34,19 @@ impl Cache {
     }
 
     /// The compiled form of `package`, from the cache or else freshly made.
-    pub fn component(&self, engine: &Engine, package: &Package) -> wasmtime::Result<Component> {
+    pub fn component(
+        &self,
+        engine: &Engine,
+        package: &Package,
+        compile: impl FnOnce() -> wasmtime::Result<Component>,
+    ) -> wasmtime::Result<Component> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
         let name = format!("{}-{:016x}", Digest::of(package.code()).hex(), settings.finish());
         if let Some(component) = self.load(engine, &name) {
             return Ok(component);
         }
-        let component = Component::from_binary(engine, package.code())?;
+        let component = compile()?;
         if let Err(error) = self.save(&name, &component) {
             tracing::warn!("cannot cache compiled code: {error:#}");
         }

@@ -4,11 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
-use tokio::sync::Semaphore;
+use anyhow::{Result, anyhow};
+use remit_build::Package;
+use wasmtime::component::Component;
 use wasmtime::{Config, Enabled, PoolingAllocationConfig, WasmFeatures};
 
 use crate::cache::Cache;
+use crate::compiler::Compiler;
+use crate::heavy::HeavyLane;
+use crate::share::Share;
 
 /// How long a guest computes before it yields its thread and its deadline is checked.
 const TICK: Duration = Duration::from_millis(2);
@@ -16,14 +20,20 @@ pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 const MAX_MEMORIES: u32 = 4;
 const MAX_TABLES: u32 = 8;
 const MAX_INSTANCES: u32 = 64;
+/// A guard is brief, so this many are enough for any number of runs.
+const MAX_GUARD_SANDBOXES: u32 = 64;
 const KEEP_RESIDENT_BYTES: usize = 2 << 20;
 
 /// What an [`Engine`] is made from.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct EngineOptions {
     /// How many sandboxes may exist at once. Further runs wait their turn.
     pub sandboxes: u32,
-    /// Whether a guard is to run. That takes as many sandboxes again, since each run may be waiting for it.
+    /// Whether strangers' projects share it, so that each must be kept to its share of sandboxes and cores.
+    pub is_shared: bool,
+    /// Without one, code is compiled in this process, with no limit.
+    pub compiler: Option<Compiler>,
+    /// Whether a guard may run. It has sandboxes of its own, since every other may be waiting for it.
     pub has_guard: bool,
     /// A directory that no guest can reach, for compiled code and scratch files. A replay needs none.
     pub state: Option<PathBuf>,
@@ -33,9 +43,11 @@ pub struct EngineOptions {
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) wasm: wasmtime::Engine,
-    pub(crate) sandboxes: Arc<Semaphore>,
-    pub(crate) guard_sandboxes: Arc<Semaphore>,
-    pub(crate) cache: Option<Arc<Cache>>,
+    pub(crate) sandboxes: Arc<Share>,
+    pub(crate) guard_sandboxes: Arc<Share>,
+    pub(crate) heavy_lane: Option<Arc<HeavyLane>>,
+    compiler: Option<Compiler>,
+    cache: Option<Arc<Cache>>,
     pub(crate) scratch: Arc<Path>,
 }
 
@@ -45,7 +57,7 @@ impl Engine {
 
     /// Reserves address space for the sandboxes, and starts the clock that pre-empts guests.
     pub fn new(options: &EngineOptions) -> Result<Self> {
-        let for_guard = if options.has_guard { options.sandboxes } else { 0 };
+        let for_guard = if options.has_guard { options.sandboxes.min(MAX_GUARD_SANDBOXES) } else { 0 };
         let wasm = wasmtime::Engine::new(&config(options.sandboxes + for_guard))?;
         let weak = wasm.weak();
         std::thread::Builder::new().name("remit-tick".into()).spawn(move || {
@@ -56,15 +68,34 @@ impl Engine {
         Ok(Self {
             cache: options.state.as_ref().map(|state| Cache::open(state.join("cache")).map(Arc::new)).transpose()?,
             scratch: options.state.clone().unwrap_or_else(std::env::temp_dir).join("scratch").into(),
-            guard_sandboxes: Arc::new(Semaphore::new(for_guard as usize)),
-            sandboxes: Arc::new(Semaphore::new(options.sandboxes as usize)),
+            guard_sandboxes: Share::new(for_guard, options.is_shared),
+            sandboxes: Share::new(options.sandboxes, options.is_shared),
+            heavy_lane: options.is_shared.then(|| HeavyLane::new().into()),
+            compiler: options.compiler.clone(),
             wasm,
+        })
+    }
+
+    /// Compiles `package` unless that has been done, so call it where blocking is allowed.
+    pub fn precompile(&self, package: &Package) -> Result<()> {
+        self.component(package).map(drop)
+    }
+
+    pub(crate) fn component(&self, package: &Package) -> Result<Component> {
+        let compile = || match &self.compiler {
+            Some(compiler) => compiler.compile(&self.wasm, package.code()),
+            None => Component::from_binary(&self.wasm, package.code()),
+        };
+        let compiled = self.cache.as_ref().map_or_else(compile, |cache| cache.component(&self.wasm, package, compile));
+        compiled.map_err(|error| {
+            anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
         })
     }
 }
 
 fn config(sandboxes: u32) -> Config {
-    // Each sandbox has room for the most that one may hold, so no guest can starve another.
+    // Each sandbox has room for the most that one may hold, so no guest can starve another. A guest with
+    // several memories takes as many sandboxes, or all of a share that is smaller than that.
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(sandboxes)
         .total_stacks(sandboxes)
@@ -72,7 +103,7 @@ fn config(sandboxes: u32) -> Config {
         .total_core_instances(sandboxes * MAX_INSTANCES)
         .max_memories_per_module(MAX_MEMORIES)
         .max_memories_per_component(MAX_MEMORIES)
-        .total_memories(sandboxes * MAX_MEMORIES)
+        .total_memories(sandboxes + 2 * MAX_MEMORIES)
         .max_tables_per_module(MAX_TABLES)
         .max_tables_per_component(MAX_TABLES)
         .total_tables(sandboxes * MAX_TABLES)
@@ -83,6 +114,13 @@ fn config(sandboxes: u32) -> Config {
         pool.table_keep_resident(KEEP_RESIDENT_BYTES);
     }
 
+    let mut config = features();
+    config.allocation_strategy(pool);
+    config
+}
+
+/// All that compiled code depends on.
+pub(crate) fn features() -> Config {
     // Wasm 2.0 without host references. Wasmtime's own adapters between nested components need
     // multi-memory; the limiter sums over all memories.
     let features = (WasmFeatures::WASM2 - WasmFeatures::GC_TYPES)
@@ -98,7 +136,6 @@ fn config(sandboxes: u32) -> Config {
         .epoch_interruption(true)
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
-        .native_unwind_info(false)
-        .allocation_strategy(pool);
+        .native_unwind_info(false);
     config
 }

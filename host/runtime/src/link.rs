@@ -49,7 +49,7 @@ pub struct Link {
 
 impl Link {
     /// Links each of `agent`'s grants. A tool that the instance does not have is an error.
-    pub(crate) fn all(agent: &Agent, digest: Digest, terms: &Terms<'_>) -> Result<Vec<Self>> {
+    pub(crate) fn all(agent: &Agent, digest: Digest, terms: &Terms) -> Result<Vec<Self>> {
         let rates = rates(agent);
         let links = agent.grants().iter().map(|grant| {
             let mut link = Self::new(agent, grant, terms)?;
@@ -64,7 +64,7 @@ impl Link {
         links.collect()
     }
 
-    fn new(agent: &Agent, grant: &Grant, terms: &Terms<'_>) -> Result<Self> {
+    fn new(agent: &Agent, grant: &Grant, terms: &Terms) -> Result<Self> {
         let definition = agent.definition();
         let mut link = Self {
             grant: grant.clone(),
@@ -82,6 +82,9 @@ impl Link {
         let forbidden = |message: String| Some(Failure::denied("not_permitted", message));
         match &grant.capability {
             _ if terms.purpose == Purpose::Replay => {}
+            _ if terms.withheld.contains_key(&grant.import) => {
+                return Ok(Self { refusal: forbidden(terms.withheld[&grant.import].clone()), ..link });
+            }
             Capability::Tool(tool) => {
                 (link.class, link.approval) = (tool.class, tool.approval);
                 match ((tool.tool.as_str(), tool.operation.as_str()), &terms.shell, &terms.web) {
@@ -134,6 +137,7 @@ impl Link {
             | Capability::ReadFiles(_)
             | Capability::WriteFiles(_) => {}
         }
+        link.is_requestable |= terms.requestable.contains(&grant.import);
         if grant.capability.tool().is_some_and(|tool| tool.access_mode == Some(AccessMode::Mcp)) {
             link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires");
         }
@@ -195,7 +199,7 @@ impl Link {
     }
 }
 
-fn operation(grant: &ToolGrant, terms: &Terms<'_>) -> Result<Arc<Operation>> {
+fn operation(grant: &ToolGrant, terms: &Terms) -> Result<Arc<Operation>> {
     let ToolGrant { tool, operation, .. } = grant;
     let bound = terms.tools.get(tool).and_then(|bound| bound.operation(operation));
     bound.cloned().with_context(|| {

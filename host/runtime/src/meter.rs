@@ -9,8 +9,33 @@ use tokio_util::sync::CancellationToken;
 
 use crate::halt::Halt;
 
+/// All that one run may use.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Limits {
+    /// Its budgets.
+    pub budgets: Budgets,
+    /// Its dollars, if tokens alone do not bound its spending.
+    pub usd: Option<f64>,
+}
+
+impl Limits {
+    /// These limits, with no more than `most` of `budget`.
+    pub fn with_at_most(self, budget: Budget, most: u64) -> Self {
+        Self {
+            budgets: Budgets::from_fn(|each| self.budgets[each].min(if each == budget { most } else { u64::MAX })),
+            ..self
+        }
+    }
+
+    /// These limits, with no more than `most` dollars.
+    pub fn with_usd(self, most: Option<f64>) -> Self {
+        Self { usd: self.usd.into_iter().chain(most).reduce(f64::min), ..self }
+    }
+}
+
 pub(crate) struct Meter {
     pub budgets: Budgets,
+    pub usd_budget: Option<f64>,
     /// The dollars spent, or held for calls under way.
     pub usd: f64,
     used: [u64; Budget::ALL.len()],
@@ -22,9 +47,10 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub fn start(budgets: Budgets, cancel: CancellationToken) -> Self {
+    pub fn start(Limits { budgets, usd }: Limits, cancel: CancellationToken) -> Self {
         Self {
             budgets,
+            usd_budget: usd,
             usd: 0.0,
             forgiven: Duration::ZERO,
             used: Default::default(),
@@ -120,6 +146,6 @@ impl Meter {
     }
 }
 
-fn cancelled() -> Halt {
+pub(crate) fn cancelled() -> Halt {
     Halt::new(Outcome::Cancelled, "the run was cancelled")
 }

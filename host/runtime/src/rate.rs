@@ -35,7 +35,10 @@ impl Rate {
 
     /// Counts the calls that earlier runs made at `times`, oldest first.
     pub fn refill(&self, times: Vec<Time>) {
-        *self.shared.lock().expect("counting does not panic") = times.into();
+        let mut shared = self.shared.lock().expect("counting does not panic");
+        // This process also knows of calls that are not yet in the journal.
+        let latest = times.last().copied().unwrap_or(Time(i64::MIN));
+        *shared = times.into_iter().chain(shared.iter().copied().filter(|at| *at > latest)).collect();
     }
 
     /// Counts a call that an earlier process made. Those of the whole agent are refilled anyway.

@@ -9,6 +9,8 @@ use futures_util::future::BoxFuture;
 use remit_journal::body::Body;
 use remit_journal::{Chain, Closing, Commit, Payload, Record, RunStart, Time};
 
+use crate::admission::Admitted;
+
 /// How long a record that nothing depends on waits for a commit to ride along with.
 pub(crate) const LINGER: Duration = Duration::from_millis(100);
 
@@ -17,13 +19,8 @@ pub trait Sink: Send + Sync {
     /// Takes `commit` at once, and resolves when it is durable.
     fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>>;
 
-    /// Where the records of a run that this one starts go.
-    fn for_child(&self) -> Arc<dyn Sink>;
-
-    /// Looks out for orders to stop the run, for as long as it is polled.
-    fn watch(&self) -> BoxFuture<'static, ()> {
-        Box::pin(async {})
-    }
+    /// Where the records of a run of `agent` that this one starts go.
+    fn for_child(&self, agent: &Arc<Admitted>) -> Arc<dyn Sink>;
 }
 
 pub(crate) struct Recorder {

@@ -9,10 +9,11 @@ use remit_journal::{Commit, Ending, Outcome};
 use serde::Serialize;
 
 use crate::admission::Admitted;
+use crate::engine::Engine;
 use crate::gate::Following;
 use crate::recorder::Sink;
-use crate::run::Task;
 use crate::script::Script;
+use crate::task::Task;
 
 /// What a replay found.
 #[derive(Debug, Serialize)]
@@ -36,7 +37,7 @@ impl Sink for Discard {
         Box::pin(async { Ok(()) })
     }
 
-    fn for_child(&self) -> Arc<dyn Sink> {
+    fn for_child(&self, _: &Arc<Admitted>) -> Arc<dyn Sink> {
         Arc::new(Self)
     }
 }
@@ -46,9 +47,14 @@ impl Admitted {
     pub async fn replay(self: &Arc<Self>, mut script: Script) -> Result<Replayed> {
         let ([input, context], end, recorded_calls) =
             (std::mem::take(&mut script.request), script.end.take(), script.last_call());
+        let is_same_engine = script.engine == Engine::VERSION;
         let as_recorded = end.as_ref().is_none_or(|(end, _)| end.stopped);
-        let (mut gate, request) =
-            self.open(Task { input, context, ..Task::new("".into(), "".into(), Arc::new(Discard)) });
+        let (mut gate, request) = self.open(Task {
+            input,
+            context,
+            limits: self.recorded_limits(&script),
+            ..Task::new("".into(), "".into(), Arc::new(Discard))
+        });
         gate.following = Some(Box::new(Following { script, is_replay: true, divergence: None }));
         gate.stops_with_journal = as_recorded;
         let (mut gate, verdict) = self.attempt(gate, request).await?;
@@ -71,7 +77,7 @@ impl Admitted {
                 Some(format!("the outcome is {ending}, and the journal has {}", end.ending))
             }
             Some((_, recorded)) if *recorded != result => Some("the result differs from the journal's".into()),
-            Some((end, _)) if ending.outcome == Outcome::Completed && end.usage.fuel != fuel && self.same_engine => {
+            Some((end, _)) if ending.outcome == Outcome::Completed && end.usage.fuel != fuel && is_same_engine => {
                 Some(format!("the agent burns {fuel} fuel, and the journal has {}", end.usage.fuel))
             }
             _ => None,

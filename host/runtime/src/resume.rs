@@ -26,13 +26,15 @@ pub struct Resumption {
     pub by: Arc<str>,
     /// Their answer, to the request in the record with this id.
     pub answer: Option<(Digest, Said)>,
+    /// Whether the store has been restored from a backup since the run's last record.
+    pub is_restored: bool,
 }
 
 impl Gate {
     /// Records the takeover and the answers, and restores what the run had used.
-    pub fn take_up(&mut self, mut script: Script, epoch: i64, by: &Arc<str>, answer: Option<(Digest, Said)>) {
+    pub fn take_up(&mut self, Resumption { mut script, epoch, by, answer, is_restored, .. }: Resumption) {
         let now = self.meter.now();
-        self.recorder.append(by, kind::RESUME, now, &decision::Resume { epoch }, None);
+        self.recorder.append(&by, kind::RESUME, now, &decision::Resume { epoch }, None);
         for pending in script.pending.clone() {
             let said = match &answer {
                 _ if pending.request.expires_at <= now.0 => {
@@ -59,6 +61,12 @@ impl Gate {
         script.forfeit_reservations();
         self.meter.restore(script.usage(), script.turns, script.journal_bytes);
         self.following = Some(Box::new(Following { script, is_replay: false, divergence: None }));
+        if is_restored {
+            let message = "the store was restored from a backup, so the run may have done more than its journal shows; \
+                approving goes on from the journal's end";
+            // A full journal stops the run at its next record.
+            drop(self.ask(Subject::Restored, None, "", message.into()));
+        }
     }
 
     /// Whether the guest may be executed again. Not while anything about the run as a whole, or
@@ -105,6 +113,7 @@ impl Gate {
                 Reason::DecisionRequired,
                 "the result's confidence is too low, and nobody released it",
             )),
+            Some((Subject::Restored, _)) => Err(Halt::new(Outcome::Cancelled, "the run was given up after a restore")),
             Some(_) => Err(Halt::new(Outcome::Cancelled, "the run made no progress, and was given up")),
             None if !self.unknown.is_empty() || self.asked.iter().any(stops_all) => Err(Halt::waiting()),
             None => Ok(()),

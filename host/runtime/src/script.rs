@@ -10,6 +10,7 @@ use remit_journal::decision::{self, Request, Subject, Verdict};
 use remit_journal::{Digest, Outcome, Payloads, Record, Time, Usage, kind};
 
 use crate::gate::Reply;
+use crate::meter::Limits;
 
 /// Where a call had got to.
 pub(crate) enum State {
@@ -91,6 +92,9 @@ pub struct Script {
     pub pending: Vec<Pending>,
     /// The run's input and context.
     pub request: [String; 2],
+    /// What the run could use when it began.
+    pub(crate) limits: Option<Limits>,
+    pub(crate) engine: String,
     last: Option<Time>,
 }
 
@@ -112,7 +116,14 @@ impl Script {
         self.active += since.map_or(0, |last| record.at.0.saturating_sub(last.0).max(0));
         self.journal_bytes += record.size();
         match &*record.kind {
-            kind::START => self.request = [text("input")?.unwrap_or_default(), text("context")?.unwrap_or_default()],
+            kind::START => {
+                let start: body::Start<'_> = record.body()?;
+                self.limits =
+                    Some(Limits { budgets: serde_json::from_str(start.budgets.get())?, usd: start.usd_budget });
+                // What follows may come after a wait in line, which is not the run's own time.
+                (self.engine, self.last) = (start.engine.into(), None);
+                self.request = [text("input")?.unwrap_or_default(), text("context")?.unwrap_or_default()];
+            }
             kind::CALL | kind::INTENT | kind::RESULT => {
                 let call: body::Call<'_> = record.body()?;
                 self.reserved.extend(call.reserved.map(|reserved| (call.call, reserved)));

@@ -38,7 +38,7 @@ pub(crate) fn base() -> OpenApi {
 pub(crate) fn complete(path: &str, rule: Rule, item: &mut PathItem) {
     let (permission, prefix) = match rule {
         Rule::Token => ("authenticated", ""),
-        Rule::Project(permission) => (permission.name(), ""),
+        Rule::Project(permission) | Rule::Own(permission) => (permission.name(), ""),
         Rule::Instance => (Permission::Instance.name(), "instance_"),
     };
     let PathItem { get, post, put, patch, delete, .. } = item;

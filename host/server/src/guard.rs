@@ -20,6 +20,8 @@ pub(crate) enum Rule {
     Token,
     /// The members of the path's project who have this permission. The handler gets a `Member`.
     Project(Permission),
+    /// The same, in the project that the token is for.
+    Own(Permission),
     /// The instance's owner. The handler gets a `Member` of the instance's own scope.
     Instance,
 }
@@ -37,9 +39,13 @@ pub(crate) async fn guard(
     match rule {
         Rule::Token => drop(parts.extensions.insert(principal)),
         Rule::Instance => drop(parts.extensions.insert(principal.enter_instance()?)),
-        Rule::Project(permission) => {
-            let name = parts.uri.path().split('/').nth(3).unwrap_or_default();
-            let member = principal.enter(&percent_decode_str(name).decode_utf8_lossy()).await?;
+        Rule::Project(permission) | Rule::Own(permission) => {
+            let name = percent_decode_str(parts.uri.path().split('/').nth(3).unwrap_or_default()).decode_utf8_lossy();
+            let member = if matches!(rule, Rule::Own(_)) {
+                principal.enter_own().await?
+            } else {
+                principal.enter(&name).await?
+            };
             member.require(permission)?;
             parts.extensions.insert(member);
         }

@@ -15,7 +15,7 @@ use crate::document;
 use crate::guard::{Rule, guard};
 
 pub(crate) struct Table {
-    access: Access,
+    pub access: Access,
     router: OpenApiRouter,
 }
 
@@ -27,6 +27,11 @@ impl Table {
     /// Adds an operation under `/v1/projects/{project}`, for the members who have `permission`.
     pub fn project(&mut self, permission: Permission, route: UtoipaMethodRouter) {
         self.add("/v1/projects/{project}", Rule::Project(permission), route);
+    }
+
+    /// Adds an operation under `/v1`, for the members of the token's own project who have `permission`.
+    pub fn own(&mut self, permission: Permission, route: UtoipaMethodRouter) {
+        self.add("/v1", Rule::Own(permission), route);
     }
 
     /// Adds an operation under `/v1/instance`, for the instance's owner.

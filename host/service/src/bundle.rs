@@ -105,6 +105,16 @@ impl Bundle {
         Ok(file.flush()?)
     }
 
+    /// Leaves the component out, for a reader who wants only the records.
+    pub fn without_component(self) -> Self {
+        Self { component: Vec::new(), ..self }
+    }
+
+    /// The records, unchecked.
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
     /// Checks the chain and the component, showing each record to `visit`.
     fn walk(&self, mut visit: impl FnMut(&Record, &Payloads<'_>) -> Result<()>) -> Result<()> {
         let mut reader = Reader::default();
@@ -155,8 +165,7 @@ impl Bundle {
     }
 
     /// Executes the component against the records. Fails with [`Broken`] where they do not chain.
-    /// `cache` is a data directory, for compiled code.
-    pub async fn replay(self, cache: Option<std::path::PathBuf>, ceilings: &Ceilings) -> Result<Replayed> {
+    pub async fn replay(self, options: EngineOptions, ceilings: &Ceilings) -> Result<Replayed> {
         let mut script = Script::default();
         self.walk(|record, payloads| script.push(record, payloads))?;
         if let Some(proof) = &self.proof
@@ -164,20 +173,10 @@ impl Bundle {
         {
             return Err(Broken { clock: self.records.len() as u64, fault: "is missing" }.into());
         }
-        let terms = Terms {
-            purpose: Purpose::Replay,
-            recorded: self.records.first(),
-            policy: Arc::default(),
-            ceilings,
-            prompt_limits: PromptLimits { max_chars: usize::MAX, max_placeholders: usize::MAX },
-            models: None,
-            embedder: None,
-            shell: None,
-            web: None,
-            tools: Default::default(),
-        };
-        let agent = Engine::new(&EngineOptions { sandboxes: 1, has_guard: false, state: cache })?
-            .admit(&Package::read(self.component)?, &terms)?;
+        let prompt_limits = PromptLimits { max_chars: usize::MAX, max_placeholders: usize::MAX };
+        let terms = Terms { purpose: Purpose::Replay, ceilings: ceilings.clone(), prompt_limits, ..Terms::default() };
+        let agent =
+            Engine::new(&EngineOptions { sandboxes: 1, ..options })?.admit(&Package::read(self.component)?, &terms)?;
         Arc::new(agent).replay(script).await
     }
 }

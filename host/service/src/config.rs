@@ -2,26 +2,28 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use remit_build::Package;
-use remit_connect::{Model, ModelConfig, Operation, Shell, ShellConfig, ToolConfig, WebConfig};
-use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
-use remit_runtime::{Policy, Protection, Purpose, Terms, WorkspaceRules};
+use remit_connect::{ModelConfig, ShellConfig, ToolConfig, WebConfig};
+use remit_definition::{Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
+use remit_runtime::{Policy, Protection, WorkspaceRules};
 use serde::Deserialize;
 
+use crate::access::Refusal;
 use crate::governance::{Pinned, PolicyConfig};
 use crate::keys::KEY_VARIABLE;
-use crate::launch::Options;
 use crate::locations::Locations;
 use crate::memory::{Committer, MemoryConfig};
+use crate::node::ServerConfig;
 use crate::retention::Retention;
-use crate::routes::Routes;
+use crate::telemetry::TelemetryConfig;
 use crate::tiers::{DEFAULT_TIER, OPERATOR_TIER, Tier};
+use crate::webhooks::WebhookConfig;
 
 /// The operator's settings. All are optional, and an unknown key is an error.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// What a Markdown definition that names no tools asks for.
@@ -30,17 +32,33 @@ pub struct Config {
     /// How long payloads and memories are kept.
     pub retention: Retention,
     pub(crate) memory: MemoryConfig,
-    models: BTreeMap<String, ModelConfig>,
-    tools: BTreeMap<String, ToolConfig>,
-    web: WebConfig,
-    shell: ShellConfig,
-    prompts: PromptLimits,
+    pub(crate) models: BTreeMap<String, ModelConfig>,
+    pub(crate) tools: BTreeMap<String, ToolConfig>,
+    pub(crate) web: WebConfig,
+    pub(crate) shell: ShellConfig,
+    pub(crate) prompts: PromptLimits,
     limits: Ceilings,
     tiers: BTreeMap<String, Tier>,
+    pub(crate) projects: BTreeMap<String, ProjectConfig>,
+    /// How `remit serve` runs.
+    pub server: ServerConfig,
+    pub(crate) webhooks: BTreeMap<String, WebhookConfig>,
+    /// Logs, metrics and traces.
+    pub telemetry: TelemetryConfig,
     pub(crate) workspace: WorkspaceRules,
+    #[serde(skip)]
+    loaded_policy: OnceLock<Policy>,
     /// Where the paths in the file start from.
     #[serde(skip)]
     pub(crate) folder: PathBuf,
+}
+
+/// The operator's `[projects.NAME]` settings.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ProjectConfig {
+    /// For a tool or a model route, the variable or file to read in place of its `api_key_env`.
+    pub credentials: BTreeMap<String, String>,
 }
 
 impl Config {
@@ -66,6 +84,21 @@ impl Config {
             bail!("[tools.{name}]: that name is built in; its settings are under [{name}]");
         }
         ensure!(!self.tiers.contains_key(OPERATOR_TIER), "[tiers.operator]: that tier is this machine's user's alone");
+        let catalog = self.catalog();
+        self.tiers
+            .iter()
+            .try_for_each(|(name, tier)| tier.check(&catalog).with_context(|| format!("[tiers.{name}]")))?;
+        for (project, ProjectConfig { credentials }) in &self.projects {
+            ensure!(*project == project.to_lowercase(), "[projects.{project}]: a project's name is in lower case");
+            if let Some(name) =
+                credentials.keys().find(|name| !self.tools.contains_key(*name) && !self.models.contains_key(*name))
+            {
+                bail!("[projects.{project}]: `{name}` is neither a tool nor a model route");
+            }
+        }
+        self.server.check().context("[server]")?;
+        self.telemetry.check().context("[telemetry]")?;
+        self.webhooks.iter().try_for_each(|(name, hook)| hook.check().with_context(|| format!("[webhooks.{name}]")))?;
         if let Some(route) = &self.memory.embedding_model {
             ensure!(
                 self.models.get(route).is_some_and(ModelConfig::embeds),
@@ -109,42 +142,44 @@ impl Config {
             .values()
             .map(|tool| &tool.api_key_env)
             .chain(self.models.values().map(|model| &model.api_key_env));
-        named.flatten().cloned().chain(ModelConfig::usual_key_variables()).chain([KEY_VARIABLE.into()])
+        let of_projects = self.projects.values().flat_map(|project| project.credentials.values());
+        let others = self.webhooks.values().flat_map(WebhookConfig::secrets).chain(self.telemetry.secrets());
+        named
+            .flatten()
+            .chain(of_projects)
+            .cloned()
+            .chain(others)
+            .chain(["REMIT_TOKEN", "REMIT_DATABASE"].map(String::from))
+            .chain(ModelConfig::usual_key_variables())
+            .chain([KEY_VARIABLE.into()])
     }
 
-    /// The terms for `agent`. Only the tools that it names are bound, and their credentials read.
-    pub(crate) fn terms(&self, agent: &Agent, options: &Options, policy: Policy) -> Result<Terms<'_>> {
-        let named = self.tools.iter().filter(|(name, _)| agent.tools().any(|(_, grant)| grant.tool == **name));
-        let tools = named
-            .map(|(name, tool)| Ok((name.clone(), tool.bind(&self.folder).with_context(|| format!("tool `{name}`"))?)));
-        let names =
-            |built_in| agent.tools().any(|(_, grant)| (grant.tool.as_str(), grant.operation.as_str()) == built_in);
-        Ok(Terms {
-            purpose: Purpose::Run,
-            recorded: None,
-            policy: Arc::new(policy),
-            ceilings: &self.limits,
-            prompt_limits: self.prompts,
-            tools: tools.collect::<Result<_>>()?,
-            models: Routes { configured: &self.models, chosen: options.model.as_deref() }.resolve(agent)?,
-            embedder: if agent.searches_memory() { self.embedder()? } else { None },
-            shell: (options.allow_shell && names(SHELL)).then(|| Shell::open(&self.shell).map(Arc::new)).transpose()?,
-            web: (!self.web.hosts.is_empty() && names(WEB))
-                .then(|| Operation::web(&self.web).map(Arc::new))
-                .transpose()?,
-        })
+    /// The files that hold credentials, which no agent is to read.
+    pub(crate) fn credential_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.credential_variables().map(PathBuf::from).filter(|path| path.is_absolute())
     }
 
-    /// The model that makes vectors for memory.
-    pub(crate) fn embedder(&self) -> Result<Option<Arc<Model>>> {
-        let bind =
-            |route: &String| self.models[route].bind(route).map(Arc::new).with_context(|| format!("model `{route}`"));
-        self.memory.embedding_model.as_ref().map(bind).transpose()
+    /// The settings of the tier `name`. One that has left the config allows nothing, rather than the default's share.
+    pub(crate) fn tier(&self, name: &str) -> Result<&Tier> {
+        static STANDARD: LazyLock<Tier> = LazyLock::new(Tier::default);
+        let unknown = || Refusal::forbidden("unknown_tier", format!("this instance no longer has the tier `{name}`"));
+        Ok(self.tiers.get(name).or((name == DEFAULT_TIER).then(|| &*STANDARD)).ok_or_else(unknown)?)
     }
 
-    /// Reads and validates the policy packs.
+    /// The policy packs, read and validated on first use.
     pub fn policy(&self) -> Result<Policy> {
-        self.policy.load(&self.folder, &self.catalog())
+        if let Some(policy) = self.loaded_policy.get() {
+            return Ok(policy.clone());
+        }
+        let policy = self.policy.load(&self.folder, &self.catalog())?;
+        Ok(self.loaded_policy.get_or_init(|| policy).clone())
+    }
+
+    /// Finds the mistakes in the files that it names, which a run would otherwise be the first to meet.
+    pub fn check_files(&self) -> Result<()> {
+        self.policy()?;
+        self.guard()?;
+        self.memory.curator.iter().try_for_each(|curator| curator.read(&self.folder).map(drop).context("the curator"))
     }
 
     pub(crate) fn guard(&self) -> Result<Option<(Package, String)>> {

@@ -57,7 +57,11 @@ impl Shelf<'_> {
         work: impl FnOnce(Arc<Directory>) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T> {
         let Self { member, tier } = self;
-        let directory = member.instance().storage(&member.project, tier.map_or(&member.did, |tier| tier.as_str()))?;
+        let directory = member.instance().storage(
+            &member.project,
+            tier.map_or(&member.did, |tier| tier.as_str()),
+            (!member.is_local()).then_some(&member.tier),
+        )?;
         tokio::task::spawn_blocking(|| work(directory)).await?.map_err(|failure| {
             match (failure.code(), failure.message()) {
                 ("not_found", detail) => Refusal::not_found("file_not_found", detail).into(),

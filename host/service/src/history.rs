@@ -1,13 +1,17 @@
 //! Reads earlier runs back.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use remit_build::Package;
 use remit_journal::{Broken, Payloads, Reader, Record, body, kind};
 use remit_runtime::Continuation;
 use remit_store::{Project, Run, RunFilter};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
+use crate::access::Refusal;
 use crate::launch::Setup;
 
 /// The run that `name` means: an id, the start of one, or `last`.
@@ -23,8 +27,11 @@ pub async fn find_run(project: &Project, name: &str) -> Result<Run> {
         .as_slice()
     {
         [run] => Ok(run.clone()),
-        [] => bail!("there is no run `{name}`; `remit runs` lists them"),
-        _ => bail!("more than one run starts with `{name}`; give more of its id"),
+        [] => bail!(Refusal::not_found("run_not_found", format!("there is no run `{name}`; `remit runs` lists them"))),
+        _ => bail!(Refusal::conflict(
+            "run_ambiguous",
+            format!("more than one run starts with `{name}`; give more of its id")
+        )),
     }
 }
 
@@ -60,6 +67,28 @@ pub(crate) async fn read_run_with(
             visit(record, &payloads?)?;
             count += 1;
         }
+    }
+}
+
+/// A record as it is shown.
+#[derive(Debug, Serialize)]
+pub struct WithPayloads {
+    /// Its eight fields.
+    #[serde(flatten)]
+    pub record: Record,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payloads: Option<BTreeMap<String, Value>>,
+}
+
+impl WithPayloads {
+    /// Each payload is text, `{"bytes": [...]}` where it is not text, or null where it is erased.
+    pub fn new(record: Record, payloads: Option<&Payloads<'_>>) -> Self {
+        let content =
+            |bytes| String::from_utf8(bytes).map_or_else(|other| json!({ "bytes": other.into_bytes() }), Value::from);
+        let contents = |payloads: &Payloads<'_>| {
+            payloads.names().map(|name| (name.into(), payloads.get(name).map_or(Value::Null, content))).collect()
+        };
+        Self { record, payloads: payloads.map(contents) }
     }
 }
 

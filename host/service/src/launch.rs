@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use crate::access::Refusal;
 use crate::instance::Instance;
 use crate::memory::Broker;
-use crate::supervise::{StoreSink, Watch};
 
 /// Who starts a run. Only the operator can name a path of the host.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,6 +30,13 @@ pub enum Caller {
     },
     /// Anyone else, by name. Their workspace is storage of their own, under a quota.
     Tenant(String),
+    /// A member of a project. Their workspace is storage of their own, too.
+    Member {
+        /// Who they are.
+        did: Arc<str>,
+        /// Their tier.
+        tier: String,
+    },
 }
 
 /// What is recorded of how a run was set up, for the runs that follow it.
@@ -80,6 +86,9 @@ pub struct Options {
     /// The session that the run is part of, for memory. Without one, the run is its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// The conversation that handed off to the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
 }
 
 /// Is shown a run's records, in order, once they are durable.
@@ -123,58 +132,53 @@ impl Instance {
     /// The task for `agent` to run, or the reason that it is refused before starting.
     pub fn task(&self, project: &Project, agent: &Arc<Admitted>, launch: Launch) -> Result<Task> {
         let is_invocable = agent.agent().definition().user_invocable != Some(false);
-        ensure!(is_invocable, "this agent has `user-invocable: false`, so only another agent may start it");
-        let (caller, workspace) = match &launch.caller {
+        let detail = "this agent has `user-invocable: false`, so only another agent may start it";
+        ensure!(is_invocable, Refusal::forbidden("not_invocable", detail));
+        self.any_task(project, agent, launch)
+    }
+
+    /// The same, whoever starts it.
+    pub(crate) fn any_task(&self, project: &Project, agent: &Arc<Admitted>, launch: Launch) -> Result<Task> {
+        let own_storage = |owner: &str, tier| agent.needs_workspace().then(|| self.storage(project, owner, tier));
+        let (caller, tier, workspace) = match &launch.caller {
             Caller::Operator { name, workspace, sources } => {
-                (did("operator", name), workspace.as_ref().map(|path| self.operator_workspace(path, sources)))
+                (did("operator", name), None, workspace.as_ref().map(|path| self.operator_workspace(path, sources)))
             }
             Caller::Tenant(name) => {
                 ensure!(!name.trim().is_empty(), "a tenant needs a name");
                 ensure!(!agent.has_shell(), "a tenant never gets the shell");
-                let caller = did("tenant", name);
-                let workspace = agent.needs_workspace().then(|| self.storage(project, &caller));
-                (caller, workspace)
+                (did("tenant", name.trim()), None, own_storage(&did("tenant", name.trim()), None))
             }
+            Caller::Member { did, tier } => (did.clone(), Some(tier.clone()), own_storage(did, Some(tier))),
         };
         let setup = Setup { caller: launch.caller, options: launch.options };
         let place = setup.place()?;
         let memory = agent.agent().uses_memory().then(|| Broker::new(project, self.config(), agent, place));
         let references = agent.agent().grants().iter().filter_map(|grant| match grant.capability {
             Capability::ReadFiles(mount) => {
-                Some(self.storage(project, mount.tier()?.as_str()).map(|documents| (mount, documents)))
+                Some(self.storage(project, mount.tier()?.as_str(), tier.as_deref()).map(|documents| (mount, documents)))
             }
             _ => None,
         });
         let has_setup =
             workspace.is_some() || memory.is_some() || agent.routing().is_some() || setup.options != Options::default();
-        let watch = Watch {
-            project: project.clone(),
-            agent: agent.clone(),
-            cancel: launch.cancel.clone(),
-            run: Default::default(),
-        };
+        let sink = self.sink(project, agent, Some(launch.cancel.clone()), launch.observer);
         let task = Task {
             setup: has_setup.then(|| serde_json::to_string(&setup)).transpose()?,
             continues: launch.continues,
             input: launch.input,
             context: launch.context,
-            caller,
-            project: project.name().clone(),
             workspace: workspace.transpose()?,
             references: references.collect::<Result<_>>()?,
             memory: memory.map(|broker| Arc::new(broker) as _),
             cancel: launch.cancel,
-            sink: Arc::new(StoreSink {
-                project: project.clone(),
-                watch: Some(Arc::new(watch)),
-                observer: launch.observer,
-            }),
-            parent: None,
             task_class: setup.options.task_class,
             workflow: setup.options.workflow,
             no_wait: setup.options.no_wait,
-            resumes: None,
+            tier,
+            ..Task::new(caller, project.name().clone(), sink)
         };
-        agent.accept(&task).map(|()| task)
+        agent.accept(&task).map_err(|error| Refusal::invalid("bad_task", error.to_string()))?;
+        Ok(task)
     }
 }

@@ -1,6 +1,7 @@
 //! An instance of Remit: its config, its state, and the runs that callers start on it.
 
 pub mod access;
+mod admit;
 mod bundle;
 pub mod command;
 mod config;
@@ -12,21 +13,29 @@ mod keys;
 mod launch;
 mod locations;
 pub mod memory;
+mod node;
 mod proof;
 pub mod registry;
 mod retention;
 mod routes;
+pub mod runs;
+mod seats;
 mod supervise;
+mod switches;
+pub mod telemetry;
+mod terms;
 mod tiers;
 mod unfinished;
+mod webhooks;
 
 pub use bundle::{Bundle, MAX_EXPORT_BYTES};
 pub use config::Config;
-pub use history::{Earlier, find_run, read_run};
+pub use history::{Earlier, WithPayloads, find_run, read_run};
 pub use instance::{Instance, LOCAL_PROJECT};
 pub use keys::public_keys;
 pub use launch::{Caller, Launch, Observer, Options, Setup};
 pub use locations::Locations;
+pub use node::{Load, ServerConfig};
 pub use proof::{Report, verify_store};
 pub use retention::Retention;
 pub use unfinished::{Takeover, Unfinished};

@@ -8,12 +8,16 @@ use remit_connect::{Model, ModelConfig};
 use remit_definition::{Agent, Capability};
 use remit_runtime::Routing;
 
+use crate::access::Refusal;
+
 const DEFAULT_ROUTE: &str = "default";
 
 pub(crate) struct Routes<'a> {
     pub configured: &'a BTreeMap<String, ModelConfig>,
     /// A route, or `PROVIDER/NAME`, that replaces whatever the definition says.
     pub chosen: Option<&'a str>,
+    /// Only the operator may name a provider, or is told how to change the config.
+    pub is_operator: bool,
 }
 
 impl Routes<'_> {
@@ -22,7 +26,9 @@ impl Routes<'_> {
         if !agent.grants().iter().any(|grant| grant.capability == Capability::Model) {
             return Ok(None);
         }
-        if let Some(name) = self.chosen {
+        if let Some(name) = self.chosen.filter(|_| !self.is_operator) {
+            return Ok(Some(Routing { chain: vec![self.require(name)?], fallback: None }));
+        } else if let Some(name) = self.chosen {
             let config = self.find(name).cloned().or_else(|| ModelConfig::of_provider(name));
             let config = config.with_context(|| {
                 format!("--model `{name}` is neither a route in remit.toml nor {}", provider_form())
@@ -37,6 +43,7 @@ impl Routes<'_> {
             {
                 Some(name) => chain.push(self.require(name)?),
                 None if agent.definition().code.is_some() => return Ok(None),
+                None if !self.is_operator => bail!(not_enabled(DEFAULT_ROUTE)),
                 None => bail!(
                     "there is no model to run it. Either pass --model {}, with that provider's usual key variable set, \
                      or add [models.default] with `api`, `base_url` and `model` to remit.toml",
@@ -52,6 +59,7 @@ impl Routes<'_> {
     }
 
     fn require(&self, name: &str) -> Result<Arc<Model>> {
+        ensure!(self.is_operator || self.find(name).is_some_and(|model| !model.embeds()), not_enabled(name));
         bind(
             name,
             self.find(name).with_context(|| {
@@ -64,6 +72,10 @@ impl Routes<'_> {
 fn bind(route: &str, config: &ModelConfig) -> Result<Arc<Model>> {
     ensure!(!config.embeds(), "the model `{route}` makes vectors, and cannot hold a conversation");
     config.bind(route).map(Arc::new).with_context(|| format!("model `{route}`"))
+}
+
+fn not_enabled(route: &str) -> Refusal {
+    Refusal::invalid("model_not_enabled", format!("the model route `{route:.100}` is not enabled for this project"))
 }
 
 fn provider_form() -> String {

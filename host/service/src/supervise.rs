@@ -1,137 +1,121 @@
-//! Carries a run's records to the store, and stops the run when a switch that covers it is on.
+//! Sees a run through: carries its records to the store, stops it when a switch covers it, and tidies up after it.
 
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use remit_definition::Agent;
-use remit_journal::{Commit, Envelope, Outcome};
+use remit_definition::RateScope;
+use remit_journal::{Commit, Envelope, Outcome, Time};
 use remit_runtime::{Admitted, CancellationToken, Sink, Task};
-use remit_store::{Project, Switch};
+use remit_store::Project;
 
 use crate::instance::Instance;
 use crate::launch::Observer;
-use crate::retention;
+use crate::switches::covers;
+use crate::{node, retention, webhooks};
 
-/// How often a run that is committing nothing looks at the switches.
-const POLL: Duration = Duration::from_millis(250);
+#[derive(Clone)]
+pub(crate) struct StoreSink(Arc<Sunk>);
 
-pub(crate) fn covers(switch: &Switch, agent: &Agent, run: Option<&str>) -> bool {
-    let own = match switch.kind.as_str() {
-        "agent" => Some(agent.id()),
-        "group" => agent.definition().policy_bindings.kill_switch_group.as_deref(),
-        _ => run,
-    };
-    own.is_some_and(|own| own.eq_ignore_ascii_case(&switch.name))
+struct Sunk {
+    instance: Instance,
+    project: Project,
+    agent: Arc<Admitted>,
+    /// Absent for a guard or a curator, whose runs are brief.
+    cancel: Option<CancellationToken>,
+    observer: Option<Observer>,
 }
 
-pub(crate) fn explain(switch: &Switch) -> String {
-    match switch.kind.as_str() {
-        "run" => format!("{} cancelled the run", switch.by),
-        kind => format!("{} turned on the kill switch for the {kind} `{}`", switch.by, switch.name),
-    }
-}
-
-/// What stops one run.
-pub(crate) struct Watch {
-    pub project: Project,
-    pub agent: Arc<Admitted>,
-    pub cancel: CancellationToken,
-    pub run: OnceLock<Arc<str>>,
-}
-
-impl Watch {
-    async fn check(&self) -> Result<()> {
-        if self
-            .project
-            .switches()
-            .await?
-            .iter()
-            .any(|switch| covers(switch, self.agent.agent(), self.run.get().map(|run| &**run)))
-        {
-            self.cancel.cancel();
-        }
-        Ok(())
-    }
-}
-
-pub(crate) struct StoreSink {
-    pub project: Project,
-    pub watch: Option<Arc<Watch>>,
-    pub observer: Option<Observer>,
-}
-
-impl StoreSink {
-    /// For a run that the host starts, and that nobody follows.
-    pub fn unwatched(project: &Project) -> Arc<dyn Sink> {
-        Arc::new(Self { project: project.clone(), watch: None, observer: None })
+impl Instance {
+    pub(crate) fn sink(
+        &self,
+        project: &Project,
+        agent: &Arc<Admitted>,
+        cancel: Option<CancellationToken>,
+        observer: Option<Observer>,
+    ) -> Arc<dyn Sink> {
+        Arc::new(StoreSink(Arc::new(Sunk {
+            instance: self.clone(),
+            project: project.clone(),
+            agent: agent.clone(),
+            cancel,
+            observer,
+        })))
     }
 }
 
 impl Sink for StoreSink {
     fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>> {
-        let (durable, watch, observer) = (self.project.commit(commit), self.watch.clone(), self.observer.clone());
+        let Self(sunk) = self.clone();
+        let mut jobs = webhooks::jobs(&sunk.instance.config(), &sunk.project, &sunk.agent, &commit);
+        jobs.extend(node::expiries(&sunk.project, &commit));
+        let durable = sunk.project.commit_with(commit, jobs);
         Box::pin(async move {
-            let (commit, is_any_switch_on) = durable.await?;
-            if let Some(watch) = watch {
-                watch.run.get_or_init(|| commit.run.clone());
-                // The commit of an intent looks too, so no effect follows a switch that was on by then.
-                if is_any_switch_on {
-                    watch.check().await?;
-                }
+            let (Sunk { instance, project, agent, cancel, observer }, (commit, is_any_switch_on)) =
+                (&*sunk, durable.await?);
+            // The commit of an intent looks too, so no effect follows a switch that was on by then.
+            if let Some(cancel) = cancel.as_ref().filter(|_| is_any_switch_on && commit.closing.is_none())
+                && Box::pin(project.switches())
+                    .await?
+                    .iter()
+                    .any(|switch| covers(switch, agent.agent(), Some(&commit.run)))
+            {
+                cancel.cancel();
             }
-            if let Some(observer) = observer {
-                observer(commit.records);
-            }
+            instance.0.telemetry.see(project.name(), agent, &commit);
+            observer.as_ref().inspect(|observer| observer(commit.records));
             Ok(())
         })
     }
 
-    fn for_child(&self) -> Arc<dyn Sink> {
-        Self::unwatched(&self.project)
-    }
-
-    fn watch(&self) -> BoxFuture<'static, ()> {
-        let watch = self.watch.clone();
-        Box::pin(async move {
-            while let Some(watch) = &watch {
-                tokio::time::sleep(POLL).await;
-                // A store that cannot be read stops the run at its next commit.
-                drop(watch.check().await);
-            }
-        })
+    fn for_child(&self, agent: &Arc<Admitted>) -> Arc<dyn Sink> {
+        self.0.instance.sink(&self.0.project, agent, None, None)
     }
 }
 
 impl Instance {
-    /// Runs `task` under the kill switches. Then has its proposals curated, and erases what its `audit_mode` does not keep.
-    pub async fn run(&self, project: &Project, agent: &Arc<Admitted>, task: Task) -> Result<Envelope> {
-        let watching = task.sink.watch();
+    /// Runs `task` in its turn, and under the kill switches. Then has its proposals curated, and erases
+    /// what its `audit_mode` does not keep.
+    pub async fn run(&self, project: &Project, agent: &Arc<Admitted>, mut task: Task) -> Result<Envelope> {
+        for rate in agent.rates().filter(|rate| rate.limit.scope == RateScope::Agent) {
+            rate.refill(
+                Box::pin(project.call_times(agent.agent().id(), &rate.imports, rate.since(Time::now()))).await?,
+            );
+        }
+        task.queueing.seat = self.seat(project, agent, &task)?;
+        let (run, cancel, is_seated) = (task.id.clone(), task.cancel.clone(), task.queueing.seat.is_some());
         let mut running = std::pin::pin!(agent.run(task));
         let envelope = tokio::select! {
             biased;
             envelope = &mut running => envelope,
-            () = watching => running.await,
+            () = self.0.switchboard.stops(project.name(), agent.agent(), &run) => {
+                cancel.cancel();
+                running.await
+            }
         }?;
-        match envelope.ending.outcome {
-            Outcome::Waiting => return Ok(envelope),
-            Outcome::Cancelled => drop(Box::pin(project.lift_switch("run", &envelope.run)).await),
-            _ => {}
+        if is_seated {
+            self.0.lanes.freed.notify_waiters();
         }
-        if agent.agent().uses_memory()
-            && let Err(error) = Box::pin(self.settle_memory(project, &envelope.run)).await
+        let needs_tidying = agent.agent().uses_memory() || retention::is_thinned(agent.agent());
+        if envelope.ending.outcome == Outcome::Cancelled || needs_tidying && envelope.ending.outcome != Outcome::Waiting
         {
-            tracing::error!("the memory of {} is not settled: {error:#}", envelope.run);
-        }
-        if retention::is_thinned(agent.agent())
-            && let Err(error) = Box::pin(retention::thin(project, &envelope.run, agent.agent())).await
-        {
-            tracing::error!(
-                "{} keeps payloads that its `audit_mode` does not, until `remit prune`: {error:#}",
-                envelope.run
-            );
+            Box::pin(self.tidy(project, agent.agent(), &run)).await;
         }
         Ok(envelope)
+    }
+
+    /// Does what is left once a run has ended. Its outcome stands whatever fails here.
+    pub(crate) async fn tidy(&self, project: &Project, agent: &remit_definition::Agent, run: &str) {
+        drop(project.lift_cancellation(run).await);
+        if retention::is_thinned(agent)
+            && let Err(error) = retention::thin(project, run, agent).await
+        {
+            tracing::error!("{run} keeps payloads that its `audit_mode` does not, until `remit prune`: {error:#}");
+        }
+        if agent.uses_memory()
+            && let Err(error) = Box::pin(self.settle_memory(project, run)).await
+        {
+            tracing::error!("the memory of {run} is not settled: {error:#}");
+        }
     }
 }

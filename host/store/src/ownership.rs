@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use remit_journal::Time;
 use serde::Serialize;
 
@@ -12,9 +12,11 @@ use crate::project::Project;
 use crate::query::{Dialect, Row};
 use crate::runs::{Run, run};
 use crate::sqlite::LockFile;
+use crate::transaction::Transaction;
 
 /// The owner of a run that was let go of. A run with no owner at all waits for a person.
 const NOBODY: &str = "";
+const LIFT: &str = "DELETE FROM switches WHERE project = $1 AND kind = $2 AND lower(name) = $3";
 
 /// This process, as the owner of runs.
 #[derive(Debug)]
@@ -25,9 +27,9 @@ pub(crate) struct Owner {
 }
 
 /// An order to stop.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Switch {
-    /// `agent`, `group` or `run`.
+    /// `agent`, `group` or `run`; or `project`, for one that is suspended.
     pub kind: String,
     /// Which one.
     pub name: String,
@@ -63,10 +65,18 @@ impl Store {
         Ok(found)
     }
 
-    /// The ids of the runs that this process owns and has not ended, oldest first.
-    pub async fn held(&self) -> Result<Vec<String>> {
-        let query = self.query("SELECT id FROM runs WHERE id IN (SELECT run FROM unended) AND owner = $1 ORDER BY id");
-        query.bind(&self.owner.name).map(|row| row.get("id")).await
+    /// The runs that this process owns and has not ended, oldest first: each one's project and id.
+    pub async fn held(&self) -> Result<Vec<(String, String)>> {
+        let query =
+            self.query("SELECT project, id FROM runs WHERE id IN (SELECT run FROM unended) AND owner = $1 ORDER BY id");
+        query.bind(&self.owner.name).map(|row| Ok((row.get("project")?, row.get("id")?))).await
+    }
+
+    /// The switches that are on in any project, each with its project's name.
+    pub async fn switches(&self) -> Result<Vec<(String, Switch)>> {
+        let query = "SELECT project, kind, name, by, at FROM switches \
+            UNION ALL SELECT project, 'project', project, '', 0 FROM projects WHERE suspended ORDER BY 1, 2, 3";
+        self.query(query).map(|row| Ok((row.get("project")?, switch(row)?))).await
     }
 }
 
@@ -78,12 +88,11 @@ impl Project {
 
     /// Makes this process the owner of a run that none holds, and gives its new epoch. Of several
     /// that read the same `run`, one succeeds.
-    pub async fn take_over(&self, run: &Run) -> Result<i64> {
+    pub async fn take_over(&self, run: &Run) -> Result<Option<i64>> {
         let query = "UPDATE runs SET epoch = epoch + 1, owner = $3 WHERE project = $1 AND id = $2 AND epoch = $4 \
             AND owner IS NOT DISTINCT FROM $5 AND NOT EXISTS (SELECT 1 FROM outcomes WHERE run = $2)";
         let update = self.query(query).bind(&run.run).bind(&self.store.owner.name).bind(run.epoch);
-        ensure!(update.bind(run.owner.as_ref()).run().await? == 1, "another process has just taken up {}", run.run);
-        Ok(run.epoch + 1)
+        Ok((update.bind(run.owner.as_ref()).run().await? == 1).then_some(run.epoch + 1))
     }
 
     /// Leaves a run that this process owns as if the process had died, and says whether it did own it.
@@ -94,23 +103,30 @@ impl Project {
         Ok(self.query(query).bind(run).bind(&self.store.owner.name).bind(NOBODY).run().await? == 1)
     }
 
+    /// Turns off the switch that cancels `run`.
+    pub async fn lift_cancellation(&self, run: &str) -> Result<()> {
+        self.query(LIFT).bind("run").bind(run.to_ascii_lowercase()).run().await.map(drop)
+    }
+
+    /// The switches that are on.
+    pub async fn switches(&self) -> Result<Vec<Switch>> {
+        self.query("SELECT * FROM switches WHERE project = $1 ORDER BY at").map(switch).await
+    }
+}
+
+impl Transaction {
     /// Turns a switch on.
-    pub async fn set_switch(&self, switch: &Switch) -> Result<()> {
+    pub async fn set_switch(&mut self, switch: &Switch) -> Result<()> {
         let insert = self.query("INSERT INTO switches VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING");
         insert.bind(&switch.kind).bind(&switch.name).bind(&switch.by).bind(switch.at).run().await.map(drop)
     }
 
     /// Turns a switch off, and says whether it was on.
-    pub async fn lift_switch(&self, kind: &str, name: &str) -> Result<bool> {
-        let delete = self.query("DELETE FROM switches WHERE project = $1 AND kind = $2 AND lower(name) = $3");
-        Ok(delete.bind(kind).bind(name.to_ascii_lowercase()).run().await? > 0)
+    pub async fn lift_switch(&mut self, kind: &str, name: &str) -> Result<bool> {
+        Ok(self.query(LIFT).bind(kind).bind(name.to_ascii_lowercase()).run().await? > 0)
     }
+}
 
-    /// The switches that are on.
-    pub async fn switches(&self) -> Result<Vec<Switch>> {
-        let switch = |row: &Row| {
-            Ok(Switch { kind: row.get("kind")?, name: row.get("name")?, by: row.get("by")?, at: row.get("at")? })
-        };
-        self.query("SELECT * FROM switches WHERE project = $1 ORDER BY at").map(switch).await
-    }
+fn switch(row: &Row) -> Result<Switch> {
+    Ok(Switch { kind: row.get("kind")?, name: row.get("name")?, by: row.get("by")?, at: row.get("at")? })
 }

@@ -54,7 +54,7 @@ impl Project {
 
     /// Replaces the parts of some records of a finished run or a thread, each given by its clock.
     pub async fn erase(&self, run: &str, remaining: Vec<(u64, Vec<u8>)>) -> Result<()> {
-        let query = "UPDATE records SET parts = $4 WHERE thread = $2 AND clock = $3 \
+        let query = "UPDATE records SET parts = $4 WHERE thread = $2 AND clock = $3 AND length(parts) > length($4) \
             AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2)";
         let mut transaction = self.begin().await?;
         for (clock, parts) in remaining {

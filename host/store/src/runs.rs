@@ -74,7 +74,7 @@ macro_rules! matching {
             $among,
             " CAST(project AS TEXT) = $1 AND id >= $2 AND id < $3 AND ($4 IS NULL OR agent = $4) AND ($5 IS NULL OR version = $5) \
             AND ($6 IS NULL OR EXISTS (SELECT 1 FROM records WHERE thread = found.id \
-                AND $6 IN (actor, replace(replace(replace(actor, 'did:remit:operator:', ''), 'did:remit:tenant:', ''), 'did:remit:agent:', '')))) \
+                AND $6 IN (actor, replace(replace(replace(replace(actor, 'did:remit:user:', ''), 'did:remit:operator:', ''), 'did:remit:tenant:', ''), 'did:remit:agent:', '')))) \
             AND ($7 IS NULL OR EXISTS (SELECT 1 FROM records WHERE thread = found.id AND instr((body ->> 'import') || '/', $7) = 1)) \
             AND ($8 IS NULL OR $8 = coalesce(outcome, CASE WHEN owner IS NULL THEN 'waiting' ELSE 'unfinished' END) \
                 OR $8 = 'unended' AND outcome IS NULL) \
@@ -86,6 +86,11 @@ macro_rules! matching {
 }
 
 impl Project {
+    /// The run with exactly this id.
+    pub async fn run(&self, id: &str) -> Result<Option<Run>> {
+        Ok(self.query("SELECT * FROM run_states WHERE id = $2 AND project || '' = $1").bind(id).map(run).await?.pop())
+    }
+
     /// The runs that match, newest first.
     pub async fn runs(&self, filter: RunFilter<'_>) -> Result<Vec<Run>> {
         let query = self.query(match (filter.parent, filter.outcome) {

@@ -74,6 +74,13 @@ impl Project {
         query.bind(kind).bind(after.unwrap_or_default()).bind(limit).map(thread).await
     }
 
+    /// How many records the thread `id` has.
+    pub async fn length(&self, id: &str) -> Result<u64> {
+        let query = "SELECT coalesce(max(clock) + 1, 0) AS length FROM records WHERE thread = $2 \
+            AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2)";
+        Ok(self.query(query).bind(id).map(|row| row.get("length")).await?.pop().unwrap_or_default())
+    }
+
     /// The thread called `id`.
     pub async fn thread(&self, id: &str) -> Result<Option<Thread>> {
         Ok(self.query("SELECT * FROM threads WHERE project = $1 AND id = $2").bind(id).map(thread).await?.pop())

@@ -1,14 +1,17 @@
 //! `remit decisions`, `approve`, `decline` and `resume`: the runs that wait, and taking them up.
 
-use anyhow::{Result, ensure};
-use remit_journal::decision::{Subject, Verdict};
-use remit_journal::{Outcome, Time};
+use anyhow::{Context, Result};
+use axum::http::Method;
+use remit_journal::decision::Verdict;
+use remit_journal::{Outcome, Time, did};
 use remit_service::Unfinished;
-use serde_json::json;
+use remit_service::runs::{self, OpenRequest};
+use serde_json::value::RawValue;
 
+use super::operate::client::encode;
 use crate::Exit;
-use crate::conduct::{self, Word, show_request};
-use crate::session::Session;
+use crate::conduct::{self, show_request};
+use crate::session::{Session, operator_name};
 use crate::terminal::{self, print_json};
 
 #[derive(clap::Args)]
@@ -38,35 +41,28 @@ pub struct Resume {
 
 impl Decisions {
     pub fn execute(self, session: &Session) -> Result<Exit> {
-        let mut open = Vec::new();
-        session.read_store(async |project| {
-            let Some(project) = project else { return Ok(()) };
-            for run in Unfinished::idle(&project).await? {
-                match Unfinished::read(&project, &run.run).await {
-                    Ok(unfinished) => {
-                        open.extend(unfinished.script.pending.into_iter().map(|pending| (run.clone(), pending)))
-                    }
-                    Err(error) => terminal::warn(format_args!("{}: {error:#}", run.run)),
-                }
+        let open = match session.url {
+            Some(_) => {
+                session.with_client(async |api| api.list(&format!("{}/decisions", api.project().await?), &[]).await)?
             }
-            Ok(())
-        })?;
+            None => session.read_store(async |project| {
+                let (Some(project), mut open) = (project, Vec::new()) else { return Ok(Vec::new()) };
+                for run in Unfinished::idle(&project).await? {
+                    match Unfinished::read(&project, &run.run).await {
+                        Ok(unfinished) => open
+                            .extend(unfinished.script.pending.iter().map(|pending| OpenRequest::of(&run, pending).0)),
+                        Err(error) => terminal::warn(format_args!("{}: {error:#}", run.run)),
+                    }
+                }
+                Ok(open)
+            })?,
+        };
         if session.json {
-            let text =
-                |bytes: &Option<Vec<u8>>| bytes.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-            let rows = open.iter().map(|(run, pending)| {
-                let mut row = json!(pending.request);
-                let more = json!({ "id": pending.request.decision, "run": run.run, "agent": run.start.agent, "version": run.start.version,
-                    "caller": run.start.caller, "message": pending.message, "request": text(&pending.arguments), "data": text(&pending.data),
-                    "expires_at": Time(pending.request.expires_at) });
-                more.as_object().into_iter().flatten().for_each(|(key, value)| row[key] = value.clone());
-                row
-            });
-            print_json(&rows.collect::<Vec<_>>())?;
+            print_json(&open)?;
         } else if open.is_empty() {
             anstream::eprintln!("Nothing waits for a decision.");
         } else {
-            open.iter().for_each(|(run, pending)| terminal::write_result(show_request(run, pending)));
+            open.iter().for_each(|request| terminal::write_result(show_request(request)));
         }
         Ok(Exit::Done)
     }
@@ -74,21 +70,25 @@ impl Decisions {
 
 impl Answer {
     pub fn execute(self, session: &Session, verdict: Verdict) -> Result<Exit> {
+        let result = self.result.map(RawValue::from_string).transpose().context("--result is not valid JSON")?;
+        let answer = runs::Answer { reason: self.reason, result, wait: true };
+        if session.is_shared() {
+            return session.with_client(async |api| {
+                let verb = if verdict == Verdict::Approved { "approve" } else { "decline" };
+                let path = format!("{}/decisions/{}/{verb}", api.project().await?, encode(&self.id));
+                conduct::result(&api.envelope(Method::POST, path, serde_json::to_string(&answer)?).await?, session.json)
+            });
+        }
         session.with_instance(async |instance, project| {
             let unfinished = Unfinished::read(project, &self.id).await?;
-            let request = &unfinished.request(&self.id)?.request;
-            if let Some(result) = &self.result {
-                ensure!(
-                    request.subject == Subject::UnknownResult && verdict == Verdict::Approved,
-                    "--result is only for approving an effect whose result is unknown"
-                );
-                serde_json::from_str::<&serde_json::value::RawValue>(result)
-                    .map_err(|error| anyhow::anyhow!("--result is not valid JSON: {error}"))?;
+            let pending = unfinished.request(&self.id)?;
+            if pending.request.expires_at <= Time::now().0 {
+                terminal::warn(format_args!(
+                    "{} has expired, so the run goes on without an answer",
+                    pending.request.decision
+                ));
             }
-            if request.expires_at <= Time::now().0 {
-                terminal::warn(format_args!("{} has expired, so the run goes on without an answer", request.decision));
-            }
-            let word = Word { decision: request.decision.clone(), verdict, message: self.reason, result: self.result };
+            let word = answer.to(pending, verdict, did("operator", &operator_name()))?;
             conduct::take_up(session, instance, project, unfinished, Some(word)).await
         })
     }

@@ -1,13 +1,10 @@
 //! `remit log`: the records of one run, checked as they are shown.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Result, bail};
-use remit_journal::{Broken, Payloads, Record};
-use remit_service::{find_run, read_run};
-use remit_store::{Project, Run, RunFilter};
-use serde::Serialize;
-use serde_json::{Value, json};
+use anyhow::{Context, Result};
+use remit_journal::{Broken, Payloads, Reader, Record, Time, Usage};
+use remit_service::{WithPayloads, find_run, read_run};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::runs::Filter;
 use crate::Exit;
@@ -26,69 +23,74 @@ pub struct Log {
     filter: Filter,
 }
 
-#[derive(Serialize)]
-struct WithPayloads<'a> {
-    #[serde(flatten)]
-    record: &'a Record,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    payloads: Option<BTreeMap<&'a str, Value>>,
-}
+const NOTHING_YET: &str = "nothing has run yet; start with `remit run PATH`";
 
 impl Log {
     pub fn execute(self, session: &Session) -> Result<Exit> {
+        let named = match self.run.as_deref().or((self.filter == Filter::default()).then_some("last")) {
+            None => None,
+            Some(name) if session.url.is_some() => {
+                session.with_client(async |api| api.get(&api.run(name).await?).await)?["run"].as_str().map(String::from)
+            }
+            Some(name) => {
+                Some(session.read_store(async |project| find_run(&project.context(NOTHING_YET)?, name).await)?.run)
+            }
+        };
+        let (runs, mut exit) = (self.filter.runs(session, named.as_deref(), u32::MAX)?, Exit::Done);
+        let runs = runs.iter().rev().map(|run| (run, run["run"].as_str().unwrap_or_default()));
+        if session.url.is_some() {
+            return session.with_client(async |api| {
+                for (run, id) in runs {
+                    let (bundle, mut reader, mut show) =
+                        (api.bundle(id, "journal").await?, Reader::default(), self.viewer(run, session.json)?);
+                    let read = bundle.records().iter().try_for_each(|record| show(record, &reader.push(record)?));
+                    exit = exit.max(conclude(run, read.map(|()| bundle.records().len() as u64), session.json)?);
+                }
+                Ok(exit)
+            });
+        }
         session.read_store(async |project| {
-            let Some(project) = project else { bail!("nothing has run yet; start with `remit run PATH`") };
-            let name = self.run.as_deref().or((self.filter == Filter::default()).then_some("last"));
-            let named = match name {
-                Some(name) => Some(find_run(&project, name).await?.run),
-                None => None,
-            };
-            let filter = self.filter.of_runs(u32::MAX);
-            let mut exit = Exit::Done;
-            for run in project
-                .runs(RunFilter { prefix: named.as_deref().unwrap_or(filter.prefix), ..filter })
-                .await?
-                .into_iter()
-                .rev()
-            {
-                exit = exit.max(self.show(&project, run, session.json).await?);
+            let project = project.context(NOTHING_YET)?;
+            for (run, id) in runs {
+                let read =
+                    read_run(&project, &mut find_run(&project, id).await?, self.viewer(run, session.json)?).await;
+                exit = exit.max(conclude(run, read, session.json)?);
             }
             Ok(exit)
         })
     }
 
-    async fn show(&self, project: &Project, mut run: Run, json: bool) -> Result<Exit> {
+    /// Shows the heading of `run`, and gives what shows each of its records.
+    fn viewer(&self, run: &Value, json: bool) -> Result<impl FnMut(&Record, &Payloads<'_>) -> Result<()>> {
         if !json {
-            out!("{BOLD}{}{BOLD:#}  {:.0}  {DIM}{}{DIM:#}", line(&run.run), run.start.started_at, run.start.digest);
+            let [id, digest] = ["run", "digest"].map(|field| line(run[field].as_str().unwrap_or_default()));
+            out!("{BOLD}{id}{BOLD:#}  {:.0}  {DIM}{digest}{DIM:#}", Time::deserialize(&run["started_at"])?);
         }
         let mut timeline = Timeline::default();
-        let read = read_run(project, &mut run, |record, payloads| {
+        Ok(move |record: &Record, payloads: &Payloads<'_>| {
             match (self.filter.admits(record), json) {
-                (true, true) => {
-                    print_json(&WithPayloads { record, payloads: self.payloads.then(|| contents(payloads)) })?
-                }
+                (true, true) => print_json(&WithPayloads::new(record.clone(), self.payloads.then_some(payloads)))?,
                 (true, false) => out!("{}", timeline.entry(record, payloads)?.text),
                 (false, _) => drop(timeline.entry(record, payloads)),
             }
             Ok(())
-        });
-        match (read.await.map(|records| count(records, "record")), &run.end) {
-            (Ok(_), _) if json => {}
-            (Ok(records), Some(end)) => out!("{records}, chain intact and sealed; {}", timeline::usage(&end.usage)),
-            (Ok(records), None) if run.is_waiting() => out!("{records}, chain intact; the run waits for a decision"),
-            (Ok(records), None) => out!("{records}, chain intact; the run is under way, or its process died"),
-            (Err(error), _) => {
-                anstream::eprintln!("{BAD}the journal has been altered{BAD:#}: {}", error.downcast::<Broken>()?);
-                return Ok(Exit::No);
-            }
-        }
-        Ok(Exit::Done)
+        })
     }
 }
 
-/// Each payload as text, as `{"bytes": [...]}` where it is not text, or as null where it is erased.
-fn contents<'a>(payloads: &'a Payloads<'_>) -> BTreeMap<&'a str, Value> {
-    let content =
-        |bytes| String::from_utf8(bytes).map_or_else(|other| json!({ "bytes": other.into_bytes() }), Value::from);
-    payloads.names().map(|name| (name, payloads.get(name).map_or(Value::Null, content))).collect()
+/// `read` counts the records, or says where they stop verifying.
+fn conclude(run: &Value, read: Result<u64>, json: bool) -> Result<Exit> {
+    match (read.map(|records| count(records, "record")), Usage::deserialize(&run["usage"])) {
+        (Ok(_), _) if json => {}
+        (Ok(records), Ok(usage)) => out!("{records}, chain intact and sealed; {}", timeline::usage(&usage)),
+        (Ok(records), _) if run["outcome"] == "waiting" => {
+            out!("{records}, chain intact; the run waits for a decision")
+        }
+        (Ok(records), _) => out!("{records}, chain intact; the run is under way, or its process died"),
+        (Err(error), _) => {
+            anstream::eprintln!("{BAD}the journal has been altered{BAD:#}: {}", error.downcast::<Broken>()?);
+            return Ok(Exit::No);
+        }
+    }
+    Ok(Exit::Done)
 }

@@ -10,7 +10,7 @@ mod inspect;
 mod log;
 mod memory;
 mod new;
-mod operate;
+pub mod operate;
 mod proof;
 mod run;
 mod runs;
@@ -92,8 +92,8 @@ impl Command {
             Self::Diff(command) => command.execute(session),
             Self::Decisions(command) => command.execute(session),
             Self::Resume(command) => command.execute(session),
-            Self::Cancel(command) => command.execute(session),
-            Self::Kill(command) => command.execute(session),
+            Self::Cancel(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Kill(command) => session.with_client(async |api| command.execute(api).await),
             Self::Verify(command) => command.execute(session),
             Self::Export(command) => command.execute(session),
             Self::Replay(command) => command.execute(session),

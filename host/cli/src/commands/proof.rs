@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use remit_definition::{read_limited, read_text};
 use remit_journal::Broken;
 use remit_journal::proof::PublicKey;
+use remit_runtime::EngineOptions;
 use remit_service::{Bundle, MAX_EXPORT_BYTES, Report, public_keys, verify_store};
 use serde_json::json;
 
@@ -56,6 +57,7 @@ fn bundle(session: &Session, target: &str) -> Result<Bundle> {
             .map_err(Into::into)
             .and_then(|bytes| Bundle::parse(&bytes))
             .context(target.to_owned()),
+        false if session.url.is_some() => session.with_client(async |api| api.bundle(target, "export").await),
         false => session
             .read_store(async |project| Bundle::from_store(&project.context("nothing has run yet")?, target).await),
     }
@@ -70,14 +72,11 @@ impl Verify {
         );
         let report = match &self.target {
             Some(target) => bundle(session, target)?.verify(&keys),
-            None => block_on(async {
+            None => {
                 let read = |path: &PathBuf| anyhow::Ok(serde_json::from_str(&read_text(File::open(path)?)?)?);
                 let kept = self.checkpoint.as_ref().map(read).transpose().context("--checkpoint")?;
-                let store = session.locations.open_store().await?.context("there is no store in the data directory")?;
-                let report = verify_store(&store, &keys, kept.as_ref()).await;
-                store.close().await;
-                report
-            })?,
+                session.with_store(async |store| verify_store(store, &keys, kept.as_ref()).await)?
+            }
         };
         let Report { runs, records, unsigned, faults } = &report;
         if session.json {
@@ -117,9 +116,13 @@ impl Export {
 impl Replay {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let (bundle, config) = (bundle(session, &self.target)?, session.config()?);
-        let (run, cache) =
-            (bundle.run.clone(), if is_file(&self.target) { None } else { Some(session.locations.data_dir()?) });
-        let mut report = match block_on(bundle.replay(cache, config.ceilings())) {
+        let (run, cache) = (
+            bundle.run.clone(),
+            if is_file(&self.target) || session.url.is_some() { None } else { Some(session.locations.data_dir()?) },
+        );
+        let engine =
+            EngineOptions { compiler: Some(config.server.compiler()?), state: cache, ..EngineOptions::default() };
+        let mut report = match block_on(bundle.replay(engine, config.ceilings())) {
             Ok(replayed) => json!(replayed),
             Err(error) => {
                 json!({ "divergence": format!("the journal has been altered: {}", error.downcast::<Broken>()?) })

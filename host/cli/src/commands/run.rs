@@ -1,23 +1,30 @@
-//! `remit run`: one run of an agent on this machine.
+//! `remit run`: one run of an agent, on this machine or in a project.
 
 use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use axum::http::Method;
 use remit_definition::{Budget, read_limited};
+use remit_journal::{Envelope, Outcome};
 use remit_runtime::Continuation;
+use remit_service::runs::NewRun;
 use remit_service::{Caller, Config, Earlier, Instance, Launch, Options};
 use remit_store::Project;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::operate::client::{self, Client, encode};
 use crate::Exit;
 use crate::conduct::{self, Stage, conduct};
 use crate::session::{self, Session, Sourced, operator_name};
-use crate::terminal::warn;
+use crate::terminal::{print_json, warn};
+
+const MAX_REQUEST_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// A built component, a definition, or the folder that holds one
+    /// A built component, a definition, or the folder that holds one; in a project, a published agent
     #[arg(required_unless_present = "continues")]
     path: Option<PathBuf>,
     /// The input, as plain text
@@ -59,6 +66,15 @@ pub struct Run {
     /// End as `blocked` where the run would wait for a person
     #[arg(long)]
     no_wait: bool,
+    /// In a project: show what the run could do, and start nothing
+    #[arg(long)]
+    preview: bool,
+    /// On a server: return as soon as the run is stored
+    #[arg(long, requires = "url")]
+    detach: bool,
+    /// In a project: repeating this key, within a day, gives the first run again
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
     /// Show every record as it is made, not only logs and failed calls
     #[arg(short, long)]
     verbose: bool,
@@ -66,6 +82,13 @@ pub struct Run {
 
 impl Run {
     pub fn execute(mut self, session: &Session) -> Result<Exit> {
+        if session.is_shared() {
+            return session.with_client(async |api| self.run_published(api).await);
+        }
+        ensure!(
+            !self.preview && self.idempotency_key.is_none(),
+            "--preview and --idempotency-key are for a published agent; say which --project"
+        );
         let config = session.config()?;
         let (sourced, continues) = match (self.continues.take(), &self.path) {
             (None, Some(path)) => (session::package(path, &config)?, None),
@@ -74,6 +97,57 @@ impl Run {
         session.with_config(config, async |instance, project| {
             self.run(session, instance, project, sourced, continues).await
         })
+    }
+
+    async fn run_published(self, api: &Client<'_>) -> Result<Exit> {
+        let is_of_host =
+            self.allow_shell || self.workspace.is_some() || self.tenant.is_some() || self.continues.is_some();
+        ensure!(
+            !is_of_host,
+            "a project's run has no --workspace, --allow-shell, --tenant or --continue; see `remit files` and `remit thread`"
+        );
+        let (project, agent) = (api.project().await?, self.path.unwrap_or_default().display().to_string());
+        if self.preview {
+            let task = self.task.map(|class| format!("?task={}", encode(&class))).unwrap_or_default();
+            let preview = api.get(&format!("{project}/agents/{}/capability{task}", encode(&agent))).await?;
+            if api.session.json {
+                print_json(&preview)?
+            } else {
+                conduct::show_preview(&serde_json::from_value(preview)?)
+            }
+            return Ok(Exit::Done);
+        }
+        let (input, context) = request(self.goal, self.input, self.context, MAX_REQUEST_BYTES)?;
+        let json =
+            |text, what| RawValue::from_string(text).map(Some).with_context(|| format!("the {what} is not valid JSON"));
+        let Self { task, workflow, model, subject, session, no_wait, .. } = self;
+        let new = NewRun {
+            agent,
+            input: json(input, "input")?,
+            context: json(context, "context")?,
+            wait: false,
+            task,
+            workflow,
+            model,
+            subject,
+            session,
+            no_wait,
+        };
+        let interruption = conduct::interruption()?;
+        let key = self.idempotency_key.as_deref().map(|key| ("idempotency-key", key));
+        let runs = format!("{project}/runs");
+        let started = api.send_with(key, Method::POST, &runs, "application/json", serde_json::to_vec(&new)?);
+        let mut envelope: Envelope = client::json(started.await?).await?;
+        let path = format!("{project}/runs/{}", encode(&envelope.run));
+        while envelope.ending.outcome == Outcome::Running && !self.detach {
+            envelope = tokio::select! {
+                ended = api.envelope(Method::GET, format!("{path}?wait=true"), String::new()) => ended,
+                () = interruption.cancelled() => api.envelope(Method::POST, format!("{path}/cancel"), String::new()).await,
+            }
+            .with_context(|| format!("{} may be going on", envelope.run))?;
+        }
+        let exit = conduct::result(&envelope, api.session.json)?;
+        Ok(if envelope.ending.outcome == Outcome::Running { Exit::Done } else { exit })
     }
 
     /// Takes from the earlier run whatever was not given again, except `--allow-shell`.
@@ -131,6 +205,7 @@ impl Run {
             no_wait: self.no_wait,
             subject: self.subject,
             session: self.session,
+            thread: None,
         };
         let name = self.path.map_or(sourced.package.agent().id().to_owned(), |path| path.display().to_string());
         let agent = instance.admit(project, sourced.package, &options).await.context(name)?;
@@ -143,13 +218,10 @@ impl Run {
             warn("--allow-shell does nothing, since the definition does not ask for `execute`");
         }
         let stage = Stage::new(self.verbose, 0, self.workspace.as_deref().filter(|_| agent.has_shell()))?;
-        let limit = agent.budgets().limit(Budget::Payload);
+        let (input, context) = request(self.goal, self.input, self.context, agent.budgets().limit(Budget::Payload))?;
         let launch = Launch {
-            input: match self.goal {
-                Some(goal) => Value::from(goal).to_string(),
-                None => read_json(self.input.as_deref().unwrap_or("{}"), limit).context("--input")?,
-            },
-            context: read_json(self.context.as_deref().unwrap_or("{}"), limit).context("--context")?,
+            input,
+            context,
             caller: match self.tenant {
                 Some(name) => Caller::Tenant(name),
                 // In full, so that a follow-up from another directory means the same places.
@@ -168,6 +240,20 @@ impl Run {
         conduct::capability(&agent, task.task_class.as_deref());
         conduct(session, instance, project, (stage, agent, task)).await
     }
+}
+
+/// The input and the context, as JSON.
+fn request(
+    goal: Option<String>,
+    input: Option<String>,
+    context: Option<String>,
+    limit: u64,
+) -> Result<(String, String)> {
+    let input = match goal {
+        Some(goal) => Value::from(goal).to_string(),
+        None => read_json(input.as_deref().unwrap_or("{}"), limit).context("--input")?,
+    };
+    Ok((input, read_json(context.as_deref().unwrap_or("{}"), limit).context("--context")?))
 }
 
 fn read_json(argument: &str, limit: u64) -> Result<String> {

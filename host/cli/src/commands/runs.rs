@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use remit_definition::wit_name;
-use remit_journal::{Record, Time};
-use remit_store::{Run, RunFilter};
+use remit_journal::{Ending, Record, Time, Usage};
+use remit_service::runs::{RunQuery, RunRow};
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::Exit;
 use crate::session::Session;
@@ -39,6 +41,9 @@ pub struct Filter {
     /// Only runs that ended so
     #[arg(long, value_parser = OUTCOMES)]
     outcome: Option<String>,
+    /// Only the runs that this one started
+    #[arg(long, value_name = "RUN")]
+    parent: Option<String>,
     /// Only the call with this correlation id
     #[arg(long, value_name = "ID")]
     correlation: Option<String>,
@@ -60,27 +65,41 @@ fn import_prefix(name: &str) -> Result<String, std::convert::Infallible> {
 }
 
 impl Filter {
-    pub fn of_runs(&self, limit: u32) -> RunFilter<'_> {
-        RunFilter {
-            parent: None,
-            before: None,
-            prefix: self.correlation.as_deref().map_or("", |id| id.rsplit_once('-').map_or(id, |(run, _)| run)),
-            agent: self.agent.as_deref(),
-            version: self.version.as_deref(),
-            actor: self.actor.as_deref(),
-            import: self.tool.as_deref(),
-            outcome: self.outcome.as_deref(),
+    /// The runs that match, newest first, as the API gives them. With `only`, no others than that run.
+    pub fn runs(&self, session: &Session, only: Option<&str>, limit: u32) -> Result<Vec<Value>> {
+        let [agent, version, actor, import, outcome] =
+            [&self.agent, &self.version, &self.actor, &self.tool, &self.outcome].map(Clone::clone);
+        let prefix = only
+            .or(self.correlation.as_deref().map(|id| id.rsplit_once('-').map_or(id, |(run, _)| run)))
+            .map(String::from);
+        let query = RunQuery {
+            prefix,
+            agent,
+            version,
+            actor,
+            import,
+            outcome,
+            parent: self.parent.clone(),
             since: self.since,
             until: self.until,
-            has_payloads: false,
-            is_top_level: false,
-            limit,
+        };
+        if session.url.is_some() {
+            let asked = serde_json::to_value(query)?;
+            let filters: Vec<_> =
+                asked.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+            return session.with_client(async |api| {
+                api.list_first(limit as usize, &format!("{}/runs", api.project().await?), &filters).await
+            });
         }
+        session.read_store(async |project| {
+            let Some(project) = project else { return Ok(Vec::new()) };
+            Ok(project.runs(query.filter(limit)).await?.into_iter().map(|run| RunRow::from(run).0).collect())
+        })
     }
 
     /// Whether a record of a matching run is one of those that were asked for.
     pub fn admits(&self, record: &Record) -> bool {
-        let body = || record.body::<serde_json::Value>().unwrap_or_default();
+        let body = || record.body::<Value>().unwrap_or_default();
         self.tool.as_ref().is_none_or(|prefix| {
             body()["import"].as_str().is_some_and(|import| format!("{import}/").starts_with(prefix))
         }) && self.correlation.as_ref().is_none_or(|id| body()["correlation"] == id.as_str())
@@ -98,20 +117,9 @@ pub struct Runs {
 
 impl Runs {
     pub fn execute(self, session: &Session) -> Result<Exit> {
-        let filter = self.filter.of_runs(self.limit);
-        let runs = session.read_store(async |project| match project {
-            Some(project) => project.runs(filter).await,
-            None => Ok(Vec::new()),
-        })?;
+        let runs = self.filter.runs(session, None, self.limit)?;
         if session.json {
-            let rows = runs.iter().map(|run| {
-                let mut row = serde_json::json!(run);
-                if run.is_waiting() {
-                    row["outcome"] = "waiting".into();
-                }
-                row
-            });
-            print_json(&rows.collect::<Vec<_>>())?;
+            print_json(&runs)?;
         } else if runs.is_empty() {
             anstream::eprintln!("No runs. Start one with `remit run PATH`.");
         } else {
@@ -123,10 +131,12 @@ impl Runs {
     }
 }
 
-fn row(whole @ Run { run, start, end, .. }: &Run) -> [String; 7] {
-    let (outcome, calls, time) = match end {
-        Some(end) => (end.ending.to_string(), grouped(end.usage.calls), format!("{} ms", grouped(end.usage.wall_ms))),
-        None => (if whole.is_waiting() { "waiting" } else { "unfinished" }.into(), String::new(), String::new()),
+fn row(run: &Value) -> [String; 7] {
+    let text = |field: &str| line(run[field].as_str().unwrap_or_default());
+    let (outcome, calls, time) = match (Ending::deserialize(run), Usage::deserialize(&run["usage"])) {
+        (Ok(ending), Ok(usage)) => (ending.to_string(), grouped(usage.calls), format!("{} ms", grouped(usage.wall_ms))),
+        (ending, _) => (ending.map_or("unfinished".into(), |ending| ending.to_string()), String::new(), String::new()),
     };
-    [line(run), format!("{:.0}", start.started_at), line(&start.agent), line(&start.version), outcome, calls, time]
+    let started = Time::deserialize(&run["started_at"]).map(|at| format!("{at:.0}")).unwrap_or_default();
+    [text("run"), started, text("agent"), text("version"), outcome, calls, time]
 }

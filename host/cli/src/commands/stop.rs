@@ -1,13 +1,10 @@
 //! `remit cancel` and `remit kill`: stopping one run, or all of an agent's or a group's.
 
-use anyhow::{Result, ensure};
-use remit_journal::{Time, did};
-use remit_service::find_run;
-use remit_store::Switch;
-use serde_json::json;
+use anyhow::Result;
+use serde_json::{Value, json};
 
+use super::operate::client::Client;
 use crate::Exit;
-use crate::session::{Session, operator_name};
 use crate::terminal::{count, line, out, print_json};
 
 #[derive(clap::Args)]
@@ -29,50 +26,39 @@ pub struct Kill {
     lift: bool,
 }
 
-fn switch(kind: &str, name: String) -> Switch {
-    Switch { kind: kind.into(), name, by: did("operator", &operator_name()).to_string(), at: Time::now() }
-}
-
 impl Cancel {
-    pub fn execute(self, session: &Session) -> Result<Exit> {
-        session.with_instance(async |instance, project| {
-            let run = find_run(project, &self.run).await?;
-            ensure!(run.end.is_none(), "{} has ended already", run.run);
-            let has_ended = !instance.kill(project, &switch("run", run.run.clone())).await?.is_empty();
-            match session.json {
-                true => print_json(&json!({ "run": run.run, "ended": has_ended }))?,
-                false => out!("{} {}", run.run, if has_ended { "is cancelled" } else { "has been told to stop" }),
-            }
-            Ok(Exit::Done)
-        })
+    pub async fn execute(self, api: &Client<'_>) -> Result<Exit> {
+        let envelope = api.post(&format!("{}/cancel", api.run(&self.run).await?), &Value::Null).await?;
+        let [run, outcome] = ["run", "outcome"].map(|field| line(envelope[field].as_str().unwrap_or_default()));
+        match (api.session.json, outcome == "running") {
+            (true, is_running) => print_json(&json!({ "run": run, "ended": !is_running }))?,
+            (false, true) => out!("{run} has been told to stop"),
+            (false, false) => out!("{run} is {outcome}"),
+        }
+        Ok(Exit::Done)
     }
 }
 
 impl Kill {
-    pub fn execute(self, session: &Session) -> Result<Exit> {
-        let target = self.agent.map(|name| switch("agent", name)).or(self.group.map(|name| switch("group", name)));
-        session.with_instance(async |instance, project| {
-            let mut ended = Vec::new();
-            match &target {
-                Some(Switch { kind, name, .. }) if self.lift => {
-                    ensure!(project.lift_switch(kind, name).await?, "no switch is on for the {kind} `{name}`")
-                }
-                Some(switch) => ended = instance.kill(project, switch).await?,
-                None => {}
-            }
-            let switches = project.switches().await?;
-            if session.json {
-                return Ok(print_json(&json!({ "switches": switches, "cancelled": ended })).map(|()| Exit::Done)?);
-            }
-            switches.iter().for_each(|Switch { kind, name, by, at }| {
-                out!("{}", line(format_args!("{kind} {name}: stopped by {by} at {at:.0}")))
-            });
-            anstream::eprintln!(
-                "{} on; {} cancelled",
-                count(switches.len() as u64, "kill switch").replace("chs", "ches"),
-                count(ended.len() as u64, "waiting run")
-            );
-            Ok(Exit::Done)
-        })
+    pub async fn execute(self, api: &Client<'_>) -> Result<Exit> {
+        let (path, target) =
+            (format!("{}/switches", api.project().await?), json!({ "agent": self.agent, "group": self.group }));
+        let reply = match (self.agent.or(self.group), self.lift) {
+            (None, _) => api.get(&path).await?,
+            (_, lift) => api.post(&format!("{path}/{}", if lift { "off" } else { "on" }), &target).await?,
+        };
+        if api.session.json {
+            return Ok(print_json(&reply).map(|()| Exit::Done)?);
+        }
+        let [switches, ended] =
+            ["switches", "cancelled"].map(|field| reply[field].as_array().map_or(&[][..], Vec::as_slice));
+        for switch in switches {
+            let [kind, name, by, at] =
+                ["kind", "name", "by", "at"].map(|field| switch[field].as_str().unwrap_or_default());
+            out!("{}", line(format_args!("{kind} {name}: stopped by {by} at {at}")));
+        }
+        let on = count(switches.len() as u64, "kill switch").replace("chs", "ches");
+        anstream::eprintln!("{on} on; {} cancelled", count(ended.len() as u64, "waiting run"));
+        Ok(Exit::Done)
     }
 }

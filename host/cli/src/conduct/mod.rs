@@ -11,22 +11,19 @@ use anyhow::{Context, Result};
 use remit_journal::decision::{Subject, Verdict};
 use remit_journal::{Envelope, Time, did};
 use remit_runtime::{Admitted, CancellationToken, Pending, Said, Task};
+use remit_service::runs::OpenRequest;
 use remit_service::{Instance, Observer, Takeover, Unfinished};
 use remit_store::{Project, Run};
+use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Exit;
 use crate::session::{Session, operator_name};
 use crate::terminal::{BOLD, DIM, block, line};
-pub use report::capability;
+pub use report::{capability, result, show_preview};
 
-/// A person's answer to one request.
-pub struct Word {
-    pub decision: String,
-    pub verdict: Verdict,
-    pub message: Option<String>,
-    pub result: Option<String>,
-}
+/// A request's id, and a person's answer to it.
+type Word = (String, Said);
 
 /// The showing of one stretch of a run.
 pub struct Stage {
@@ -35,15 +32,21 @@ pub struct Stage {
     progress: std::thread::JoinHandle<()>,
 }
 
+/// Is cancelled by Ctrl-C, `kill` or a closed terminal.
+pub fn interruption() -> Result<CancellationToken> {
+    let cancel = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signal, cancel) = (signal(kind)?, cancel.clone());
+        tokio::spawn(async move { signal.recv().await.map(|()| cancel.cancel()) });
+    }
+    Ok(cancel)
+}
+
 impl Stage {
-    /// Shows the records from the clock `from`. Ctrl-C, `kill` and a closed terminal all end the
+    /// Shows the records from the clock `from`. An [`interruption`] ends the
     /// run as `cancelled`, with its journal sealed.
     pub fn new(verbose: bool, from: u64, shell_workspace: Option<&Path>) -> Result<Self> {
-        let cancel = CancellationToken::new();
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-            let (mut signal, cancel) = (signal(kind)?, cancel.clone());
-            tokio::spawn(async move { signal.recv().await.map(|()| cancel.cancel()) });
-        }
+        let cancel = interruption()?;
         let (observer, progress) = report::progress(verbose, from, changes::Changes::watch(shell_workspace));
         Ok(Self { observer, cancel, progress })
     }
@@ -84,7 +87,7 @@ pub async fn conduct(
                 continue;
             }
         }
-        return report::result(&envelope, session.json).map(|()| envelope.ending.outcome.into());
+        return result(&envelope, session.json);
     }
 }
 
@@ -107,38 +110,31 @@ async fn prepare(
 ) -> Result<(Stage, Arc<Admitted>, Task)> {
     let (stage, name, run) =
         (Stage::new(false, unfinished.length(), None)?, operator_name(), unfinished.run.run.clone());
-    let answer = word.map(|Word { decision, verdict, message, result }| {
-        (decision, Said { verdict, by: did("operator", &name), message, result })
-    });
-    let takeover = Takeover { name, answer, observer: Some(stage.observer.clone()), cancel: stage.cancel.clone() };
+    let by = did("operator", &name);
+    let takeover =
+        Takeover { name, by, answer: word, observer: Some(stage.observer.clone()), cancel: stage.cancel.clone() };
     let (agent, task) = instance.take_up(project, unfinished, takeover).await.context(run)?;
     Ok((stage, agent, task))
 }
 
 /// A request, with the exact call and nothing of it left out.
-pub fn show_request(run: &Run, Pending { request, message, arguments, data, .. }: &Pending) -> String {
-    let exact = |bytes: &Vec<u8>| {
-        str::from_utf8(bytes)
-            .map_or_else(|_| bytes.escape_ascii().to_string(), |text| block(text).replace('\n', "\n        | "))
-    };
+pub fn show_request(request: &Value) -> String {
+    let text = |field: &str| request[field].as_str();
+    let one = |field| line(text(field).unwrap_or_default());
+    let exact = |field| text(field).map(|text| block(text).replace('\n', "\n        | "));
+    let addressed_to = request["addressed_to"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let fields = [
-        ("agent", Some(line(format_args!("{} {}, for {}", run.start.agent, run.start.version, run.start.caller)))),
-        ("why", Some(line(message))),
-        (
-            "call",
-            request
-                .call
-                .as_ref()
-                .map(|call| line(format_args!("{} {}", call.import, call.function.trim_start_matches("start")))),
-        ),
-        ("with", arguments.as_ref().map(exact)),
-        ("data", data.as_ref().map(exact)),
-        ("for", Some(line(request.addressed_to.join(", "))).filter(|names| !names.is_empty())),
-        ("until", Some(format!("{:.0}", Time(request.expires_at)))),
+        ("agent", Some(format!("{} {}, for {}", one("agent"), one("version"), one("caller")))),
+        ("why", Some(one("message"))),
+        ("call", text("import").map(|_| format!("{} {}", one("import"), one("function").trim_start_matches("start")))),
+        ("with", exact("request")),
+        ("data", exact("data")),
+        ("for", Some(line(addressed_to.collect::<Vec<_>>().join(", "))).filter(|names| !names.is_empty())),
+        ("until", one("expires_at").parse::<Time>().ok().map(|at| format!("{at:.0}"))),
     ];
     let fields =
         fields.into_iter().filter_map(|(label, text)| Some(format!("{DIM}{label:>7}{DIM:#}  {}\n", text?.trim_end())));
-    format!("{BOLD}{}{BOLD:#}\n{}", line(&request.decision), fields.collect::<String>())
+    format!("{BOLD}{}{BOLD:#}\n{}", one("id"), fields.collect::<String>())
 }
 
 /// Asks at the terminal. `None` leaves the request open.
@@ -148,7 +144,7 @@ async fn ask(run: &Run, pending: &Pending, cancel: &CancellationToken) -> Option
         Subject::UnknownResult => "Send it again? [y]es, [n]o, or nothing to decide later:",
         _ => "Approve? [y]es, [n]o, or nothing to decide later:",
     };
-    anstream::eprint!("\n{}{prompt} ", show_request(run, pending));
+    anstream::eprint!("\n{}{prompt} ", show_request(&OpenRequest::of(run, pending).0));
     let typed = cancel
         .run_until_cancelled(tokio::task::spawn_blocking(|| std::io::stdin().lines().next()))
         .await?
@@ -161,5 +157,8 @@ async fn ask(run: &Run, pending: &Pending, cancel: &CancellationToken) -> Option
         "n" | "no" => (Verdict::Declined, None),
         _ => return None,
     };
-    Some(Word { decision: pending.request.decision.clone(), verdict, message, result: None })
+    Some((
+        pending.request.decision.clone(),
+        Said { verdict, by: did("operator", &operator_name()), message, result: None },
+    ))
 }

@@ -5,13 +5,15 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
-use remit_definition::{Budget, Capability};
+use remit_definition::Budget;
 use remit_journal::{Envelope, Reader, Record, body, kind};
-use remit_runtime::{Admitted, Link};
+use remit_runtime::Admitted;
 use remit_service::Observer;
+use remit_service::runs::Preview;
 use serde_json::Value;
 
 use super::changes::Changes;
+use crate::Exit;
 use crate::terminal::{DIM, block, count, grouped, line, out, print_json, safe_json, warn};
 use crate::timeline::{self, Timeline};
 
@@ -19,54 +21,36 @@ const FRAME: Duration = Duration::from_millis(30);
 
 /// Says what the run can do, and where this instance gives it less than it asks for.
 pub fn capability(agent: &Admitted, task: Option<&str>) {
-    let links = agent.links().iter().filter(|link| !matches!(link.grant.capability, Capability::Context));
-    let effect_tier = agent.agent().definition().approval_for_effects(task);
-    let condition = |link: &Link| match &link.refusal {
-        Some(refusal) => Some(refusal.message().to_owned()),
-        None if link.is_requestable => Some("a person must grant it".into()),
-        None => link.needs_person(effect_tier).then(|| "a person must approve each call".into()),
-    };
-    let denials: Vec<_> = links.map(|link| (&link.grant, condition(link))).collect();
-    let withheld = denials.iter().filter_map(|(grant, denial)| Some((&grant.import, denial.as_ref()?)));
-    let (asked, budgets) = (agent.agent().budgets(), agent.budgets());
+    let (asked, budgets, preview) = (agent.agent().budgets(), agent.budgets(), Preview::of(agent, task));
     for &budget in Budget::ALL.iter().filter(|budget| budgets[**budget] < asked[**budget]) {
         warn(format_args!("{} is {}, the most that this instance allows", budget.key(), budgets[budget]));
     }
-    let Some(routing) = agent.routing().filter(|_| agent.agent().definition().code.is_none()) else {
-        let refusals =
-            agent.links().iter().filter_map(|link| Some((&link.grant.import, link.refusal.as_ref()?.message())));
-        return refusals.for_each(|(import, why)| warn(format_args!("calls to {import} will be denied: {why}")));
-    };
+    match agent.agent().definition().code {
+        None => show_preview(&preview),
+        Some(_) => preview
+            .denied
+            .iter()
+            .for_each(|denied| warn(format_args!("calls to {} will be denied: {}", denied.import, denied.reason))),
+    }
+}
 
+pub fn show_preview(
+    Preview { agent, version, granted, requestable, denied, models, budgets, usd_budget, .. }: &Preview,
+) {
     let show = |label: &str, text: String| anstream::eprintln!("{DIM}{label:>11}{DIM:#}  {}", line(text));
-    let names = routing.chain.iter().map(|model| model.name.as_str());
-    show(
-        "agent",
-        format!(
-            "{} {} on {}",
-            agent.agent().id(),
-            agent.agent().definition().version(),
-            names.collect::<Vec<_>>().join(", then ")
-        ),
-    );
-    let granted = denials.iter().filter(|(grant, denial)| denial.is_none() && grant.capability != Capability::Model);
-    let granted: Vec<_> = granted.map(|(grant, _)| grant.import.as_str()).collect();
-    show(
-        "granted",
-        match granted.as_slice() {
-            [] => {
-                "no tools; grant some with `tools:` in the definition, or where it has none, with --tools read,search"
-                    .into()
-            }
-            granted => granted.join(", "),
-        },
-    );
-    let requestable: Vec<_> = withheld.map(|(import, why)| format!("{import} ({why})")).collect();
-    if requestable.is_empty() {
+    let on = if models.is_empty() { String::new() } else { format!(" on {}", models.join(", then ")) };
+    show("agent", format!("{agent} {version}{on}"));
+    let granted: Vec<_> = granted.iter().map(String::as_str).filter(|import| *import != "remit:agent/model").collect();
+    let no_tools =
+        "no tools; grant some with `tools:` in the definition, or where it has none, with --tools read,search";
+    show("granted", if granted.is_empty() { no_tools.into() } else { granted.join(", ") });
+    if requestable.is_empty() && denied.is_empty() {
         show("requestable", "nothing".into());
     }
-    requestable.into_iter().for_each(|text| show("requestable", text));
-    let usd = agent.usd_budget().map(|usd| format!(", ${usd}")).unwrap_or_default();
+    for (label, conditions) in [("requestable", requestable), ("denied", denied)] {
+        conditions.iter().for_each(|condition| show(label, format!("{} ({})", condition.import, condition.reason)));
+    }
+    let usd = usd_budget.map(|usd| format!(", ${usd}")).unwrap_or_default();
     let (tokens, turns) = (count(budgets[Budget::Tokens], "token"), count(budgets[Budget::Turns], "turn"));
     show("budget", format!("{tokens}{usd}, {turns}, {} s", grouped(budgets[Budget::WallClock].div_ceil(1000))));
 }
@@ -100,9 +84,10 @@ pub fn progress(verbose: bool, from: u64, mut changes: Changes) -> (Observer, Jo
     (Arc::new(move |records| drop(sender.send(records))), thread)
 }
 
-pub fn result(envelope: &Envelope, json: bool) -> Result<()> {
+pub fn result(envelope: &Envelope, json: bool) -> Result<Exit> {
+    let exit = envelope.ending.outcome.into();
     if json {
-        return Ok(print_json(envelope)?);
+        return Ok(print_json(envelope).map(|()| exit)?);
     }
     if let Some(result) = &envelope.result {
         match serde_json::from_str(result.get()) {
@@ -124,5 +109,5 @@ pub fn result(envelope: &Envelope, json: bool) -> Result<()> {
         );
     }
     anstream::eprintln!("{DIM}{}  {}{DIM:#}", envelope.run, timeline::usage(&envelope.usage));
-    Ok(())
+    Ok(exit)
 }

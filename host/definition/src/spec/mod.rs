@@ -124,6 +124,11 @@ impl Definition {
         listed.is_empty() || listed.contains(&plain(import))
     }
 
+    /// How many of the agent's runs may be under way at once.
+    pub fn concurrency(&self) -> Option<u64> {
+        self.task_surface.max_concurrent_tasks.into_iter().chain(self.runtime_policy.concurrency_limit).min()
+    }
+
     /// The version, or `0.0.0` for a definition that has none.
     pub fn version(&self) -> &str {
         self.version.as_deref().unwrap_or("0.0.0")

@@ -106,7 +106,7 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     let by_tokens = gate.meter.left(Budget::Tokens).saturating_sub(input);
     let by_usd = model
         .price
-        .zip(gate.agent.usd)
+        .zip(gate.meter.usd_budget)
         .map_or(u64::MAX, |(price, usd)| price.output_within(usd - gate.meter.usd, input));
     if by_tokens < wanted.min(LEAST_OUTPUT_TOKENS) {
         return Err(gate.meter.exhausted(Budget::Tokens).into());
@@ -136,7 +136,7 @@ pub(crate) fn reserve_embedding(gate: &mut Gate, call: &mut Call, model: &Arc<Mo
     let reservation = Reservation { model: model.clone(), routing_mode: body::EMBEDDING, complexity: 0.0, most };
     if gate.meter.left(Budget::Tokens) < most.input {
         return Err(gate.meter.exhausted(Budget::Tokens));
-    } else if gate.agent.usd.is_some_and(|budget| gate.meter.usd + reservation.usd(most) > budget) {
+    } else if gate.meter.usd_budget.is_some_and(|budget| gate.meter.usd + reservation.usd(most) > budget) {
         return Err(out_of_money(gate));
     }
     call.progress.get_or_insert_default().reservation = Some(reservation.taken_from(&mut gate.meter)?);
@@ -154,7 +154,7 @@ fn input_bound(request: &str, route: &str, counted: Option<&Counted>) -> u64 {
 }
 
 fn out_of_money(gate: &Gate) -> Halt {
-    let budget = gate.agent.usd.unwrap_or_default();
+    let budget = gate.meter.usd_budget.unwrap_or_default();
     Halt::limit(BudgetKind::Usd, "usd_budget", format!("the run is out of money (usd_budget is {budget})"))
 }
 
@@ -231,5 +231,9 @@ pub(crate) fn settle(gate: &mut Gate, call: &mut Call, bill: Bill, error: Option
     };
     gate.record(kind::TURN, &body, error.map(|(_, message)| Payload::whole("message", message))).and(spent)?;
     // Only a server that ignores its cap, or miscounts, gets here.
-    if gate.agent.usd.is_some_and(|budget| gate.meter.usd > budget + 1e-9) { Err(out_of_money(gate)) } else { Ok(()) }
+    if gate.meter.usd_budget.is_some_and(|budget| gate.meter.usd > budget + 1e-9) {
+        Err(out_of_money(gate))
+    } else {
+        Ok(())
+    }
 }

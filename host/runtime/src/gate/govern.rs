@@ -14,8 +14,8 @@ use crate::halt::{Halt, Setback};
 use crate::link::Target;
 use crate::mount::confine;
 use crate::policy::{Proposal, ruling};
-use crate::run::Task;
 use crate::script::State;
+use crate::task::Task;
 
 /// What a call needs before it can be made.
 pub(super) enum Clearance {
@@ -181,7 +181,11 @@ impl Gate {
             parent: Some(self.recorder.run().clone()),
             no_wait: true,
             cancel: cancel.clone(),
-            ..Task::new(self.setting.caller.clone(), self.setting.project.clone(), self.recorder.sink().for_child())
+            ..Task::new(
+                self.setting.caller.clone(),
+                self.setting.project.clone(),
+                self.recorder.sink().for_child(guard),
+            )
         };
         let (decision, rule) = if guard.agent.id() == self.agent.agent.id() {
             (Decision::Escalate, "a guard never judges itself".into())

@@ -121,7 +121,7 @@ pub(crate) struct Gate {
 impl Gate {
     pub fn new(agent: Arc<Admitted>, meter: Meter, recorder: Recorder, mounts: Mounts, setting: Setting) -> Self {
         Self {
-            limiter: Limiter::new(agent.budgets),
+            limiter: Limiter::new(meter.budgets),
             agent,
             meter,
             recorder,

@@ -48,11 +48,18 @@ impl Directory {
         })
     }
 
-    /// A tenant's own storage, kept at `path` and holding at most `quota_mb`.
-    pub fn open_ambient_tenant_storage(path: &Path, quota_mb: u64) -> io::Result<Self> {
+    /// A tenant's own storage, kept at `path`. That is or lies in `counted`, whose `quota` is a key and its MiB.
+    pub fn open_ambient_tenant_storage(path: &Path, counted: &Path, quota: (&'static str, u64)) -> io::Result<Self> {
         std::fs::create_dir_all(path)?;
         let dir = Dir::open_ambient_dir(path, ambient_authority())?;
-        Ok(Self { dir, kind: Kind::Tenant(Tally::new(path.with_extension("used"), quota_mb)) })
+        Ok(Self {
+            dir,
+            kind: Kind::Tenant(Tally::new(
+                Dir::open_ambient_dir(counted, ambient_authority())?,
+                counted.with_extension("used"),
+                quota,
+            )),
+        })
     }
 
     pub(super) fn scratch(root: &Path) -> io::Result<Self> {

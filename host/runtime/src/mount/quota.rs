@@ -38,25 +38,28 @@ impl Quota {
 
 /// How much a tenant's storage holds, in a file that all processes share.
 pub(super) struct Tally {
+    counted: Dir,
     path: PathBuf,
-    quota_mb: u64,
+    /// The key that sets the quota, and its MiB.
+    quota: (&'static str, u64),
 }
 
 impl Tally {
-    pub fn new(path: PathBuf, quota_mb: u64) -> Self {
-        Self { path, quota_mb }
+    pub fn new(counted: Dir, path: PathBuf, quota: (&'static str, u64)) -> Self {
+        Self { counted, path, quota }
     }
 
-    /// Runs `change` on `dir` while no one else changes it. The file is empty meanwhile, so that
+    /// Runs `change` while no one else changes the storage. The file is empty meanwhile, so that
     /// after a crash the storage is measured afresh.
-    pub fn hold<T>(&self, dir: &Dir, change: impl FnOnce(&Quota) -> T) -> io::Result<T> {
+    pub fn hold<T>(&self, change: impl FnOnce(&Quota) -> T) -> io::Result<T> {
         let file = File::options().read(true).append(true).create(true).open(&self.path)?;
         file.lock()?;
-        let used = io::read_to_string(&file)?.parse().or_else(|_| measure(dir))?;
+        let used = io::read_to_string(&file)?.parse().or_else(|_| measure(&self.counted))?;
         file.set_len(0)?;
-        let message = format!("the workspace is full (tenant_quota_mb is {})", self.quota_mb);
-        let full = Halt::limit(BudgetKind::Storage, "tenant_quota_mb", message);
-        let quota = Quota::new(used, self.quota_mb.saturating_mul(1 << 20), full);
+        let (key, quota_mb) = self.quota;
+        let message = format!("the workspace is full ({key} is {quota_mb})");
+        let full = Halt::limit(BudgetKind::Storage, key, message);
+        let quota = Quota::new(used, quota_mb.saturating_mul(1 << 20), full);
         let changed = change(&quota);
         drop((&file).write_all(quota.used.into_inner().to_string().as_bytes()));
         Ok(changed)

@@ -23,9 +23,7 @@ impl Access {
 
     fn within_quotas(&self, change: impl FnOnce(&[&Quota]) -> Result<(), Setback>) -> Result<(), Setback> {
         match &self.directory.kind {
-            Kind::Tenant(tally) => {
-                tally.hold(&self.directory.dir, |tenant| change(&[&self.quota, tenant])).map_err(Halt::fault)?
-            }
+            Kind::Tenant(tally) => tally.hold(|tenant| change(&[&self.quota, tenant])).map_err(Halt::fault)?,
             _ => change(&[&self.quota]),
         }
     }

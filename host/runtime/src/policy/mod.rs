@@ -19,7 +19,7 @@ use facts::{CONTEXT, PRINCIPAL, uid};
 pub use pack::Pack;
 
 /// The operator's governance.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Policy {
     /// These apply to every call of every agent.
     pub packs: Vec<Arc<Pack>>,

@@ -2,12 +2,16 @@
 
 mod agents;
 mod commands;
+mod decisions;
 mod files;
 mod members;
 mod memory;
+mod operations;
 mod projects;
 mod prompts;
+mod runs;
 mod status;
+mod threads;
 mod tokens;
 
 use axum::Json;
@@ -31,6 +35,10 @@ pub(crate) fn add_all(table: &mut Table) {
         prompts::add,
         memory::add,
         files::add,
+        runs::add,
+        decisions::add,
+        threads::add,
+        operations::add,
     ] {
         add(table);
     }

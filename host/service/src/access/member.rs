@@ -9,6 +9,7 @@ use remit_store::Project;
 
 use super::{Access, INSTANCE, Permission, Refusal, Role};
 use crate::instance::{Instance, LOCAL_PROJECT};
+use crate::tiers::Allowance;
 
 /// The kind of DID that the instance's owner has, whether by token or on the machine itself.
 pub(super) const OWNER_KIND: &str = "operator";
@@ -54,7 +55,7 @@ pub(super) fn is_kind(did: &str, kind: &str) -> bool {
 
 impl Member {
     /// The instance that the project is on.
-    pub fn instance(&self) -> &Arc<Instance> {
+    pub fn instance(&self) -> &Instance {
         self.access.instance()
     }
 
@@ -77,9 +78,9 @@ impl Member {
         **self.project.name() == *LOCAL_PROJECT
     }
 
-    /// Whether the project may use this tool or model route.
-    pub(crate) fn is_enabled(&self, name: &str) -> bool {
-        self.is_local() || self.enabled.iter().any(|enabled| enabled == name)
+    /// What their project and tier allow their runs. The command line's own project has no such limits.
+    pub(crate) fn allowance(&self) -> Option<Allowance> {
+        (!self.is_local()).then(|| Allowance { tier: self.tier.clone(), enabled: self.enabled.clone() })
     }
 
     /// Refuses unless they have `permission`.
@@ -115,6 +116,6 @@ impl Member {
     }
 }
 
-pub(super) fn suspended() -> Refusal {
+pub(crate) fn suspended() -> Refusal {
     Refusal::forbidden("project_suspended", "this project is suspended; the instance's owner can resume it")
 }

@@ -20,6 +20,7 @@ use remit_journal::Digest;
 use remit_store::access::Settings;
 use tokio::sync::Semaphore;
 
+pub(crate) use member::suspended;
 pub use member::{Member, Standing};
 pub use members::MemberInfo;
 pub use page::{Page, Paging};
@@ -43,7 +44,7 @@ const BUILDS_AT_ONCE: usize = 2;
 pub struct Access(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    instance: Arc<Instance>,
+    instance: Instance,
     tokens: Cache<Digest, principal::Holder>,
     projects: Cache<String, Arc<Settings>>,
     pub agents: Cache<(Arc<str>, String), Arc<Published>>,
@@ -53,7 +54,7 @@ pub(crate) struct Shared {
 
 impl Access {
     /// Opens the way in. The first to do so on a database creates the instance's own scope.
-    pub async fn open(instance: Arc<Instance>) -> Result<Self> {
+    pub async fn open(instance: Instance) -> Result<Self> {
         let (tokens, projects, agents) = Default::default();
         let access = Self(Arc::new(Shared {
             instance,
@@ -66,7 +67,7 @@ impl Access {
     }
 
     /// The instance behind it.
-    pub fn instance(&self) -> &Arc<Instance> {
+    pub fn instance(&self) -> &Instance {
         &self.0.instance
     }
 

@@ -35,6 +35,12 @@ impl Paging {
         self.after.as_deref().unwrap_or_default()
     }
 
+    /// The first clock of a page of records.
+    pub(crate) fn clock(&self) -> Result<u64> {
+        let bad = |_| Refusal::invalid("bad_cursor", "`after` is not the `next` of an earlier page");
+        Ok(if self.after().is_empty() { 0 } else { u64::from(self.after().parse::<u32>().map_err(bad)?) + 1 })
+    }
+
     /// How many items to fetch: one more than is wanted, which shows whether there is a next page.
     pub(crate) fn fetch(&self) -> Result<u32> {
         let limit = self.limit.unwrap_or(DEFAULT_LIMIT);

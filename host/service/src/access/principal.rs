@@ -113,6 +113,15 @@ impl Principal {
         Ok(home.access.owner(&project, &home.name))
     }
 
+    /// The caller in the one project that their token is for.
+    pub async fn enter_own(&self) -> Result<Member> {
+        ensure!(
+            !self.home.owns_instance(),
+            Refusal::invalid("no_project", "the owner's token has no project of its own")
+        );
+        self.enter(self.home.project.name()).await
+    }
+
     /// The instance's owner, in the instance's own scope.
     pub fn enter_instance(&self) -> Result<Member> {
         self.home.require(Permission::Instance).map(|()| self.home.clone())

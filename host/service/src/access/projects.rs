@@ -131,6 +131,13 @@ impl Member {
         paging.page(projects, |project: &ProjectInfo| project.name.clone())
     }
 
+    /// Has this node read its config and policies again.
+    pub async fn reload(&self) -> Result<()> {
+        self.command(Command::Announce { name: "reload_config", permission: Permission::Instance, body: json!({}) })
+            .await?;
+        Ok(self.instance().reload().await.map_err(|error| Refusal::invalid("bad_config", format!("{error:#}")))?)
+    }
+
     /// This project.
     pub async fn project_info(&self) -> Result<ProjectInfo> {
         self.require(Permission::Read)?;

@@ -1,17 +1,17 @@
 //! The records of a project's commands.
 
 use anyhow::Result;
-use remit_journal::Record;
-use serde::Serialize;
 use serde_json::Value;
-use utoipa::openapi::{RefOr, Schema};
-use utoipa::{PartialSchema, ToSchema};
+use utoipa::ToSchema;
 
-use crate::access::{Member, Page, Paging, Permission, Refusal};
+use crate::access::{Member, Page, Paging, Permission};
+use crate::history::WithPayloads;
+use crate::runs::shown;
 
-/// A [`Record`], with the schema that the API gives it.
-#[derive(Debug, Serialize)]
-pub struct ShownRecord(pub Record);
+shown!(
+    /// A record, perhaps with the content of its payloads.
+    ShownRecord(WithPayloads) as "Record" like Fields
+);
 
 /// One thing that a person or an agent did.
 #[derive(ToSchema)]
@@ -27,30 +27,17 @@ struct Fields {
     at: String,
     #[schema(value_type = Object)]
     body: Value,
-}
-
-impl PartialSchema for ShownRecord {
-    fn schema() -> RefOr<Schema> {
-        Fields::schema()
-    }
-}
-
-impl ToSchema for ShownRecord {
-    fn name() -> std::borrow::Cow<'static, str> {
-        "Record".into()
-    }
+    /// Where they were asked for: each as text, as `{"bytes": [...]}` where it is not text, or null where it is erased.
+    #[schema(value_type = Option<Object>)]
+    payloads: Value,
 }
 
 impl Member {
     /// The record of each change to the project, oldest first.
     pub async fn commands(&self, paging: &Paging) -> Result<Page<ShownRecord>> {
         self.require(Permission::Read)?;
-        let bad = |_| Refusal::invalid("bad_cursor", "`after` is not the `next` of an earlier page");
-        let from = match paging.after() {
-            "" => 0,
-            clock => u64::from(clock.parse::<u32>().map_err(bad)?) + 1,
-        };
-        let records = self.project.records(&self.command_thread(), from).await?;
-        paging.page(records.into_iter().map(ShownRecord).collect(), |record: &ShownRecord| record.0.clock.to_string())
+        let records = self.project.records(&self.command_thread(), paging.clock()?).await?;
+        let shown = records.into_iter().map(|record| ShownRecord(WithPayloads::new(record, None)));
+        paging.page(shown.collect(), |shown: &ShownRecord| shown.0.record.clock.to_string())
     }
 }

@@ -16,6 +16,7 @@ use crate::access::tokens::{self, Minted};
 use crate::access::{Member, Permission, ProjectChange, Role, members, projects};
 use crate::memory::MemoryCommand;
 use crate::registry::{self, Draft, Kind};
+use crate::runs::StopCommand;
 
 /// The kind of a command's record. Its body has the `command`, and what that touched.
 const RECORD: &str = "core.command.v1";
@@ -42,6 +43,7 @@ pub(crate) enum Command {
     Archive(Kind, String),
     Activate(Kind, String),
     Memory(MemoryCommand),
+    Stop(StopCommand),
     /// A change outside the database, which is made once this record of it is durable.
     Announce {
         name: &'static str,
@@ -68,6 +70,7 @@ impl Command {
             Self::Archive(Kind::Agent, _) => ("archive_agent_definition", Permission::ManageAgents),
             Self::Activate(Kind::Agent, _) => ("set_agent_definition_active", Permission::ManageAgents),
             Self::Memory(command) => command.rule(),
+            Self::Stop(command) => command.rule(),
             Self::Announce { name, permission, .. } => (name, *permission),
         }
     }
@@ -87,6 +90,7 @@ impl Command {
             Self::Archive(kind, name) => registry::archive(transaction, by, kind, &name).await,
             Self::Activate(kind, name) => registry::activate(transaction, by, kind, &name).await,
             Self::Memory(command) => command.apply(transaction, by).await,
+            Self::Stop(command) => command.apply(transaction).await,
             Self::Announce { body, .. } => Ok(body),
         }
     }
@@ -119,5 +123,6 @@ pub(crate) async fn execute(commands: Vec<(&Member, Command)>) -> Result<Value> 
     }
     let committed = transaction.commit().await;
     first.access().forget();
-    committed.map(|()| body)
+    committed?;
+    first.instance().0.switchboard.refresh(std::time::Duration::ZERO).await.map(|()| body)
 }

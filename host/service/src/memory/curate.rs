@@ -1,6 +1,6 @@
 //! Has the curator decide on a run's proposals, in a run of its own.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use remit_build::Package;
@@ -14,13 +14,17 @@ use serde_json::json;
 use super::Committer;
 use super::broker::{Broker, Reply, reply};
 use super::shown::{Shown, tier_name};
+use crate::admit::Admission;
 use crate::history::find_run;
 use crate::instance::Instance;
 use crate::retention::DAY;
-use crate::supervise::StoreSink;
 
 /// `make curator` builds this from `guest-sdk/curator`.
-const SHIPPED: &[u8] = include_bytes!("../../../../guest-sdk/curator/curator.wasm");
+static SHIPPED: LazyLock<Arc<Package>> = LazyLock::new(|| {
+    Package::read(include_bytes!("../../../../guest-sdk/curator/curator.wasm").into())
+        .expect("the curator is a built agent")
+        .into()
+});
 /// A run that ended this long ago, in microseconds, and is still not curated has lost its process.
 const ABANDONED_AFTER: i64 = 60_000_000;
 
@@ -125,10 +129,12 @@ impl Instance {
             return Ok(());
         };
         let (package, context) = match &config.memory.curator {
-            Some(pinned) => pinned.read(&config.folder)?,
-            None => (Package::read(SHIPPED.into())?, "{}".into()),
+            Some(pinned) => pinned.read(&config.folder).map(|(package, context)| (Arc::new(package), context))?,
+            None => (SHIPPED.clone(), "{}".into()),
         };
-        let curator = self.admit_for(Purpose::Curator, project, package, &Default::default(), None).await?;
+        let admission = Admission { project, purpose: Purpose::Curator, allowance: None, options: &Default::default() };
+        let curator =
+            self.admit_as(admission, package.digest(), || async { Ok(Package::read(package.bytes().into())?) }).await?;
         let mut broker = Broker::new(project, config, &curator, first.place);
         broker.curates = Some(proposer.into());
         let task = Task {
@@ -137,7 +143,7 @@ impl Instance {
             parent: Some(proposer.into()),
             no_wait: true,
             memory: Some(Arc::new(broker)),
-            ..Task::new(run.start.caller, project.name().clone(), StoreSink::unwatched(project))
+            ..Task::new(run.start.caller, project.name().clone(), self.sink(project, &curator, None, None))
         };
         curator.run(task).await.map(drop)
     }

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use remit_definition::spec::Tier;
-use remit_journal::{Time, did};
-use remit_store::{Project, Switch};
+use remit_journal::did;
+use remit_store::Project;
 
 use crate::history::find_run;
 use crate::instance::Instance;
+use crate::unfinished::cancellation;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(50);
@@ -45,14 +46,13 @@ impl Instance {
                 started.elapsed() < PATIENCE,
                 "the record is gone, but {run} holds it and has not stopped; try again"
             );
-            let switch = Switch { kind: "run".into(), name: run.into(), by: by.into(), at: Time::now() };
-            if self.kill(project, &switch).await?.is_empty() {
+            if self.kill(project, &cancellation(run, by)).await?.is_empty() {
                 tokio::time::sleep(POLL).await;
             }
             was_unended = true;
         }
         if was_unended {
-            project.lift_switch("run", run).await?;
+            project.lift_cancellation(run).await?;
         }
         Ok(was_unended)
     }

@@ -116,14 +116,17 @@ impl MemoryCommand {
                 transaction.discard(&memory, State::Rejected, &by.did, reason.as_deref()).await?;
                 json!({ "memory": id })
             }
-            Self::Import(records, spent) => spent.added_to(json!(import::store(transaction, records, &by.did).await?)),
+            Self::Import(records, spent) => {
+                let imported = import::store(transaction, records, &by.did).await?;
+                spent.settle(transaction, by, json!(imported)).await?
+            }
             Self::Embed(records, spent) => {
                 for (memory, vector) in &records {
                     transaction.set_vector(memory, vector_of(vector)).await?;
                 }
-                spent.added_to(json!({ "embedded": records.len() }))
+                spent.settle(transaction, by, json!({ "embedded": records.len() })).await?
             }
-            Self::Search(spent) => spent.added_to(json!({})),
+            Self::Search(spent) => spent.settle(transaction, by, json!({})).await?,
             Self::Forget(id) => {
                 found(transaction.memory(&id).await?)?;
                 json!({ "records": transaction.forget(&id, &by.did).await? })

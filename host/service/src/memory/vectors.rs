@@ -2,6 +2,9 @@
 
 use anyhow::{Result, ensure};
 use remit_connect::{Bill, Embedded, Tokens, Vector, embedded_part};
+use remit_journal::Time;
+use remit_store::Transaction;
+use remit_store::load::Amount;
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -9,6 +12,7 @@ use utoipa::ToSchema;
 use super::MemoryCommand;
 use crate::access::{Member, Permission, Refusal, RefusalKind};
 use crate::command::Command;
+use crate::terms::View;
 
 const TEXTS_PER_REQUEST: usize = 64;
 
@@ -26,11 +30,13 @@ pub struct Backfilled {
 }
 
 impl Spent {
-    pub fn added_to(self, mut body: Value) -> Value {
+    /// Counts it against the tier's day, and adds it to the body of a record.
+    pub async fn settle(self, transaction: &mut Transaction, by: &Member, mut body: Value) -> Result<Value> {
         if self.tokens > 0 {
+            transaction.add_use(&by.tier, Time::now(), Amount { runs: 0, tokens: self.tokens, usd: self.usd }).await?;
             body["embedding"] = json!({ "tokens": self.tokens, "usd": self.usd });
         }
-        body
+        Ok(body)
     }
 }
 
@@ -39,6 +45,7 @@ impl Member {
     pub(super) async fn embed(&self, texts: &[&str]) -> Result<(Vec<Vector>, Spent)> {
         let (mut all, mut spent) = (Vec::new(), Spent::default());
         let Some(model) = self.embedder()? else { return Ok((all, spent)) };
+        self.require_tokens(texts.iter().map(|text| embedded_part(text).len() as u64).sum(), model.price).await?;
         for texts in texts.chunks(TEXTS_PER_REQUEST) {
             let Embedded { vectors, bill } = model.embed(texts).await;
             all.extend(vectors.map_err(|failure| {
@@ -60,7 +67,8 @@ impl Member {
     }
 
     fn embedder(&self) -> Result<Option<std::sync::Arc<remit_connect::Model>>> {
-        Ok(self.instance().config().embedder()?.filter(|model| self.is_enabled(&model.route)))
+        View { config: &self.instance().config(), project: self.project.name(), allowance: self.allowance().as_ref() }
+            .embedder()
     }
 
     /// Gives a vector to each searched record that lacks one from the model that is now configured.

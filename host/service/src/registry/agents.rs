@@ -1,4 +1,4 @@
-//! Publishing agents. What is uploaded is read and validated here, and never compiled or run.
+//! Publishing agents. What is uploaded is validated here, and compiled in a process of its own.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -59,7 +59,18 @@ impl Member {
     /// Publishes an agent, and archives the version before.
     pub async fn publish_agent(&self, source: Source) -> Result<Entry> {
         self.require(Permission::ManageAgents)?;
+        let is_upload = matches!(source, Source::Component(_));
         let draft = self.draft(source, self.instance().config().catalog()).await?;
+        // So that what cannot be compiled is refused now, and not at each run.
+        if let Some(package) = draft.package.clone().filter(|_| is_upload) {
+            let engine = self.instance().0.engine.clone();
+            self.build(move || {
+                Ok(engine
+                    .precompile(&package)
+                    .map_err(|cause| Refusal::invalid("invalid_component", cause.to_string()))?)
+            })
+            .await?;
+        }
         self.change_entry(Kind::Agent, Command::Publish(draft)).await
     }
 

@@ -1,5 +1,7 @@
 //! Adding, archiving and activating versions, which is the same for prompts and agents.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
 use remit_build::Package;
 use remit_journal::{Digest, Time};
@@ -20,7 +22,7 @@ pub(crate) struct Draft {
     pub(super) version: Option<String>,
     pub(super) digest: Digest,
     pub(super) about: About,
-    pub(super) package: Option<Box<Package>>,
+    pub(super) package: Option<Arc<Package>>,
 }
 
 impl Member {

@@ -1,1 +1,12 @@
 //! What bounds the load across nodes: daily caps, seats and idempotency keys.
+
+mod daily;
+mod keys;
+mod seats;
+mod usage;
+
+pub use daily::Amount;
+pub use usage::Spending;
+
+/// A run that has no row this long after it was admitted, in microseconds, has lost its process and never will.
+const STILLBORN_AFTER: i64 = 120_000_000;

@@ -1,17 +1,19 @@
 //! The API, over HTTP or in this process, so that each command is written once.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::body::{Body, to_bytes};
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{Method, Request, Response};
+use axum::http::{HeaderMap, Method, Request, Response};
 use axum::{Extension, Router};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use remit_journal::Envelope;
+use remit_runtime::EngineOptions;
 use remit_service::access::Access;
-use remit_service::{Instance, LOCAL_PROJECT};
+use remit_service::{Bundle, Instance, LOCAL_PROJECT, MAX_EXPORT_BYTES};
 use reqwest::{Url, redirect};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tower::ServiceExt;
 
@@ -43,12 +45,14 @@ impl Session {
             if let Some(url) = &self.url {
                 return work(&Client { session: self, transport: Transport::http(url)? }).await;
             }
-            let instance = Arc::new(Instance::open(self.locations.clone(), self.config()?, 1).await?);
+            let config = self.config()?;
+            let engine = EngineOptions { sandboxes: 1, is_shared: false, ..config.server.engine()? };
+            let instance = Instance::open_with(self.locations.clone(), config, engine).await?;
             let access = Access::open(instance.clone()).await?;
             let operator = Extension(access.local_operator(&operator_name()));
             let transport = Transport::Local(remit_server::router(access).layer(operator));
             let answer = work(&Client { session: self, transport }).await;
-            instance.store().close().await;
+            instance.close().await;
             answer
         })
     }
@@ -86,10 +90,29 @@ impl Client<'_> {
         self.call(Method::POST, path, body).await
     }
 
+    /// A call that answers with a run's envelope. `body` is JSON.
+    pub async fn envelope(&self, method: Method, path: String, body: String) -> Result<Envelope> {
+        json(self.send(method, &path, "application/json", body.into()).await?).await
+    }
+
     /// Sends `body`, unless it is null.
     pub async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
         json(self.send(method, path, "application/json", body).await?).await
+    }
+
+    /// The path of a run in the project.
+    pub async fn run(&self, name: &str) -> Result<String> {
+        Ok(format!("{}/runs/{}", self.project().await?, encode(name)))
+    }
+
+    /// A run's `export`, or its `journal`.
+    pub async fn bundle(&self, run: &str, which: &str) -> Result<Bundle> {
+        let body = self
+            .send(Method::GET, &format!("{}/{which}", self.run(run).await?), "application/json", Vec::new())
+            .await?
+            .into_body();
+        Bundle::parse(&to_bytes(body, MAX_EXPORT_BYTES as usize).await.context("cannot read the reply")?)
     }
 
     /// Every item of a paged list, under those of `filters` that are set.
@@ -114,22 +137,39 @@ impl Client<'_> {
 
     /// A reply whose body has yet to be read. A problem is an error that gives its detail and code.
     pub async fn send(&self, method: Method, path: &str, media_type: &str, body: Vec<u8>) -> Result<Response<Body>> {
+        self.send_with(None, method, path, media_type, body).await
+    }
+
+    /// The same, with one more header.
+    pub async fn send_with(
+        &self,
+        header: Option<(&str, &str)>,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Response<Body>> {
+        let headers = header.into_iter().chain([(CONTENT_TYPE.as_str(), media_type)]);
+        let headers = headers.map(|(name, value)| {
+            Ok((name.parse()?, value.parse().with_context(|| format!("`{name}` cannot be sent"))?))
+        });
+        let headers: HeaderMap = headers.collect::<Result<_>>()?;
         let response = match &self.transport {
             Transport::Http { client, base, token } => {
-                let request = client.request(method, format!("{base}{path}")).bearer_auth(token);
-                let response = request.header(CONTENT_TYPE, media_type).body(body).send().await;
-                Response::from(response.context("cannot reach the server")?).map(Body::new)
+                let request = client.request(method, format!("{base}{path}")).bearer_auth(token).headers(headers);
+                Response::from(request.body(body).send().await.context("cannot reach the server")?).map(Body::new)
             }
             Transport::Local(router) => {
-                let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type);
-                router.clone().oneshot(request.body(Body::from(body))?).await?
+                let mut request = Request::builder().method(method).uri(path).body(Body::from(body))?;
+                *request.headers_mut() = headers;
+                router.clone().oneshot(request).await?
             }
         };
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
-        let problem = json(response).await.unwrap_or_default();
+        let problem: Value = json(response).await.unwrap_or_default();
         match (problem["detail"].as_str(), problem["code"].as_str()) {
             (Some(detail), Some(code)) => bail!("{detail} ({code})"),
             _ => bail!("the server answered {status}"),
@@ -137,7 +177,7 @@ impl Client<'_> {
     }
 }
 
-pub async fn json(response: Response<Body>) -> Result<Value> {
+pub async fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
     let body = to_bytes(response.into_body(), MAX_REPLY_BYTES).await.context("cannot read the reply")?;
     serde_json::from_slice(&body).context("the reply is not JSON; is --url a Remit server?")
 }

@@ -1,12 +1,14 @@
 //! The commands that manage a shared instance. Each is a call to the API, here or at `--url`.
 
 pub mod client;
+mod instance;
 mod member;
 pub mod print;
 mod project;
 mod publish;
 mod registry;
 mod serve;
+mod thread;
 mod token;
 
 use anyhow::Result;
@@ -32,6 +34,20 @@ pub enum Command {
     Agents(registry::Agents),
     /// Publish prompts, and manage their versions
     Prompts(registry::Prompts),
+    /// List, show and add to a project's conversations
+    #[command(subcommand)]
+    Thread(thread::Thread),
+    /// Report spend by project, agent and month
+    Usage(instance::Usage),
+    /// Have a server read its config and policies again
+    Reload,
+    /// Copy the SQLite store while it is in use
+    Backup(instance::Backup),
+    /// Say that the store was restored by other means, so that unfinished runs wait for a person
+    Restored,
+    /// Compile a component within limits, for the process that asks
+    #[command(hide = true)]
+    Compile { seconds: u64, memory_mb: u64 },
 }
 
 impl Command {
@@ -41,6 +57,12 @@ impl Command {
             Self::Project(command) => session.with_client(async |api| command.execute(api).await),
             Self::Token(command) => session.with_client(async |api| command.execute(api).await),
             Self::Members(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Thread(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Usage(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Reload => session.with_client(instance::reload),
+            Self::Backup(command) => command.execute(session),
+            Self::Restored => instance::restored(session),
+            Self::Compile { seconds, memory_mb } => remit_runtime::Compiler::serve(seconds, memory_mb),
             Self::Publish(command) => command.execute(session),
             Self::Agents(command) => session.with_client(async |api| command.execute(api).await),
             Self::Prompts(command) => session.with_client(async |api| command.execute(api).await),

@@ -40,7 +40,7 @@ impl Publish {
         };
         session.with_client(async |api| {
             let path = format!("{}/{route}", self.scope.path(api).await?);
-            let entry = client::json(api.send(Method::POST, &path, media_type, body).await?).await?;
+            let entry: serde_json::Value = client::json(api.send(Method::POST, &path, media_type, body).await?).await?;
             entry["warnings"].as_array().into_iter().flatten().filter_map(|warning| warning.as_str()).for_each(warn);
             api.print_one(entry, FIELDS)
         })

@@ -1,0 +1,53 @@
+//! `remit thread`: a project's conversations.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::client::{Client, encode};
+use crate::terminal::{BOLD, DIM, block, line, out, print_json};
+
+#[derive(clap::Subcommand)]
+pub enum Thread {
+    /// List the threads
+    List,
+    /// Show a thread's messages, and how its runs stand
+    Show { id: String },
+    /// Add a message; one that starts with @agent, or @ and an agent's key, hands off to a run as you
+    Say {
+        text: String,
+        /// The thread [default: a new one]
+        #[arg(long, value_name = "ID")]
+        to: Option<String>,
+    },
+}
+
+impl Thread {
+    pub async fn execute(self, api: &Client<'_>) -> Result<()> {
+        let threads = format!("{}/threads", api.project().await?);
+        let of = |id: &str| format!("{threads}/{}/messages", encode(id));
+        let messages = match self {
+            Self::List => return api.print_all(&api.list(&threads, &[]).await?, ["id", "created_at"]),
+            Self::Show { id } => api.list(&of(&id), &[]).await?,
+            Self::Say { text, to } => {
+                let path = to.map_or(threads.clone(), |id| of(&id));
+                serde_json::from_value(api.post(&path, &json!({ "text": text, "wait": true })).await?["items"].take())?
+            }
+        };
+        if api.session.json {
+            return Ok(print_json(&messages)?);
+        }
+        let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
+        messages.first().inspect(|first| anstream::eprintln!("{DIM}{}{DIM:#}", line(text(&first["thread"]))));
+        for message in &messages {
+            let run = &message["run"];
+            let who = if run.is_null() {
+                text(&message["actor"])
+            } else {
+                ["agent", "run", "outcome"].map(|field| text(&run[field])).join(" ")
+            };
+            let said = [&message["text"], &run["result"], &run["message"]].into_iter().find(|said| !said.is_null());
+            out!("{BOLD}{}{BOLD:#}\n  {}", line(who), block(&said.map(text).unwrap_or_default()).replace('\n', "\n  "));
+        }
+        Ok(())
+    }
+}

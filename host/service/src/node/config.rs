@@ -1,0 +1,48 @@
+//! The operator's `[server]` settings.
+
+use anyhow::{Result, ensure};
+use remit_runtime::{Compiler, EngineOptions};
+use serde::Deserialize;
+
+/// How many runs a node takes, and how long it gives them and its compiler.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerConfig {
+    sandboxes: u32,
+    pub(super) queue: usize,
+    pub(super) drain_seconds: u64,
+    compile_seconds: u64,
+    compile_memory_mb: u64,
+}
+
+impl Default for ServerConfig {
+    fn default() -> Self {
+        Self { sandboxes: 8192, queue: 1000, drain_seconds: 30, compile_seconds: 120, compile_memory_mb: 4096 }
+    }
+}
+
+impl ServerConfig {
+    pub(crate) fn check(&self) -> Result<()> {
+        ensure!((1..=16_384).contains(&self.sandboxes), "`sandboxes` is from 1 to 16384");
+        ensure!(self.queue > 0 && self.compile_seconds > 0, "`queue` and `compile_seconds` are at least 1");
+        Ok(())
+    }
+
+    /// Has this very program compile strangers' code, in a process of its own.
+    pub fn compiler(&self) -> Result<Compiler> {
+        // Unlike its path, this is still the running program after an upgrade has replaced the file.
+        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        Ok(Compiler { program, seconds: self.compile_seconds, memory_mb: self.compile_memory_mb })
+    }
+
+    /// An engine for strangers' agents. A reload may add a guard, so there is always room for one.
+    pub fn engine(&self) -> Result<EngineOptions> {
+        Ok(EngineOptions {
+            sandboxes: self.sandboxes,
+            is_shared: true,
+            compiler: Some(self.compiler()?),
+            has_guard: true,
+            state: None,
+        })
+    }
+}

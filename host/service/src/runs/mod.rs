@@ -1,0 +1,22 @@
+//! What a member does with runs: start, follow, answer and stop them.
+
+mod capability;
+mod caps;
+mod decide;
+mod read;
+mod shapes;
+mod start;
+mod stop;
+mod threads;
+mod usage;
+
+pub use capability::Preview;
+pub use decide::{Answer, OpenRequest};
+pub use read::{Follower, RecordsQuery, RunQuery};
+pub(crate) use shapes::shown;
+pub use shapes::{RunRow, ShownEnvelope};
+pub use start::NewRun;
+pub(crate) use stop::StopCommand;
+pub use stop::{Switches, Target};
+pub use threads::{Message, NewMessage, ThreadInfo, WorkLoop};
+pub use usage::{Period, UsageRow};

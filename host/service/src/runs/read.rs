@@ -1,0 +1,244 @@
+//! Reads runs for a member: their envelopes, their records, and lists of them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use remit_journal::{Digest, Envelope, Outcome, Reader, Record, Time, Usage, kind};
+use remit_store::{Project, Run, RunFilter};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
+use utoipa::IntoParams;
+
+use super::RunRow;
+use crate::access::{Member, Page, Paging, Permission};
+use crate::bundle::Bundle;
+use crate::command::{Command, ShownRecord};
+use crate::history::{WithPayloads, find_run, read_run};
+use crate::unfinished::Unfinished;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// Which runs to list.
+#[derive(Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RunQuery {
+    /// Only those whose id starts with this.
+    pub prefix: Option<String>,
+    /// Only this agent's.
+    pub agent: Option<String>,
+    /// Only those of this version.
+    pub version: Option<String>,
+    /// Only those that this person or DID started, or answered a request in.
+    pub actor: Option<String>,
+    /// Only those that called an import that starts so, such as `tool:erp/`.
+    pub import: Option<String>,
+    /// Only those with this outcome, or `waiting` or `unfinished`.
+    pub outcome: Option<String>,
+    /// Only those that this run started.
+    pub parent: Option<String>,
+    /// Only those that started since: `2027-01-02`, `2027-01-02T08:00:00Z` or `7d`.
+    #[param(value_type = Option<String>)]
+    pub since: Option<Time>,
+    /// Only those that started before.
+    #[param(value_type = Option<String>)]
+    pub until: Option<Time>,
+}
+
+/// How to show records.
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RecordsQuery {
+    /// Adds the content of each record's payloads.
+    #[serde(default)]
+    pub payloads: bool,
+}
+
+impl RunQuery {
+    /// The store's filter for the first `limit` of them.
+    pub fn filter(&self, limit: u32) -> RunFilter<'_> {
+        let Self { prefix, agent, version, actor, import, outcome, parent, since, until } = self;
+        let [agent, version, actor, import, outcome, parent] =
+            [agent, version, actor, import, outcome, parent].map(Option::as_deref);
+        let prefix = prefix.as_deref().unwrap_or_default();
+        RunFilter {
+            prefix,
+            agent,
+            version,
+            actor,
+            import,
+            outcome,
+            parent,
+            since: *since,
+            until: *until,
+            limit,
+            ..Default::default()
+        }
+    }
+}
+
+impl From<Run> for RunRow {
+    fn from(run: Run) -> Self {
+        let mut row = json!(run);
+        if run.is_waiting() {
+            row["outcome"] = Outcome::Waiting.as_str().into();
+        }
+        Self(row)
+    }
+}
+
+pub(super) fn unended(
+    run: Arc<str>,
+    (agent, version, digest): (Arc<str>, Arc<str>, Digest),
+    outcome: Outcome,
+    usage: Usage,
+) -> Envelope {
+    Envelope {
+        run,
+        agent,
+        version,
+        digest,
+        ending: outcome.into(),
+        decision: None,
+        message: None,
+        result: None,
+        quality: None,
+        usage,
+    }
+}
+
+/// How `run` stands, as the store has it. What has been erased is absent.
+pub(crate) async fn envelope(project: &Project, mut run: Run) -> Result<Envelope> {
+    let identity = (run.start.agent.clone(), run.start.version.clone(), run.start.digest);
+    let mut envelope = unended(run.run.as_str().into(), identity, Outcome::Running, Usage::default());
+    if let Some(end) = run.end.clone() {
+        (envelope.ending, envelope.usage) = (end.ending, end.usage);
+        let read = read_run(project, &mut run, |record, payloads| {
+            if record.kind == kind::OUTCOME {
+                let text = |name| payloads.get(name).map(String::from_utf8).transpose();
+                let json = |name| anyhow::Ok(text(name)?.map(RawValue::from_string).transpose()?);
+                (envelope.message, envelope.result, envelope.quality) =
+                    (text("message")?, json("result")?, json("quality")?);
+            }
+            Ok(())
+        });
+        read.await?;
+    } else if run.is_waiting()
+        // It may have been taken up since its row was read.
+        && let Ok(Unfinished { script, .. }) = Unfinished::read(project, &run.run).await
+        && let Some(first) = script.pending.first()
+    {
+        let why: Vec<_> = script.pending.iter().map(|pending| pending.message.as_str()).collect();
+        (envelope.ending, envelope.usage) = (Outcome::Waiting.into(), script.usage());
+        (envelope.decision, envelope.message) = (Some(first.request.decision.clone()), Some(why.join("; ")));
+    }
+    Ok(envelope)
+}
+
+/// Gives a run's records as they become durable, on any node.
+pub struct Follower {
+    member: Member,
+    run: String,
+    /// Where payloads are shown, which takes every record from the first.
+    reader: Option<Reader>,
+    next: u64,
+    from: u64,
+}
+
+impl Follower {
+    /// The next records that are there now.
+    async fn page(&mut self) -> Result<Vec<ShownRecord>> {
+        let mut shown = Vec::new();
+        while shown.is_empty()
+            && let page = self.member.project.records(&self.run, self.next).await?
+            && !page.is_empty()
+        {
+            self.next += page.len() as u64;
+            for record in page {
+                let payloads = self.reader.as_mut().map(|reader| reader.push(&record)).transpose()?;
+                let is_wanted = record.clock >= self.from;
+                shown.extend(is_wanted.then(|| {
+                    ShownRecord(WithPayloads::new(Record { parts: Vec::new(), ..record }, payloads.as_ref()))
+                }));
+            }
+        }
+        Ok(shown)
+    }
+
+    /// Waits for more records. There are none once the run has ended or waits for a person, or this node is stopping.
+    pub async fn more(&mut self) -> Result<Vec<ShownRecord>> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let is_over = !self.member.is_worth_waiting_for(&find_run(&self.member.project, &self.run).await?);
+            let page = self.page().await?;
+            if is_over || !page.is_empty() {
+                return Ok(page);
+            }
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+}
+
+impl Member {
+    fn is_worth_waiting_for(&self, run: &Run) -> bool {
+        run.end.is_none() && !run.is_waiting() && !self.instance().load().is_draining
+    }
+
+    /// How the run `name` stands; with `wait`, once it has ended or waits for a person.
+    pub async fn run(&self, name: &str, wait: bool) -> Result<Envelope> {
+        self.require(Permission::Read)?;
+        let (mut run, mut pause) = (find_run(&self.project, name).await?, FIRST_PAUSE);
+        while wait && self.is_worth_waiting_for(&run) {
+            tokio::time::sleep(pause).await;
+            (run, pause) = (find_run(&self.project, &run.run).await?, LONGEST_PAUSE.min(2 * pause));
+        }
+        envelope(&self.project, run).await
+    }
+
+    /// Runs, newest first.
+    pub async fn runs(&self, query: &RunQuery, paging: &Paging) -> Result<Page<RunRow>> {
+        self.require(Permission::Read)?;
+        let runs =
+            self.project.runs(RunFilter { before: paging.after.as_deref(), ..query.filter(paging.fetch()?) }).await?;
+        paging.page(runs, |row: &RunRow| row.0["run"].as_str().unwrap_or_default().into())
+    }
+
+    /// Follows the run `name`, from the record after `paging`'s cursor.
+    pub async fn follow(&self, name: &str, shown: &RecordsQuery, paging: &Paging) -> Result<Follower> {
+        self.require(Permission::Read)?;
+        let (run, from) = (find_run(&self.project, name).await?.run, paging.clock()?);
+        let next = if shown.payloads { 0 } else { from };
+        Ok(Follower { member: self.clone(), run, reader: shown.payloads.then(Reader::default), next, from })
+    }
+
+    /// A run's records, in order.
+    pub async fn records(&self, name: &str, shown: &RecordsQuery, paging: &Paging) -> Result<Page<ShownRecord>> {
+        let (mut follower, mut records) = (self.follow(name, shown, paging).await?, Vec::new());
+        while records.len() < paging.fetch()? as usize
+            && let page = follower.page().await?
+            && !page.is_empty()
+        {
+            records.extend(page);
+        }
+        paging.page(records, |shown: &ShownRecord| shown.0.record.clock.to_string())
+    }
+
+    /// A run's records with their salts and its proof, for a reader to check the chain. It lacks only the component of an export.
+    pub async fn journal(&self, name: &str) -> Result<Bundle> {
+        self.require(Permission::Read)?;
+        Bundle::from_store(&self.project, name).await.map(Bundle::without_component)
+    }
+
+    /// All that is needed to verify and replay a run. Taking it out is recorded.
+    pub async fn export(&self, name: &str) -> Result<Bundle> {
+        self.require(Permission::Export)?;
+        let bundle = Bundle::from_store(&self.project, name).await?;
+        let body = json!({ "run": bundle.run });
+        self.command(Command::Announce { name: "export_run", permission: Permission::Export, body })
+            .await
+            .map(|_| bundle)
+    }
+}

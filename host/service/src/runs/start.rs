@@ -1,0 +1,153 @@
+//! Starts a run as a member.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use remit_build::Package;
+use remit_journal::{Digest, Envelope, Outcome, Usage};
+use remit_runtime::{Admitted, Continuation, Purpose, Task};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::access::{Member, Permission, Refusal, RefusalKind};
+use crate::admit::Admission;
+use crate::launch::{Caller, Launch, Options};
+use crate::node::Count;
+use crate::registry::Published;
+
+const MAX_KEY_BYTES: usize = 256;
+/// How often a repeated request looks for the first one's run, which may not be stored yet.
+const LOOKS: u32 = 50;
+
+/// A request for a run.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewRun {
+    /// A published agent's key, or the id of its active version.
+    #[schema(example = "conversation")]
+    pub agent: String,
+    /// For a Markdown agent, this may be plain text.
+    #[schema(value_type = Option<Value>)]
+    pub input: Option<Box<RawValue>>,
+    /// What the agent's contract asks for besides.
+    #[schema(value_type = Option<Value>)]
+    pub context: Option<Box<RawValue>>,
+    /// Answers when the run has ended or waits for a person, and not as soon as it is stored.
+    #[serde(default)]
+    pub wait: bool,
+    /// The class of the task.
+    pub task: Option<String>,
+    /// The workflow that the task is part of.
+    pub workflow: Option<String>,
+    /// A model route to use in place of the definition's.
+    pub model: Option<String>,
+    /// Whose memory it uses. This needs the permission `name-subject`; without that, it is the caller's own.
+    pub subject: Option<String>,
+    /// The session that it is part of, for memory.
+    pub session: Option<String>,
+    /// Ends it as `blocked` where it would wait for a person.
+    #[serde(default)]
+    pub no_wait: bool,
+}
+
+/// A run that is ready to be set going.
+pub(super) struct Ready {
+    pub agent: Arc<Admitted>,
+    pub task: Task,
+    pub held: Count,
+}
+
+impl Member {
+    /// A published agent, on this member's terms.
+    pub(super) async fn admit(&self, published: &Published, options: &Options) -> Result<Arc<Admitted>> {
+        let allowance = self.allowance();
+        let admission =
+            Admission { project: &self.project, purpose: Purpose::Run, allowance: allowance.as_ref(), options };
+        self.instance()
+            .admit_as(admission, published.digest, || async { Ok(Package::read(published.component().await?)?) })
+            .await
+    }
+
+    /// Starts a run. A request that repeats an earlier one's `key` gets that one's run.
+    pub async fn start_run(&self, mut new: NewRun, key: Option<&str>) -> Result<Envelope> {
+        self.require(Permission::Run)?;
+        // Whether to wait is no part of what a key stands for.
+        let wait = std::mem::take(&mut new.wait);
+        let claim = key.map(|key| self.claim(key, &new)).transpose()?;
+        if let Some(claim) = claim
+            && let Some(earlier) = Box::pin(self.project.claimed(claim.0)).await?
+        {
+            return Box::pin(self.repeat(earlier, claim.1, wait)).await;
+        }
+        let mut ready = self.prepare(new, None).await?;
+        match self.account(&mut ready, claim).await? {
+            Some(earlier) => {
+                drop(ready);
+                Box::pin(self.repeat(earlier, claim.map_or(Digest([0; 32]), |claim| claim.1), wait)).await
+            }
+            None => self.set_going(ready, wait).await,
+        }
+    }
+
+    /// The digests of a key, which is its caller's alone, and of the request that it is used for.
+    fn claim(&self, key: &str, new: &NewRun) -> Result<(Digest, Digest)> {
+        let unfit =
+            Refusal::invalid("bad_idempotency_key", format!("an idempotency key has 1 to {MAX_KEY_BYTES} bytes"));
+        ensure!((1..=MAX_KEY_BYTES).contains(&key.len()), unfit);
+        let [key, request] =
+            [serde_json::to_vec(&(&self.did, key))?, serde_json::to_vec(&(key, new))?].map(|json| Digest::of(&json));
+        Ok((key, request))
+    }
+
+    async fn repeat(&self, (first, run): (Digest, String), request: Digest, wait: bool) -> Result<Envelope> {
+        ensure!(first == request, Refusal::conflict("idempotency_key_reused", "this key was used for another request"));
+        for _ in 0..LOOKS {
+            if self.project.run(&run).await?.is_some() {
+                return self.run(&run, wait).await;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let busy = RefusalKind::Busy { retry_after: Duration::from_secs(1) };
+        bail!(Refusal::new(busy, "first_request_under_way", "the first request with this key is still being accepted"))
+    }
+
+    /// `thread` is the conversation that hands off to it, with the run that it last handed off to.
+    pub(super) async fn prepare(&self, new: NewRun, thread: Option<(String, Option<String>)>) -> Result<Ready> {
+        let (instance, (thread, earlier)) = (self.instance(), thread.unzip());
+        let place = instance.place(&self.project)?;
+        let NewRun { agent, input, context, task, workflow, model, subject, session, no_wait, .. } = new;
+        let (published, subject) = (self.resolve_agent(&agent).await?, self.subject(subject)?);
+        crate::launch::place_name("workflow", &workflow)?;
+        let mut options =
+            Options { model, task_class: task, workflow, no_wait, subject, session, thread, allow_shell: false };
+        let agent = self.admit(&published, &options).await?;
+        // Nothing of it would use these, and each run would record them.
+        options.subject.take_if(|_| !agent.agent().reaches_memory());
+        let json = |json: Option<Box<RawValue>>| json.map_or("{}".into(), |json| Box::<str>::from(json).into());
+        let launch = Launch {
+            options,
+            input: json(input),
+            context: json(context),
+            continues: earlier.flatten().map(|run| Continuation { run, messages: Vec::new() }),
+            ..Launch::new(Caller::Member { did: self.did.clone(), tier: self.tier.clone() })
+        };
+        let mut task = instance.task(&self.project, &agent, launch)?;
+        task.definition = Some(published.id.clone());
+        task.queueing.place = Some(Box::new(place));
+        Ok(Ready { held: instance.hold(&task.id), agent, task })
+    }
+
+    pub(super) async fn set_going(&self, Ready { agent, task, held }: Ready, wait: bool) -> Result<Envelope> {
+        let (run, digest) = (task.id.clone(), agent.digest());
+        match self.instance().set_going(&self.project, agent.clone(), task, held, wait).await? {
+            Some(envelope) => Ok(envelope),
+            None if wait => Box::pin(self.run(&run, true)).await,
+            None => {
+                let (id, version) = (agent.agent().id().into(), agent.agent().definition().version().into());
+                Ok(super::read::unended(run, (id, version, digest), Outcome::Running, Usage::default()))
+            }
+        }
+    }
+}

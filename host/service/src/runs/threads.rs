@@ -1,0 +1,210 @@
+//! Conversations. A message that starts with `@agent` hands off to a run, as its sender.
+
+use anyhow::{Result, ensure};
+use remit_journal::{Envelope, Payload, Reader, Record, Time, kind};
+use remit_store::Thread;
+use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::{NewRun, ShownEnvelope};
+use crate::access::{Member, Page, Paging, Permission, Refusal, new_id};
+
+const KIND: &str = "conversation";
+/// The agent that `@agent` means.
+const DEFAULT_AGENT: &str = "conversation";
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
+/// How much of a thread a run is told.
+const RECALLED_RECORDS: u64 = 40;
+const RECALLED_BYTES: usize = 4000;
+
+/// A conversation.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ThreadInfo {
+    id: String,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+}
+
+/// A message to add.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewMessage {
+    /// `@agent GOAL` hands off to the project's `conversation` agent, and `@KEY GOAL` to any other.
+    #[schema(min_length = 1)]
+    text: String,
+    /// Answers when the run that it hands off to has ended or waits for a person.
+    #[serde(default)]
+    wait: bool,
+}
+
+/// A person's message, or a handoff with how its run stands.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Message {
+    thread: String,
+    clock: u64,
+    /// `core.user.message.v1` or `core.work.delegation.v1`.
+    kind: String,
+    actor: String,
+    #[schema(value_type = String, format = DateTime)]
+    at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<ShownEnvelope>,
+}
+
+/// A goal for a work loop.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkLoop {
+    goal: String,
+    /// A published agent, if not `conversation`.
+    agent: Option<String>,
+    /// Answers when the loop has ended or waits for a person.
+    #[serde(default)]
+    wait: bool,
+}
+
+impl From<Thread> for ThreadInfo {
+    fn from(Thread { id, created_at, .. }: Thread) -> Self {
+        Self { id, created_at }
+    }
+}
+
+impl Message {
+    fn of(record: Record, text: Option<String>, run: Option<Envelope>) -> Self {
+        let Record { thread, clock, kind, actor, at, .. } = record;
+        Self {
+            thread: thread.to_string(),
+            clock,
+            kind: kind.into(),
+            actor: actor.to_string(),
+            at,
+            text,
+            run: run.map(ShownEnvelope),
+        }
+    }
+
+    /// Its line in what a later run is told.
+    fn quoted(&self) -> Option<String> {
+        let (who, said) = match &self.run {
+            None => (self.actor.rsplit(':').next()?, self.text.clone()?),
+            Some(ShownEnvelope(run)) => {
+                let result = run
+                    .result
+                    .as_ref()
+                    .map(|json| serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned()));
+                (&*run.agent, result.or_else(|| run.message.clone())?)
+            }
+        };
+        // As JSON, so that nobody's words can pass for another's line.
+        Some(format!("{who}: {}\n", Value::from(&said[..said.floor_char_boundary(RECALLED_BYTES)])))
+    }
+}
+
+/// The agent that `text` opens by naming, and the rest of it.
+fn mention(text: &str) -> Option<(&str, &str)> {
+    let named = text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).strip_prefix('@')?;
+    let (name, goal) = named.split_once(char::is_whitespace).unwrap_or((named, ""));
+    Some((name.trim_end_matches([':', ',']), goal.trim()))
+}
+
+impl Member {
+    /// Starts a work loop on a goal.
+    pub async fn work_loop(&self, WorkLoop { goal, agent, wait }: WorkLoop, key: Option<&str>) -> Result<Envelope> {
+        let (agent, input) = (agent.unwrap_or(DEFAULT_AGENT.into()), Some(to_raw_value(&goal)?));
+        self.start_run(NewRun { agent, input, wait, ..NewRun::default() }, key).await
+    }
+
+    /// The project's threads, oldest first.
+    pub async fn threads(&self, paging: &Paging) -> Result<Page<ThreadInfo>> {
+        self.require(Permission::Read)?;
+        paging
+            .page(self.project.threads(KIND, paging.after.as_deref(), paging.fetch()?).await?, |thread: &ThreadInfo| {
+                thread.id.clone()
+            })
+    }
+
+    async fn thread(&self, id: &str) -> Result<String> {
+        let thread = self.project.thread(id.trim()).await?.filter(|thread| thread.kind == KIND);
+        Ok(thread.ok_or_else(|| Refusal::not_found("thread_not_found", "this project has no thread with that id"))?.id)
+    }
+
+    /// A thread's messages and handoffs, in order.
+    pub async fn messages(&self, thread: &str, paging: &Paging) -> Result<Page<Message>> {
+        self.require(Permission::Read)?;
+        let messages = self.read_messages(&self.thread(thread).await?, paging.clock()?, paging.fetch()?.into()).await?;
+        paging.page(messages, |message: &Message| message.clock.to_string())
+    }
+
+    async fn read_messages(&self, thread: &str, from: u64, count: u64) -> Result<Vec<Message>> {
+        let mut messages = Vec::new();
+        for record in self.project.records(thread, from).await?.into_iter().take(count as usize) {
+            let text = Reader::at(&record).push(&record)?.get("text").map(String::from_utf8).transpose()?;
+            let run = match record.body::<Value>()?["run"].as_str() {
+                Some(run) => self.project.run(run).await?,
+                None => None,
+            };
+            let run =
+                futures_util::future::OptionFuture::from(run.map(|run| super::read::envelope(&self.project, run)));
+            messages.push(Message::of(record, text, run.await.transpose()?));
+        }
+        Ok(messages)
+    }
+
+    /// Adds a message to `thread`, or opens a thread with it. Where it hands off, gives the handoff too.
+    pub async fn post(&self, thread: Option<&str>, NewMessage { text, wait }: NewMessage) -> Result<Vec<Message>> {
+        self.require(Permission::Run)?;
+        let thread = if let Some(id) = thread { self.thread(id).await? } else { new_id("thr_") };
+        let unfit = Refusal::invalid(
+            "bad_message",
+            format!("a message has some text, and at most {} KiB", MAX_MESSAGE_BYTES >> 10),
+        );
+        ensure!(!text.trim().is_empty() && text.len() <= MAX_MESSAGE_BYTES, unfit);
+        let ready = self.hand_off(&thread, &text).await?;
+
+        let mut transaction = self.project.begin().await?;
+        let payloads = [Payload::whole("text", &text)];
+        let said = transaction
+            .append(&thread, KIND, &self.did, kind::MESSAGE, &json!({ "thread": thread }), &payloads)
+            .await?;
+        let mut messages = vec![Message::of(said, Some(text), None)];
+        let Some(ready) = ready else { return transaction.commit().await.map(|()| messages) };
+        let body =
+            json!({ "run": ready.task.id, "agent": ready.agent.agent().id(), "definition": ready.task.definition });
+        let handoff = transaction.append(&thread, KIND, &self.did, kind::DELEGATION, &body, &[]).await?;
+        transaction.commit().await?;
+        messages.push(Message::of(handoff, None, Some(self.set_going(ready, wait).await?)));
+        Ok(messages)
+    }
+
+    /// The run that `text` asks for, if any. A name that is no agent's is just somebody's.
+    async fn hand_off(&self, thread: &str, text: &str) -> Result<Option<super::start::Ready>> {
+        let (agent, goal) = match mention(text) {
+            Some((name, goal)) if name.eq_ignore_ascii_case("agent") => (DEFAULT_AGENT, goal),
+            Some((name, goal)) => match self.resolve_agent(name).await {
+                Err(error) if error.is::<Refusal>() => return Ok(None),
+                resolved => resolved.map(|_| (name, goal))?,
+            },
+            None => return Ok(None),
+        };
+        ensure!(!goal.is_empty(), Refusal::invalid("no_goal", "say what the agent is to do, after its name"));
+        let length = self.project.length(thread).await?;
+        let earlier = self.read_messages(thread, length.saturating_sub(RECALLED_RECORDS), RECALLED_RECORDS).await?;
+        let last_run = earlier.iter().rev().find_map(|message| Some(message.run.as_ref()?.0.run.to_string()));
+        let input = match earlier.iter().filter_map(Message::quoted).collect::<String>() {
+            quoted if quoted.is_empty() => goal.to_owned(),
+            quoted => format!("Earlier in this thread:\n{quoted}\n{} now asks:\n{goal}", self.name),
+        };
+        let new = NewRun {
+            agent: agent.into(),
+            input: Some(to_raw_value(&input)?),
+            session: Some(thread.into()),
+            ..NewRun::default()
+        };
+        let mut ready = self.prepare(new, Some((thread.into(), last_run))).await?;
+        self.account(&mut ready, None).await.map(|_| Some(ready))
+    }
+}

@@ -1,0 +1,97 @@
+//! Takes over a run that no process holds, perhaps with a person's answer.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use remit_build::Package;
+use remit_journal::body;
+use remit_runtime::{Admitted, CancellationToken, Pending, Purpose, Resumption, Said, Task};
+use remit_store::Project;
+
+use super::Unfinished;
+use crate::access::Refusal;
+use crate::admit::Admission;
+use crate::history::Earlier;
+use crate::instance::Instance;
+use crate::launch::{Caller, Launch, Observer, Setup};
+use crate::proof::check_signature;
+use crate::tiers::Allowance;
+
+/// Someone's taking up of a run.
+pub struct Takeover {
+    /// Their name, as a request's approvers have it.
+    pub name: String,
+    /// Their DID.
+    pub by: Arc<str>,
+    /// The request that they answer, and what they say.
+    pub answer: Option<(String, Said)>,
+    /// Follows the run, from its first record.
+    pub observer: Option<Observer>,
+    /// Ends the run as `cancelled`.
+    pub cancel: CancellationToken,
+}
+
+impl Instance {
+    /// What a caller of `tier` may have in `project` as it now stands. With no tier, they are at the command line.
+    pub(crate) async fn allowance(&self, project: &Project, tier: Option<&str>) -> Result<Option<Allowance>> {
+        let Some(tier) = tier else { return Ok(None) };
+        let enabled = project.settings().await?.map(|settings| settings.enabled).unwrap_or_default();
+        Ok(Some(Allowance { tier: tier.into(), enabled }))
+    }
+
+    /// Takes over `unfinished`, and gives the rest of it to run. Everything that could refuse
+    /// comes first, so that a refusal leaves the run and its requests as they were.
+    pub async fn take_up(
+        &self,
+        project: &Project,
+        unfinished: Unfinished,
+        takeover: Takeover,
+    ) -> Result<(Arc<Admitted>, Task)> {
+        let Takeover { name, by, answer, observer, cancel } = takeover;
+        let answer = match answer {
+            None => None,
+            Some((id, said)) => {
+                let Pending { record, request, .. } = unfinished.request(&id)?;
+                let detail = format!("only {} may answer {}", request.approvers.join(" or "), request.decision);
+                ensure!(
+                    request.approvers.is_empty() || request.approvers.contains(&name),
+                    Refusal::forbidden("not_an_approver", detail)
+                );
+                Some((*record, said))
+            }
+        };
+        check_signature(project, &unfinished.run, &unfinished.records, &self.public_keys()?).await?;
+        let (start, row) = (unfinished.records[0].body::<body::Start<'_>>()?, &unfinished.run.start);
+        // A run with no setup has no workspace or memory, so its caller matters only by DID, which is set below.
+        let Setup { caller, options } = unfinished.setup.clone().unwrap_or_else(|| Setup {
+            caller: match &start.tier {
+                Some(tier) => Caller::Member { did: row.caller.clone(), tier: tier.to_string() },
+                None => Caller::Tenant(row.caller.to_string()),
+            },
+            options: Default::default(),
+        });
+        let allowance = self.allowance(project, start.tier.as_deref()).await?;
+        let admission = Admission { project, purpose: Purpose::Run, allowance: allowance.as_ref(), options: &options };
+        let load = || async { Ok(Package::read(project.component(row.digest).await?)?) };
+        let agent = self.admit_as(admission, row.digest, load).await?;
+        let continues = match start.continues.filter(|_| options.thread.is_none()) {
+            Some(earlier) => Some(Earlier::read(project, earlier).await?.continuation),
+            None => None,
+        };
+        let [input, context] = unfinished.script.request.clone();
+        let launch = Launch { caller, options, input, context, continues, cancel, observer: observer.clone() };
+        let mut task = self.any_task(project, &agent, launch)?;
+        (task.id, task.caller, task.parent) =
+            (unfinished.run.run.as_str().into(), row.caller.clone(), row.parent.clone());
+        let restored_at = self.store().restored_at().await?;
+        let is_restored =
+            restored_at.zip(unfinished.records.last()).is_some_and(|(restored_at, last)| last.at < restored_at);
+
+        let epoch = unfinished.take_over(project).await?;
+        let Unfinished { script, records, reader, .. } = unfinished;
+        observer.inspect(|observer| observer(records));
+        let chain = reader.chain(task.id.clone());
+        task.resumes = Some(Box::new(Resumption { script, chain, epoch, by, answer, is_restored }));
+        Ok((agent, task))
+    }
+}
