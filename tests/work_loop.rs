@@ -128,8 +128,8 @@ fn a_tool_outside_the_grant_blocks_the_turn_before_any_of_it() {
     let run = server.home().ask("tools: [read, search, execute, web]\ndisallowedTools: Grep", &[]);
     assert_eq!((run.ending().as_str(), run.calls().len()), ("blocked tool_unavailable", 2));
     assert_eq!(server.last().tool_names(), ["read", "list", "blocked"]);
-    assert_has(&run.progress, "requestable  tool:shell/run (the shell is not enabled; pass --allow-shell");
-    assert_has(&run.progress, "requestable  tool:web/fetch (no host may be fetched");
+    assert_has(&run.progress, "denied  tool:shell/run (the shell is not enabled; pass --allow-shell");
+    assert_has(&run.progress, "denied  tool:web/fetch (no host may be fetched");
 }
 
 #[test]

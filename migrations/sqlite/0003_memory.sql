@@ -64,6 +64,8 @@ CREATE TABLE memory_uses (
     PRIMARY KEY (record, run)
 ) STRICT, WITHOUT ROWID;
 
+CREATE INDEX memory_uses_by_run ON memory_uses (run);
+
 -- The runs that used memory in each session, for each agent and about each subject.
 CREATE TABLE memory_runs (
     project TEXT NOT NULL,

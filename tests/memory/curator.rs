@@ -96,3 +96,21 @@ fn the_instance_can_shorten_retention_and_never_lengthen_it() {
     assert_eq!(home.remit(&["prune", "--json"]).expect(0).json()["memories"], 2);
     assert_eq!(home.recall(json!([["profile.recent"], ["profile.search", "usual"]])), [vec!["brief"], vec![]]);
 }
+
+#[test]
+fn an_earlier_proposal_that_is_committed_late_replaces_nothing() {
+    let home = Home::new("");
+    let waiting = home.remember(json!([["profile.propose", "old", "address"], ["ask"]]), &[]);
+    home.remember(json!([["profile.propose", "new", "address"]]), &[]);
+    home.go_on(&["approve", waiting.decision()]).result();
+    assert_eq!(home.recall(json!([["profile.get", "address"], ["profile.recent"]])), [["new"], ["new"]]);
+}
+
+#[test]
+fn a_value_that_is_corrected_back_is_no_duplicate() {
+    let home = Home::new("");
+    for value in [1, 2, 1] {
+        home.remember(json!([["temporal.propose", "price", value, 5]]), &[]);
+    }
+    assert_eq!(texts(&home.memory(&["list"])), ["1", "2", "1"]);
+}

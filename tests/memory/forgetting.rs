@@ -103,3 +103,25 @@ fn an_agents_request_to_forget_needs_policy_or_a_person_and_stays_within_its_sco
     assert_gone(&mut home);
     assert_eq!(home.memory(&["list", "--state", "forgotten"])[0]["committer"], "did:remit:agent:remit-curator");
 }
+
+#[test]
+fn forgetting_a_subject_finds_a_run_that_never_reached_memory() {
+    let mut home = Home::new("");
+    home.remember(json!([["forget", "Quillfeather"]]), &["--subject", "ada", "--no-wait"]);
+    home.memory(&["forget", "--subject", "ada"]);
+    assert_gone(&mut home);
+}
+
+#[test]
+fn forgetting_follows_working_memory_that_has_since_been_removed_and_copies_under_other_keys() {
+    let mut home = Home::new("");
+    let ada = ["--subject", "ada", "--session", "s"];
+    let id = home.remember(json!([["profile.propose", PRIVATE, "address"]]), &ada).result()[0].clone();
+    home.remember(json!([["semantic.propose", PRIVATE, "elsewhere"]]), &ada);
+    home.remember(json!([["profile.get", "address"], ["working.set", "note", "in Quillfeather"]]), &ada);
+    home.remember(json!([["working.get", "note"]]), &ada);
+    home.memory(&["end-session", "s"]);
+    assert_has(home.remit(&["memory", "forget", id.as_str().unwrap(), "--agent", "a"]).refusal(), "leave out --agent");
+    home.memory(&["forget", id.as_str().unwrap()]);
+    assert_gone(&mut home);
+}

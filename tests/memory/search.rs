@@ -31,6 +31,7 @@ fn what_people_type_is_text_and_never_syntax() {
         ("o'brien & sons | ! <->", "O’Brien and Sons"),
         ("'; DROP TABLE memories; --", "drop the table"),
         ("CAFE creme", "Un café crème"),
+        ("lodz soren", "Søren z Łodzi, Łódź"),
         ("Zu\u{308}rich", "Lives in Zürich"),
         ("STRASSE", "Hauptbahnhof, Straße 5"),
         ("МОСКВА", "Живёт в городе Москва"),

@@ -82,6 +82,9 @@ impl Instance {
                 Box::pin(project.call_times(agent.agent().id(), &rate.imports, rate.since(Time::now()))).await?,
             );
         }
+        if let Some(memory) = &task.memory {
+            memory.enter(&task.id).await?;
+        }
         task.queueing.seat = self.seat(project, agent, &task)?;
         let (run, cancel, is_seated) = (task.id.clone(), task.cancel.clone(), task.queueing.seat.is_some());
         let mut running = std::pin::pin!(agent.run(task));

@@ -150,6 +150,7 @@ impl Prune {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let (memories, runs) = session.with_instance(async |instance, project| {
             if !self.dry_run {
+                instance.settle_abandoned_memory(project).await?;
                 instance.finish_forgetting(project).await?;
             }
             let retention = &instance.config().retention;

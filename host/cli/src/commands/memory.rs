@@ -83,6 +83,14 @@ impl Memory {
         let Self { action, tier, subject, agent, session, tenant } = &self;
         let named = [("tier", tier), ("subject", subject), ("agent", agent), ("session", session), ("tenant", tenant)];
         let named = named.map(|(name, value)| (name, value.as_deref()));
+        let is_by_id = matches!(action, Action::Commit { .. } | Action::Reject { .. } | Action::Forget { id: Some(_) });
+        if let Some((name, _)) = named.iter().find(|(_, value)| value.is_some()) {
+            anyhow::ensure!(!is_by_id, "an id says which record is meant, so leave out --{name}");
+            anyhow::ensure!(
+                !matches!(action, Action::Embed),
+                "`embed` covers the whole project, so leave out --{name}"
+            );
+        }
         let mut whose = json!({ "subject": subject, "agent": agent, "session": session, "tenant": tenant });
         let decide = async |ids: &[String], verb: &str, body: Value| {
             let mut decided = Vec::new();
@@ -148,7 +156,8 @@ fn read_lines(file: &Path, defaults: &[(&str, Option<&str>)]) -> Result<Vec<Map<
     let records = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<Map<_, _>>();
     let records = records.map(|record| {
         let defaults = defaults.iter().filter_map(|(name, value)| Some(((*name).to_owned(), Value::from((*value)?))));
-        Ok(defaults.chain(record.context("each record is one JSON object")?).collect())
+        let fields = record.context("each record is one JSON object")?.into_iter();
+        Ok(defaults.chain(fields.filter(|(name, value)| name == "value" || !value.is_null())).collect())
     });
     records.collect()
 }

@@ -9,8 +9,8 @@ use remit_connect::{Failure, Vector};
 use remit_definition::spec::{RecallScope, RetentionClass, Tier};
 use remit_journal::{Time, did};
 use remit_runtime::{Admitted, Content, Direction, MemoryCall, Recall};
+use remit_store::Project;
 use remit_store::memory::{Memory, Place, State, Way};
-use remit_store::{Project, Transaction};
 use serde_json::json;
 
 use super::shown::Shown;
@@ -27,8 +27,8 @@ pub(crate) struct Broker {
     retention: RetentionClass,
     /// For the curator, the run whose proposals it decides on.
     pub(super) curates: Option<String>,
-    /// The records that the store knows this run to have been shown. `None` until it knows of the run.
-    shown: Mutex<Option<HashSet<i64>>>,
+    /// The records that the store knows this run to have been shown.
+    shown: Mutex<HashSet<i64>>,
 }
 
 pub(super) fn reply(value: impl serde::Serialize) -> Result<Reply> {
@@ -72,6 +72,14 @@ pub(super) fn vector_of(vector: &Vector) -> (&str, &str) {
 }
 
 impl remit_runtime::Memory for Broker {
+    fn enter<'a>(&'a self, run: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let mut transaction = self.project.begin().await?;
+            transaction.enter_run(&self.place(run), run, self.working_until()).await?;
+            transaction.commit().await
+        })
+    }
+
     fn act(
         self: Arc<Self>,
         (run, call): (Arc<str>, u32),
@@ -93,11 +101,10 @@ impl remit_runtime::Memory for Broker {
                     self.recall(&run, (tier, scope), limit, what, vector).await
                 }
                 MemoryCall::Propose { tier, scope, content } => {
-                    self.propose(&run, draft((Some(tier), scope), content), vector).await
+                    self.propose(draft((Some(tier), scope), content), vector).await
                 }
                 MemoryCall::Forget { id, scope } => {
-                    self.ask_to_forget(&run, draft((None, scope), Content { key: Some(id), ..Content::default() }))
-                        .await
+                    self.ask_to_forget(draft((None, scope), Content { key: Some(id), ..Content::default() })).await
                 }
                 MemoryCall::Curate(curation) => self.curate(&run, curation).await,
             }
@@ -134,29 +141,14 @@ impl Broker {
         }
     }
 
-    /// A transaction in which the store knows of this run.
-    async fn begin(&self, run: &str) -> Result<Transaction> {
-        let mut transaction = self.project.begin().await?;
-        if self.shown.lock().expect("noting does not panic").is_none() {
-            transaction.enter_run(&self.place(run), run, self.working_until()).await?;
-        }
-        Ok(transaction)
-    }
-
-    async fn commit(&self, transaction: Transaction, shown: &[i64]) -> Result<()> {
-        transaction.commit().await?;
-        self.shown.lock().expect("noting does not panic").get_or_insert_default().extend(shown);
-        Ok(())
-    }
-
     /// Makes it durable that `run` has seen `records`, before it does, so that no forgetting can miss it.
     pub(super) async fn show(&self, run: &str, mut records: Vec<Memory>) -> Result<Vec<Memory>> {
         let numbers: Vec<i64> = records.iter().map(|record| record.seq).collect();
-        let is_known = |shown: &HashSet<i64>| numbers.iter().all(|number| shown.contains(number));
-        if !self.shown.lock().expect("noting does not panic").as_ref().is_some_and(is_known) {
-            let mut transaction = self.begin(run).await?;
+        if !self.shown.lock().expect("noting does not panic").is_superset(&HashSet::from_iter(numbers.clone())) {
+            let mut transaction = self.project.begin().await?;
             let remaining = transaction.note_use(run, &numbers).await?;
-            self.commit(transaction, &remaining).await?;
+            transaction.commit().await?;
+            self.shown.lock().expect("noting does not panic").extend(&remaining);
             records.retain(|record| remaining.contains(&record.seq));
         }
         Ok(records)
@@ -200,13 +192,13 @@ impl Broker {
         reply(self.show(run, found).await?.into_iter().map(Shown::to_guest).collect::<Vec<_>>())
     }
 
-    async fn propose(&self, run: &str, mut memory: Memory, vector: Option<Vector>) -> Result<Reply> {
+    async fn propose(&self, mut memory: Memory, vector: Option<Vector>) -> Result<Reply> {
         let is_working = memory.tier == Some(Tier::Working);
         (memory.retention, memory.expires_at) = match is_working {
             true => (RetentionClass::Session, self.working_until()),
             false => (self.retention, self.config.retention.memory_expiry(self.retention)),
         };
-        let mut transaction = self.begin(run).await?;
+        let mut transaction = self.project.begin().await?;
         if transaction.propose(&mut memory).await? {
             if let Some(version) = memory.version
                 && let latest = transaction.predecessor(&memory).await?.as_ref().map_or(0, Memory::live_version)
@@ -227,18 +219,18 @@ impl Broker {
                 }
             }
         }
-        self.commit(transaction, &[]).await?;
+        transaction.commit().await?;
         reply(json!({ "id": memory.id }))
     }
 
-    async fn ask_to_forget(&self, run: &str, mut request: Memory) -> Result<Reply> {
-        let mut transaction = self.begin(run).await?;
+    async fn ask_to_forget(&self, mut request: Memory) -> Result<Reply> {
+        let mut transaction = self.project.begin().await?;
         let target = transaction.memory(request.key.as_deref().unwrap_or_default()).await?;
         if !target.is_some_and(|target| target.tier.is_some() && request.place.holds(request.scope, &target.place)) {
             return Ok(Err(Failure::error("not_found", "no record within this run's scope has that id")));
         }
         transaction.propose(&mut request).await?;
-        self.commit(transaction, &[]).await?;
+        transaction.commit().await?;
         reply(json!({ "id": request.id }))
     }
 }

@@ -82,6 +82,7 @@ impl Member {
         else {
             bail!("`retention_class` is not a retention class")
         };
+        ensure!(retention != RetentionClass::Ephemeral, "an `ephemeral` record would expire at once");
         ensure!(tier != Tier::Working, "working memory belongs to a run");
         ensure!(place.session.is_empty() || !place.agent.is_empty(), "a session is an agent's, so it needs `agent`");
 

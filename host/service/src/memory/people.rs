@@ -214,10 +214,16 @@ impl Member {
             tier.is_none_or(Tier::is_searched),
             Refusal::invalid("bad_search", "that tier is not searched; list it instead")
         );
-        let (vectors, spent) = self.embed(call.searched_text().as_slice()).await?;
-        if !vectors.is_empty() {
-            self.command(Command::Memory(MemoryCommand::Search(spent))).await?;
-        }
+        let vectors = match self.embed(call.searched_text().as_slice()).await {
+            Ok((vectors, _)) if vectors.is_empty() => vectors,
+            Ok((vectors, spent)) => {
+                self.command(Command::Memory(MemoryCommand::Search(spent))).await.map(|_| vectors)?
+            }
+            Err(error) => {
+                tracing::warn!("searching by full text alone: {error:#}");
+                Vec::new()
+            }
+        };
         let mut found = Vec::new();
         for &each in Tier::ALL.iter().filter(|each| each.is_searched() && tier.is_none_or(|tier| tier == **each)) {
             let reach = self.project.reach(&place, place.narrowest(), each);

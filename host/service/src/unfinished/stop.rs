@@ -102,7 +102,8 @@ impl Instance {
             let fault = end.await.err().filter(|error| !error.is::<crate::access::Refusal>());
             faults.extend(fault.map(|error| format!("{}: {error:#}", run.run)));
         }
-        ensure!(faults.is_empty(), "the switch is on, but could not end {}", faults.join("; "));
+        let detail = format!("the switch is on, but could not end {}", faults.join("; "));
+        ensure!(faults.is_empty(), crate::access::Refusal::conflict("not_ended", detail));
         Ok(ended)
     }
 }

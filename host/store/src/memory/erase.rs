@@ -21,11 +21,14 @@ pub struct Erasure {
 }
 
 impl Transaction {
-    /// Removes the content of a record, of its other versions, and of each copy about the same subject. Gives their ids.
+    /// Removes the content of a record, of its other versions, and of each copy about the same subject, under any key.
+    /// Gives their ids.
     pub async fn forget(&mut self, id: &str, by: &str) -> Result<Vec<String>> {
         let query = "WITH named AS (SELECT * FROM memories WHERE project = $1 AND id = $2), \
             versions AS (SELECT * FROM named UNION SELECT * FROM memories WHERE slot = (SELECT slot FROM named)) \
-            SELECT * FROM versions UNION SELECT * FROM memories WHERE fingerprint IN (SELECT fingerprint FROM versions)";
+            SELECT * FROM versions UNION SELECT * FROM memories WHERE fingerprint IN (SELECT fingerprint FROM versions) \
+            UNION SELECT * FROM memories WHERE project = $1 \
+            AND (tenant, subject, trim(text)) IN (SELECT tenant, subject, trim(text) FROM versions WHERE text <> '')";
         let found = self.query(query).bind(id).map(Memory::read).await?;
         self.wipe(found, by).await
     }
@@ -33,7 +36,8 @@ impl Transaction {
     /// Removes everything about the subject of `request`, and marks for erasure each run that used memory about it.
     pub async fn forget_subject(&mut self, request: &Memory, by: &str) -> Result<Vec<String>> {
         let lookup = request.place.scope(self.project_name(), RecallScope::Subject).lookup(&[]);
-        let mark = "INSERT INTO memory_uses SELECT $3, run FROM memory_runs WHERE project = $1 AND lookup = $2 ON CONFLICT DO NOTHING";
+        let mark = "INSERT INTO memory_uses SELECT $3, run FROM memory_runs WHERE project = $1 AND lookup = $2 \
+            AND EXISTS (SELECT 1 FROM runs WHERE id = run) ON CONFLICT DO NOTHING";
         self.query(mark).bind(lookup).bind(request.seq).run().await?;
         let delete =
             "DELETE FROM memory_runs WHERE project = $1 AND run IN (SELECT run FROM memory_uses WHERE record = $2)";
@@ -60,6 +64,13 @@ impl Transaction {
     pub async fn remove(&mut self, records: &[Memory]) -> Result<()> {
         for memory in records {
             self.unindex(memory).await?;
+            if let Some(writer) = memory.run.as_ref().filter(|_| memory.tier == Some(Tier::Working)) {
+                // It may repeat anything that its writer held, so its readers now count as having been shown all of that.
+                let inherit = "INSERT INTO memory_uses SELECT held.record, reader.run FROM memory_uses AS reader, \
+                    (SELECT record FROM memory_uses WHERE run = $3 UNION SELECT seq FROM memories WHERE run = $3) AS held \
+                    WHERE reader.record = $2 AND reader.run <> $3 ON CONFLICT DO NOTHING";
+                self.query(inherit).bind(memory.seq).bind(writer).run().await?;
+            }
             self.query("DELETE FROM memory_uses WHERE record = $2").bind(memory.seq).run().await?;
             self.query("DELETE FROM memories WHERE project = $1 AND seq = $2").bind(memory.seq).run().await?;
         }
@@ -153,17 +164,17 @@ impl Project {
     pub async fn expire(&self, kept: impl Fn(RetentionClass) -> i64, dry_run: bool) -> Result<u64> {
         let query = "SELECT * FROM memories WHERE project = $1 AND seq > $2 AND state NOT IN ('proposed', 'forgetting', 'forgotten') \
             AND retention = $3 AND (expires_at <= $4 OR proposed_at <= $5 AND tier <> 'working' \
-            OR tier = 'working' AND session IN (SELECT run FROM outcomes)) ORDER BY seq LIMIT $6";
+            OR tier = 'working' AND session = run AND session IN (SELECT run FROM outcomes)) ORDER BY seq LIMIT $6";
         let (now, mut count) = (Time::now(), 0);
         for &class in RetentionClass::ALL {
             let (mut after, oldest) = (0, Time(now.0 - kept(class)));
-            while let page = self.query(query).bind(after).bind(class.as_str()).bind(now).bind(oldest).bind(PAGE)
-                && let page = page.map(Memory::read).await?
+            while let mut transaction = self.begin().await?
+                && let page = transaction.query(query).bind(after).bind(class.as_str()).bind(now).bind(oldest)
+                && let page = page.bind(PAGE).map(Memory::read).await?
                 && let Some(last) = page.last()
             {
                 (after, count) = (last.seq, count + page.len() as u64);
                 if !dry_run {
-                    let mut transaction = self.begin().await?;
                     transaction.remove(&page).await?;
                     transaction.commit().await?;
                 }

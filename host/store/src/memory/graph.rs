@@ -19,6 +19,13 @@ pub enum Way {
     To,
 }
 
+impl Way {
+    /// What the edges at this end of `node` are indexed under.
+    fn names<'a>(self, node: &'a str, relation: Option<&'a str>) -> Vec<&'a str> {
+        [if self == Self::From { "from" } else { "to" }, node].into_iter().chain(relation).collect()
+    }
+}
+
 impl Reach<'_> {
     /// The edges of `node`, the latest first.
     pub async fn neighbours(
@@ -30,9 +37,7 @@ impl Reach<'_> {
     ) -> Result<Vec<Memory>> {
         let mut edges = Vec::new();
         for way in ways {
-            let names: Vec<&str> =
-                [if *way == Way::From { "from" } else { "to" }, node].into_iter().chain(relation).collect();
-            edges.extend(self.latest(&names, limit).await?);
+            edges.extend(self.latest(&way.names(node, relation), limit).await?);
         }
         edges.sort_by_key(|edge| std::cmp::Reverse((edge.at, edge.seq)));
         edges.dedup_by_key(|edge| edge.seq);
@@ -49,24 +54,25 @@ impl Reach<'_> {
         max_hops: u32,
     ) -> Result<Option<Vec<Memory>>> {
         // Each node that has been reached, with the node and the edge that it was reached by.
-        let mut reached: HashMap<String, (String, Memory)> = HashMap::new();
+        let mut reached: HashMap<String, (String, i64)> = HashMap::new();
         let (mut frontier, mut left) = (vec![source.to_owned()], MAX_EDGES);
         for _ in 0..max_hops {
             for node in std::mem::take(&mut frontier) {
-                let edges = self.neighbours(&node, relation, ways, left).await?;
-                left -= edges.len() as u32;
-                for edge in edges {
-                    let ends = edge.key.iter().chain(edge.edge.iter().map(|(_, target)| target));
-                    let mut new = ends.filter(|end| *end != source && !reached.contains_key(*end));
-                    if let Some(next) = new.next().cloned() {
-                        reached.insert(frontier.push_mut(next).clone(), (node.clone(), edge));
+                for way in ways {
+                    for (edge, ends) in self.latest_edges(&way.names(&node, relation), left).await? {
+                        left -= 1;
+                        if let Some(next) = ends.into_iter().find(|end| end != source && !reached.contains_key(end)) {
+                            reached.insert(frontier.push_mut(next).clone(), (node.clone(), edge));
+                        }
                     }
                 }
                 if reached.contains_key(target) {
-                    let steps = std::iter::successors(reached.get(target), |(before, _)| reached.get(before));
-                    return Ok(Some(
-                        steps.map(|(_, edge)| edge.clone()).collect::<Vec<_>>().into_iter().rev().collect(),
-                    ));
+                    let mut path = Vec::new();
+                    for (_, edge) in std::iter::successors(reached.get(target), |(before, _)| reached.get(before)) {
+                        let query = self.project.query("SELECT * FROM memories WHERE project = $1 AND seq = $2");
+                        path.splice(..0, query.bind(*edge).map(Memory::read).await?);
+                    }
+                    return Ok(Some(path));
                 } else if left == 0 {
                     return Ok(None);
                 }

@@ -7,13 +7,17 @@ use remit_journal::{Record, Time};
 use super::place::{Place, Scope};
 use super::record::Memory;
 use crate::project::{Project, record};
+use crate::query::Query;
 
 const ALWAYS: [Time; 2] = [Time(i64::MIN), Time(i64::MAX)];
 
 macro_rules! in_order {
     ($order:literal) => {
+        in_order!("memories.*", $order)
+    };
+    ($columns:literal, $order:literal) => {
         concat!(
-            "SELECT memories.* FROM memory_index AS found CROSS JOIN memories \
+            "SELECT ", $columns, " FROM memory_index AS found CROSS JOIN memories \
             WHERE lookup = $2 AND found.at >= $3 AND found.at < $4 AND seq = record AND project = $1 AND expires_at > $5 \
             ORDER BY found.at ", $order, ", record ", $order, " LIMIT $6"
         )
@@ -42,15 +46,19 @@ impl Reach<'_> {
         self.between(in_order!("DESC"), names, ALWAYS, limit).await
     }
 
-    async fn between(
-        &self,
-        query: &'static str,
-        names: &[&str],
-        [since, until]: [Time; 2],
-        limit: u32,
-    ) -> Result<Vec<Memory>> {
+    /// The same, with only what is needed to follow them as edges.
+    pub(super) async fn latest_edges(&self, names: &[&str], limit: u32) -> Result<Vec<(i64, [String; 2])>> {
+        let query = self.query(in_order!("seq, key, target", "DESC"), names, ALWAYS, limit);
+        query.map(|row| Ok((row.get("seq")?, [row.get("key")?, row.get("target")?]))).await
+    }
+
+    async fn between(&self, query: &'static str, names: &[&str], times: [Time; 2], limit: u32) -> Result<Vec<Memory>> {
+        self.query(query, names, times, limit).map(Memory::read).await
+    }
+
+    fn query(&self, query: &'static str, names: &[&str], [since, until]: [Time; 2], limit: u32) -> Query<'_> {
         let query = self.project.query(query).bind(self.scope.lookup(&[&[self.tier], names].concat()));
-        query.bind(since).bind(until).bind(Time::now()).bind(limit).map(Memory::read).await
+        query.bind(since).bind(until).bind(Time::now()).bind(limit)
     }
 
     /// The latest records first.

@@ -11,6 +11,8 @@ use unicode_script::{Script, UnicodeScript};
 use super::place::Scope;
 
 const MAX_QUERY_WORDS: usize = 64;
+/// As many as the longest text of spaced words has, and as many as a `tsvector` holds.
+const MAX_RECORD_WORDS: usize = 32_768;
 /// Rarity is measured over the whole index, so within one scope these would count as much as any word.
 const COMMON: &str = "a an and are as at be but by can did do does for from had has have he her his how i if in is it \
     me my of on or our s she so t that the their them they this to was we were what when where which who why will with you your";
@@ -22,11 +24,29 @@ fn is_unspaced(c: char) -> bool {
         && (c == 'ー' || matches!(c.script(), Han | Hiragana | Katakana | Hangul | Thai | Lao | Khmer | Myanmar))
 }
 
+/// Whether `c` is a mark that people leave out when they type: an accent, or a Hebrew or Arabic vowel point.
+fn is_accent(c: char) -> bool {
+    matches!(c, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}' | '\u{670}')
+        && is_combining_mark(c)
+}
+
+/// Unicode does not take these letters apart.
+fn plain(c: char) -> char {
+    match c {
+        'ς' => 'σ',
+        'ł' => 'l',
+        'ø' => 'o',
+        'đ' => 'd',
+        'ı' => 'i',
+        c => c,
+    }
+}
+
 /// The words of `text`, without case or accents. Unspaced text gives each pair of characters, and
 /// with `singles`, each character too.
 fn words(text: &str, singles: bool) -> Vec<String> {
-    let unaccented = text.nfkd().flat_map(char::to_lowercase).filter(|c| !('\u{300}'..='\u{36f}').contains(c));
-    let folded: String = unaccented.nfc().map(|c| if c == 'ς' { 'σ' } else { c }).collect();
+    let unaccented = text.nfkd().flat_map(char::to_lowercase).filter(|c| !is_accent(*c));
+    let folded: String = unaccented.nfc().map(plain).collect();
     let chars: Vec<char> = folded.replace('ß', "ss").chars().collect();
     let runs = chars.split(|c| !c.is_alphanumeric() && !is_combining_mark(*c));
     let mut words = Vec::new();
@@ -47,7 +67,7 @@ fn stems(words: Vec<String>) -> Vec<String> {
 
 /// The words that a record is found by.
 pub(super) fn of_record(text: &str) -> Vec<String> {
-    stems(words(text, true))
+    stems(words(text, true).into_iter().take(MAX_RECORD_WORDS).collect())
 }
 
 /// The words that a query looks for. Common ones count only where it has no others.

@@ -70,14 +70,29 @@ impl Transaction {
         Ok(self.query(query).bind(slot).map(Memory::read).await?.pop())
     }
 
-    /// Makes a proposal recallable, in place of the last record with its key. False, with nothing
-    /// changed, where it was meant to follow another version than the latest.
+    /// Makes a proposal recallable, in place of the last record with its key, unless that was proposed
+    /// later. False, with nothing changed, where it was meant to follow another version than the latest.
     pub async fn admit(&mut self, memory: &mut Memory, committer: &str) -> Result<bool> {
         let (project, last) = (self.project_name().clone(), self.predecessor(memory).await?);
-        if memory.version.is_some_and(|version| version != 1 + last.as_ref().map_or(0, Memory::live_version)) {
+        let is_stale = last.as_ref().is_some_and(|last| last.seq > memory.seq);
+        let next = 1 + last.as_ref().map_or(0, Memory::live_version);
+        if memory.version.is_some_and(|version| is_stale || version != next) {
             return Ok(false);
         }
-        if let Some(last) = last.as_ref().filter(|last| last.state == State::Committed) {
+        if is_stale {
+            let update = "UPDATE memories SET state = 'replaced', slot = $3, version = 0, committer = $4 WHERE project = $1 AND seq = $2";
+            return self
+                .query(update)
+                .bind(memory.seq)
+                .bind(memory.slot(&project))
+                .bind(committer)
+                .run()
+                .await
+                .map(|_| true);
+        }
+        if let Some(last) = last.as_ref().filter(|last| last.tier == Some(Tier::Working)) {
+            self.discard(last, State::Replaced, committer, None).await?;
+        } else if let Some(last) = last.as_ref().filter(|last| last.state == State::Committed) {
             self.unindex(last).await?;
             self.query("UPDATE memories SET state = 'replaced' WHERE project = $1 AND seq = $2")
                 .bind(last.seq)
@@ -144,16 +159,15 @@ impl Transaction {
         let project = self.project_name().clone();
         let (Some(tier), None) = (memory.tier, memory.slot(&project)) else { return Ok(None) };
         let query = "SELECT * FROM memories WHERE fingerprint = $2 AND project || '' = $1 AND expires_at > $4 AND EXISTS \
-            (SELECT 1 FROM memory_index AS found WHERE lookup = $3 AND found.at = memories.at AND record = seq) LIMIT 1";
-        let lookup = memory.place.scope(&project, memory.scope).lookup(&[tier.as_str()]);
-        Ok(self
-            .query(query)
-            .bind(memory.fingerprint(&project))
-            .bind(lookup)
-            .bind(Time::now())
-            .map(Memory::read)
-            .await?
-            .pop())
+            (SELECT 1 FROM memory_index AS found WHERE lookup = $3 AND found.at = memories.at AND record = seq) \
+            AND NOT EXISTS (SELECT 1 FROM memory_index AS later WHERE lookup = $5 AND later.at = memories.at AND record > seq) \
+            ORDER BY at = $6 DESC LIMIT 1";
+        let scope = memory.place.scope(&project, memory.scope);
+        // A value that has since been corrected is news again.
+        let series = memory.key.as_ref().filter(|_| tier == Tier::Temporal);
+        let series = series.map(|series| scope.lookup(&[tier.as_str(), "key", series])).unwrap_or_default();
+        let query = self.query(query).bind(memory.fingerprint(&project)).bind(scope.lookup(&[tier.as_str()]));
+        Ok(query.bind(Time::now()).bind(series).bind(memory.at).map(Memory::read).await?.pop())
     }
 
     /// Keeps a record for at least as long as `proposal` would be kept.

@@ -20,6 +20,9 @@ pub use request::{Content, Curation, Direction, MemoryCall, Recall};
 
 /// The memory of one run. It knows the run's tenant, subject and session, which no guest can name.
 pub trait Memory: Send + Sync {
+    /// Notes that `run` is about to begin, so that forgetting its subject finds it whatever it goes on to do.
+    fn enter<'a>(&'a self, run: &'a str) -> BoxFuture<'a, anyhow::Result<()>>;
+
     /// Does `request`, the call `number` of `run`, and gives its reply as JSON. Doing one call twice
     /// is as doing it once. The outer error is the host's own failure.
     fn act(
