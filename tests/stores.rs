@@ -1,6 +1,6 @@
 //! What both databases promise.
 
-mod cluster;
+pub mod cluster;
 mod on_postgres;
 mod queue;
 mod queue_faults;

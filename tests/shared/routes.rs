@@ -31,7 +31,18 @@ fn has(role: &str, permission: &str) -> bool {
 
 /// Something real in `acme` for each parameter that a path can have.
 fn ids(served: &Served) -> BTreeMap<&'static str, String> {
+    let doubter = wat_agent(
+        json!({ "task_surface": { "task_timeout_ms": 1, "escalation_on_timeout": true } }),
+        "",
+        "(loop (br 0))",
+    );
+    served.upload(ACME, doubter).expect(201);
+    let waiting = served.ask(&served.owner, json!({ "agent": "handmade", "wait": true }));
+    let opened = served.post(&served.owner, &format!("{ACME}/threads"), json!({ "text": "acme's" })).expect(201);
     BTreeMap::from([
+        ("run", waiting.field(200, "run")),
+        ("decision", waiting.field(200, "decision")),
+        ("thread", opened["items"][0]["thread"].as_str().unwrap().into()),
         ("agent", served.publish(ACME, "target", "version: 1.0.0").field(201, "id")),
         ("prompt", served.prompt(ACME, "target", "Be brief.").field(201, "id")),
         ("token_id", served.issue(&served.owner, "acme", "target", "read_only").field(201, "id")),
@@ -74,14 +85,25 @@ impl Operation {
         self.template.contains("{project}")
     }
 
-    /// Calls it with no body, and checks that the answer's status is documented.
+    /// A body that gets it as far as looking up what its path names.
+    fn body(&self) -> Value {
+        match self.template.rsplit_once("}/").map(|(_, last)| last) {
+            _ if self.template.starts_with("GET ") => Value::Null,
+            Some("approve" | "decline" | "reject" | "tier") => json!({}),
+            Some("role") => json!({ "role": "read_only" }),
+            Some("messages") => json!({ "text": "Hello." }),
+            _ => Value::Null,
+        }
+    }
+
+    /// Calls it, and checks that the answer's status is documented.
     fn call(&self, served: &Served, token: &str, project: &str, ids: &BTreeMap<&str, String>) -> Answer {
         let fill = |segment| match str::strip_prefix(segment, '{').map(|name| name.trim_end_matches('}')) {
             None => segment,
             Some("project") => project,
             Some(name) => ids.get(name).unwrap_or_else(|| panic!("add a real `{name}` to `ids`")),
         };
-        let answer = served.call(token, &self.template.split('/').map(fill).collect::<Vec<_>>().join("/"), Value::Null);
+        let answer = served.call(token, &self.template.split('/').map(fill).collect::<Vec<_>>().join("/"), self.body());
         assert!(answer.status < 500 && self.statuses.contains(&answer.status), "{}: {answer:?}", self.template);
         answer
     }
@@ -166,8 +188,10 @@ fn anothers_project_is_answered_just_as_one_that_does_not_exist() {
 fn anothers_ids_mean_nothing_in_ones_own_project() {
     let served = Served::new();
     let (ids, outsider) = (ids(&served), served.token("rival", "eve", "owner"));
-    let invented =
-        ids.iter().map(|(name, id)| (*name, if *name == "tier" { id.clone() } else { format!("{id}0") })).collect();
+    let invented = ids
+        .iter()
+        .map(|(name, id)| (*name, if *name == "tier" { id.clone() } else { format!("{}0{}", &id[..5], &id[5..]) }))
+        .collect();
     for operation in Operation::all(&served).iter().filter(|operation| operation.is_in_project()) {
         let [real, absent] = [&ids, &invented].map(|ids| operation.call(&served, &outsider, "rival", ids));
         assert_eq!(real.status, absent.status, "{}", operation.template);
@@ -175,9 +199,18 @@ fn anothers_ids_mean_nothing_in_ones_own_project() {
             count if count == 1 || operation.template.contains("{tier}") => {
                 assert!(!real.text.contains("acme") && ids.values().all(|id| !real.text.contains(id)), "{real:?}")
             }
-            _ => assert!(real.status >= 400 && real.field(real.status, "code") == absent.field(real.status, "code")),
+            _ => {
+                let [real, absent] = [(real, &ids), (absent, &invented)].map(|(answer, ids)| {
+                    assert!([403, 404].contains(&answer.status), "{}: {answer:?}", operation.template);
+                    let run_of_decision = ids["decision"].split('_').nth(1).unwrap();
+                    ids.values().fold(answer.text, |text, id| text.replace(id, "")).replace(run_of_decision, "")
+                });
+                assert_eq!(real, absent);
+            }
         }
     }
+    served.get(&outsider, &format!("{RIVAL}/runs/last")).problem(404, "run_not_found");
+    assert_eq!(served.column(&format!("{ACME}/decisions"), "id"), [ids["decision"].as_str()]);
 }
 
 #[test]
@@ -186,7 +219,9 @@ fn a_suspended_project_refuses_its_members_everywhere() {
     let (ids, token) = (ids(&served), served.token("acme", "ada", "owner"));
     served.get(&token, ACME).expect(200);
     served.call(&served.owner, &format!("PATCH {ACME}"), json!({ "suspended": true })).expect(200);
-    for operation in Operation::all(&served).iter().filter(|operation| operation.is_in_project()) {
+    let is_a_members =
+        |operation: &&Operation| !operation.template.contains(INSTANCE) && operation.permission != "authenticated";
+    for operation in Operation::all(&served).iter().filter(is_a_members) {
         operation.call(&served, &token, "acme", &ids).problem(403, "project_suspended");
     }
     assert_eq!(served.get(&served.owner, ACME).expect(200)["suspended"], true);

@@ -2,6 +2,8 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Child;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use remit_build::Package;
 use remit_definition::Manifest;
@@ -11,6 +13,9 @@ use reqwest::header::HeaderMap;
 use tokio::runtime::Runtime;
 
 use crate::support::*;
+
+/// How long anything is waited for.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Two tools, a model route and a tier.
 pub const CONFIG: &str = r#"
@@ -74,18 +79,43 @@ impl Node {
 
     /// Sends `request`, such as `GET /v1/me`. An empty token is none.
     pub fn send(&self, token: &str, request: &str, media_type: &str, body: Vec<u8>) -> Answer {
+        self.try_send(token, request, &[("content-type", media_type)], body).unwrap()
+    }
+
+    /// The same with any `headers`, to a node that may not answer.
+    pub fn try_send(
+        &self,
+        token: &str,
+        request: &str,
+        headers: &[(&str, &str)],
+        body: Vec<u8>,
+    ) -> reqwest::Result<Answer> {
         let (method, path) = request.split_once(' ').unwrap();
         let mut request = self.client.request(method.parse().unwrap(), format!("{}{path}", self.url));
         if !token.is_empty() {
             request = request.bearer_auth(token);
         }
+        // The pool cannot see a connection close while nothing drives it.
+        for (name, value) in headers.iter().chain([&("connection", "close")]) {
+            request = request.header(*name, *value);
+        }
         self.runtime.block_on(async {
-            // The pool cannot see a connection close while nothing drives it.
-            let request = request.header("content-type", media_type).header("connection", "close");
-            let response = request.body(body).send().await.unwrap();
+            let response = request.timeout(PATIENCE).body(body).send().await?;
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Answer { status, headers, text: response.text().await.unwrap() }
+            Ok(Answer { status, headers, text: response.text().await? })
         })
+    }
+
+    /// Asks for a run in `acme` under an idempotency key.
+    pub fn start_once(&self, token: &str, key: &str, new: &Value) -> reqwest::Result<Answer> {
+        let headers = [("content-type", "application/json"), ("idempotency-key", key)];
+        self.try_send(token, &format!("POST {ACME}/runs"), &headers, new.to_string().into())
+    }
+
+    /// Sends the signal `name`, such as `HUP`.
+    pub fn signal(&self, name: &str) {
+        let order = format!("kill -{name} {}", self.child.id());
+        assert!(std::process::Command::new("sh").args(["-c", &order]).status().unwrap().success());
     }
 
     /// The same with a JSON body, or none where it is null.
@@ -103,7 +133,7 @@ impl Node {
 
     /// Sends SIGTERM, and gives the exit status and whatever else was printed.
     pub fn terminate(mut self) -> (Option<i32>, String) {
-        assert!(std::process::Command::new("kill").arg(self.child.id().to_string()).status().unwrap().success());
+        self.signal("TERM");
         let mut rest = String::new();
         self.child.stdout.take().unwrap().read_to_string(&mut rest).unwrap();
         (self.child.wait().unwrap().code(), rest)
@@ -192,6 +222,85 @@ impl Served {
         let mut command = self.home.command(env!("CARGO_BIN_EXE_remit"));
         command.env("REMIT_TOKEN", token).args(["--url", &self.url]).args(arguments).output().unwrap().into()
     }
+}
+
+/// Runs in `acme`.
+impl Served {
+    /// An instance where `acme` may use all that `home`'s config has.
+    pub fn enabled(home: Home) -> Self {
+        let (everything, served) = (Config::load(&home.locations()).unwrap().enableable(), Self::of(home));
+        served.change(ACME, json!({ "enable": everything }));
+        served
+    }
+
+    /// The same, with the probe published.
+    pub fn probing(config: &str, changes: Value) -> Self {
+        let served = Self::enabled(Home::new(config));
+        served.upload(ACME, probe(changes)).expect(201);
+        served
+    }
+
+    pub fn change(&self, project: &str, change: Value) {
+        self.call(&self.owner, &format!("PATCH {project}"), change).expect(200);
+    }
+
+    pub fn ask(&self, token: &str, new: Value) -> Answer {
+        self.post(token, &format!("{ACME}/runs"), new)
+    }
+
+    /// Runs the probe on `steps` until it ends or waits.
+    pub fn probe(&self, token: &str, steps: Value) -> Value {
+        self.ask(token, json!({ "agent": "probe", "input": steps, "wait": true })).expect(200)
+    }
+
+    /// Starts the probe on `steps`, and gives the run's id.
+    pub fn begin(&self, token: &str, steps: Value) -> String {
+        self.ask(token, json!({ "agent": "probe", "input": steps })).field(202, "run")
+    }
+
+    /// The envelope of `run`, once it has ended or waits.
+    pub fn settled(&self, run: &str) -> Value {
+        self.get(&self.owner, &format!("{ACME}/runs/{run}?wait=true")).expect(200)
+    }
+
+    /// Says `verb` to the request that `envelope` waits on, and waits.
+    pub fn decide(&self, token: &str, envelope: &Value, verb: &str) -> Answer {
+        let decision = envelope["decision"].as_str().unwrap_or_else(|| panic!("{envelope}"));
+        self.post(token, &format!("{ACME}/decisions/{decision}/{verb}"), json!({ "wait": true }))
+    }
+
+    /// Checks that the store verifies, and that each of the project's runs replays.
+    pub fn audit(&self) {
+        self.home.remit(&["verify"]).expect(0);
+        for run in self.column(&format!("{ACME}/runs"), "run") {
+            self.home.remit(&["replay", &run, "--project", "acme"]).expect(0);
+        }
+    }
+}
+
+/// A server that holds back `reply` until the latch is set.
+pub fn held_back(reply: Value) -> (Server, Arc<OnceLock<()>>) {
+    let latch = Arc::<OnceLock<()>>::default();
+    let awaited = latch.clone();
+    (Server::start(move |_, _| (awaited.wait(), Reply::ok(&reply)).1), latch)
+}
+
+/// Waits until `holds`.
+#[track_caller]
+pub fn until(mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "it never came to hold");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// Does `work` on `N` threads at once, each with its number.
+pub fn at_once<const N: usize, T: Send>(work: impl Fn(usize) -> T + Sync) -> [T; N] {
+    let work = &work;
+    std::thread::scope(|scope| {
+        std::array::from_fn(|n| scope.spawn(move || work(n))).map(|thread| thread.join().unwrap())
+    })
 }
 
 pub const ACME: &str = "/v1/projects/acme";

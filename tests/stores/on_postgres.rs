@@ -6,14 +6,9 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use remit_store::Store;
-
+use super::cluster::{Cluster, connect};
 use super::{Draft, find, home, until};
 use crate::support::*;
-
-async fn connect(url: &str) -> Store {
-    Store::connect(url, SHARED_KEY.parse().unwrap(), None).await.unwrap()
-}
 
 /// The URL of a relay to `url`. While `is_armed`, it hangs up once in place of passing on a reply that holds `word`.
 fn relay(url: &str, word: &'static [u8], is_armed: Arc<AtomicBool>) -> String {
@@ -65,26 +60,11 @@ fn a_commit_whose_reply_is_lost_is_written_once() {
     }
 }
 
-/// A server that one test has to itself.
-struct Cluster(tempfile::TempDir);
-
-impl Cluster {
-    fn order(&self, order: &str) -> Output {
-        Command::new(repository("tests/postgres.sh")).arg(order).arg(self.0.path()).output().unwrap().into()
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        self.order("stop");
-    }
-}
-
 #[test]
 #[ignore = "needs PostgreSQL: make test-postgres"]
 fn a_node_goes_on_and_takes_its_lock_again_after_the_server_crashes() {
-    let cluster = Arc::new(Cluster(tempfile::tempdir().unwrap()));
-    let url = cluster.order("start").expect(0).stdout;
+    let cluster = Arc::new(Cluster::start());
+    let url = cluster.url.clone();
     block_on(async {
         let (project, seen) = (connect(&url).await.project("p"), connect(&url).await.project("p"));
         let (mut draft, crashing) = (Draft::new("run_A"), cluster.clone());

@@ -77,7 +77,7 @@ impl HeavyLane {
             strikes = if took < LONG_SLICE { 0 } else { strikes + 1 };
             turns = match strikes {
                 0 => None,
-                ..STRIKES => turns,
+                1..STRIKES => turns,
                 _ => turns.or_else(|| self.turns(project, true)),
             };
             guest = unfinished;

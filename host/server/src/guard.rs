@@ -55,7 +55,9 @@ pub(crate) async fn guard(
         let detail = format!("a path and its query are at most {MAX_ADDRESS_BYTES} bytes, none of them NUL");
         return Err(Refusal::invalid("bad_address", detail).into());
     }
-    Ok(next.run(Request::from_parts(parts, body)).await)
+    let (is_read, answering) = (parts.method.is_safe(), next.run(Request::from_parts(parts, body)));
+    // A caller who hangs up must not leave a change half made, such as a key that is claimed for no run.
+    Ok(if is_read { answering.await } else { tokio::spawn(answering).await? })
 }
 
 fn bearer(parts: &Parts) -> &str {

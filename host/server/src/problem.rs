@@ -10,6 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 pub(crate) const MEDIA_TYPE: &str = "application/problem+json";
+const UNAVAILABLE_SECONDS: u64 = 5;
 const MAX_REJECTION_BYTES: usize = 4096;
 
 /// Why a request failed.
@@ -37,7 +38,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let Some(Refusal { kind, code, detail }) = self.0.downcast_ref() else {
+        let Some(Refusal { kind, code, detail }) = &Refusal::of(&self.0) else {
             tracing::error!("a request failed: {:#}", self.0);
             return problem(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", "the instance's log has the cause");
         };
@@ -53,7 +54,9 @@ impl IntoResponse for Failure {
             RefusalKind::Busy { retry_after } => {
                 (StatusCode::TOO_MANY_REQUESTS, Some([(RETRY_AFTER, retry_after.as_secs().max(1).into())]))
             }
-            RefusalKind::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, None),
+            RefusalKind::Unavailable => {
+                (StatusCode::SERVICE_UNAVAILABLE, Some([(RETRY_AFTER, UNAVAILABLE_SECONDS.into())]))
+            }
         };
         (header, problem(status, code, detail)).into_response()
     }

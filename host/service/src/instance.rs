@@ -100,7 +100,9 @@ impl Instance {
     pub async fn reload(&self) -> Result<()> {
         let locations = self.0.locations.clone();
         let read = move || Config::load(&locations).and_then(|config| config.check_files().map(|()| config));
-        let generation = Generation::new(tokio::task::spawn_blocking(read).await??);
+        let config = tokio::task::spawn_blocking(read).await??;
+        config.server.check_reload(&self.config().server)?;
+        let generation = Generation::new(config);
         *self.0.generation.write().expect("swapping does not panic") = generation;
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use remit_definition::Agent;
 use remit_runtime::Admitted;
 use remit_store::{Project, Store, Switch};
@@ -37,22 +37,27 @@ pub(crate) fn explain(switch: &Switch) -> String {
 pub(crate) struct Switchboard {
     store: Store,
     on: watch::Sender<ByProject>,
-    /// When the last reading began.
-    read_at: Mutex<Option<Instant>>,
+    /// When the last reading that worked began, and when the last that met an outage ended.
+    readings: Mutex<(Option<Instant>, Option<Instant>)>,
     poller: Once,
 }
 
 impl Switchboard {
     pub fn new(store: Store) -> Arc<Self> {
-        Arc::new(Self { store, on: watch::Sender::default(), read_at: Mutex::default(), poller: Once::new() })
+        Arc::new(Self { store, on: watch::Sender::default(), readings: Mutex::default(), poller: Once::new() })
     }
 
     /// Reads the switches, unless that was done within `age`.
     pub async fn refresh(&self, age: Duration) -> Result<()> {
-        let mut read_at = self.read_at.lock().await;
+        let arrived = Instant::now();
+        let (read_at, failed_at) = &mut *self.readings.lock().await;
+        // Otherwise each who stood in line would wait out the same outage in turn.
+        ensure!(failed_at.is_none_or(|at| at < arrived), Refusal::store_unavailable());
         if read_at.is_none_or(|at| at.elapsed() >= age) {
             let (began, mut now) = (Instant::now(), ByProject::new());
-            for (project, switch) in Box::pin(self.store.switches()).await? {
+            let read = Box::pin(self.store.switches()).await;
+            *failed_at = read.as_ref().is_err_and(remit_store::is_outage).then(Instant::now);
+            for (project, switch) in read? {
                 now.entry(project).or_default().push(switch);
             }
             self.on.send_if_modified(|known| std::mem::replace(known, now) != *known);

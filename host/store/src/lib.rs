@@ -29,5 +29,5 @@ pub use project::Project;
 pub use runs::{Run, RunFilter};
 pub use snapshot::{Audited, Snapshot};
 pub use threads::Thread;
-pub use transaction::Transaction;
+pub use transaction::{Transaction, is_outage};
 pub use writer::CommitStats;

@@ -18,6 +18,21 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 #[error("the store is unavailable: {0}")]
 pub(crate) struct Unavailable(pub String);
 
+/// Whether `error` says that the database is out of reach or too busy, so that the same may work later.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    // PostgreSQL's for a lost connection, no resources, a shutdown, a stalled transaction, a lock and a standby.
+    const CLASSES: [&str; 6] = ["08", "53", "57P", "25P03", "55P03", "25006"];
+    const SQLITE_BUSY: &str = "5";
+    error.is::<Unavailable>()
+        || error.chain().filter_map(|cause| cause.downcast_ref()).any(|error| match error {
+            sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
+            sqlx::Error::Database(error) => error.code().is_some_and(|code| {
+                code == SQLITE_BUSY || code.len() == 5 && CLASSES.iter().any(|class| code.starts_with(class))
+            }),
+            _ => false,
+        })
+}
+
 /// Admits transactions in order, and few enough that those waiting for a lock leave connections for reading.
 #[derive(Debug, Clone)]
 pub(crate) struct Turns(Arc<Semaphore>);

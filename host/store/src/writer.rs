@@ -109,7 +109,8 @@ async fn serve(
         for pending in group.drain(..) {
             let written = match &together {
                 Ok(switched) => Ok(switched.contains(&pending.project)),
-                Err(error) if is_alone || error.is::<Unavailable>() => Err(anyhow!("{error}")),
+                Err(error) if let Some(outage) = error.downcast_ref::<Unavailable>() => Err(outage.clone().into()),
+                Err(error) if is_alone => Err(anyhow!("{error}")),
                 // One run's fault, such as a lost epoch, must not stop the others.
                 Err(_) => write(&mut scribe, std::slice::from_ref(&pending), &stats)
                     .await

@@ -70,7 +70,7 @@ pub struct Run {
     #[arg(long)]
     preview: bool,
     /// On a server: return as soon as the run is stored
-    #[arg(long, requires = "url")]
+    #[arg(long)]
     detach: bool,
     /// In a project: repeating this key, within a day, gives the first run again
     #[arg(long, value_name = "KEY")]
@@ -82,6 +82,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(mut self, session: &Session) -> Result<Exit> {
+        ensure!(!self.detach || session.url.is_some(), "--detach leaves the run to a server; say which with --url");
         if session.is_shared() {
             return session.with_client(async |api| self.run_published(api).await);
         }

@@ -43,6 +43,19 @@ impl Refusal {
         Self { kind, code, detail: detail.into() }
     }
 
+    /// What a caller is told of `error`, unless it is a fault of the instance.
+    pub fn of(error: &anyhow::Error) -> Option<Self> {
+        let outage = || {
+            tracing::warn!("a request met an outage: {error:#}");
+            Self::store_unavailable()
+        };
+        error.downcast_ref().cloned().or_else(|| remit_store::is_outage(error).then(outage))
+    }
+
+    pub(crate) fn store_unavailable() -> Self {
+        Self::new(RefusalKind::Unavailable, "store_unavailable", "the database is out of reach; try again later")
+    }
+
     /// A refusal of the kind [`RefusalKind::Forbidden`].
     pub fn forbidden(code: &'static str, detail: impl Into<String>) -> Self {
         Self::new(RefusalKind::Forbidden, code, detail)

@@ -28,6 +28,16 @@ impl ServerConfig {
         Ok(())
     }
 
+    /// Refuses a change to what the engine was made with, which would otherwise seem to have been made.
+    pub(crate) fn check_reload(&self, before: &Self) -> Result<()> {
+        let fixed = |config: &Self| (config.sandboxes, config.compile_seconds, config.compile_memory_mb);
+        ensure!(
+            fixed(self) == fixed(before),
+            "[server]: `sandboxes`, `compile_seconds` and `compile_memory_mb` change only with a restart"
+        );
+        Ok(())
+    }
+
     /// Has this very program compile strangers' code, in a process of its own.
     pub fn compiler(&self) -> Result<Compiler> {
         // Unlike its path, this is still the running program after an upgrade has replaced the file.

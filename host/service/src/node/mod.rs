@@ -101,6 +101,11 @@ impl Instance {
         Ok(self.count(|state| &mut state.queued, &mut state, project.name()))
     }
 
+    /// Whether this node will be there to see `run` end, as far as it can tell.
+    pub(crate) fn outlasts(&self, run: &str) -> bool {
+        !self.0.node.is_draining.load(Ordering::Relaxed) || self.0.node.state().live.contains_key(run)
+    }
+
     /// What this node has in hand.
     pub fn load(&self) -> Load {
         let (state, is_draining) = (self.0.node.state(), self.0.node.is_draining.load(Ordering::Relaxed));

@@ -167,7 +167,8 @@ impl Follower {
         Ok(shown)
     }
 
-    /// Waits for more records. There are none once the run has ended or waits for a person, or this node is stopping.
+    /// Waits for more records. There are none once the run has ended or waits for a person, or this node is stopping
+    /// and the run is on another.
     pub async fn more(&mut self) -> Result<Vec<ShownRecord>> {
         let mut pause = FIRST_PAUSE;
         loop {
@@ -184,7 +185,7 @@ impl Follower {
 
 impl Member {
     fn is_worth_waiting_for(&self, run: &Run) -> bool {
-        run.end.is_none() && !run.is_waiting() && !self.instance().load().is_draining
+        run.end.is_none() && !run.is_waiting() && self.instance().outlasts(&run.run)
     }
 
     /// How the run `name` stands; with `wait`, once it has ended or waits for a person.
@@ -194,6 +195,11 @@ impl Member {
         while wait && self.is_worth_waiting_for(&run) {
             tokio::time::sleep(pause).await;
             (run, pause) = (find_run(&self.project, &run.run).await?, LONGEST_PAUSE.min(2 * pause));
+        }
+        if wait && run.end.is_none() && !run.is_waiting() {
+            // It may have ended as this node stops. If not, a caller who asks again at once is slowed.
+            tokio::time::sleep(LONGEST_PAUSE).await;
+            run = find_run(&self.project, &run.run).await?;
         }
         envelope(&self.project, run).await
     }
