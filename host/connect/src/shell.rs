@@ -103,6 +103,11 @@ impl Shell {
         )
     }
 
+    /// A shell that is only described, for a test whose stubs stand in for its commands.
+    pub fn stand_in(config: &ShellConfig) -> Result<Self> {
+        Ok(Self { toolchains: Vec::new(), config: config.clone(), home: "/tmp".into(), empty: NamedTempFile::new()? })
+    }
+
     /// Tries the confinement once, and refuses where it does not work.
     pub fn open(config: &ShellConfig) -> Result<Self> {
         let home = std::env::home_dir().unwrap_or("/tmp".into());

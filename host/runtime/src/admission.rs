@@ -16,7 +16,7 @@ use crate::bindings::{Host_Pre, events, files_read, files_write, operation};
 use crate::capability::context;
 use crate::capability::model::Routing;
 use crate::engine::Engine;
-use crate::gate::Gate;
+use crate::gate::{Gate, Stubs};
 use crate::link::{Link, Target};
 use crate::meter::Limits;
 use crate::policy::Policy;
@@ -50,6 +50,8 @@ pub struct Terms {
     pub withheld: BTreeMap<String, String>,
     /// The imports that the caller's tier allows only when a person grants them.
     pub requestable: Vec<String>,
+    /// For a test, what stands in for the outside world.
+    pub stubs: Option<Arc<dyn Stubs>>,
     /// How large a prompt may be.
     pub prompt_limits: PromptLimits,
     /// The models that the agent's routing resolves to.
@@ -79,6 +81,7 @@ pub struct Admitted {
     pub(crate) policy: Arc<Policy>,
     pub(crate) links: Vec<Link>,
     pub(crate) contracts: Contracts,
+    pub(crate) stubs: Option<Arc<dyn Stubs>>,
     pub(crate) pre: Host_Pre<Box<Gate>>,
     pub(crate) labels: Labels,
 }
@@ -108,7 +111,8 @@ impl Engine {
         let models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
         let unpriced =
             models.chain(&terms.embedder).find(|model| model.price.is_none()).map(|model| model.route.clone());
-        let links = Link::all(agent, package.digest(), terms)?;
+        let mut links = Link::all(agent, package.digest(), terms)?;
+        links.iter_mut().filter(|_| terms.stubs.is_some()).for_each(Link::under_test);
         let component = self.component(package)?;
         let pre = linker(&self.wasm, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
         let pre = pre.map_err(|error| {
@@ -123,6 +127,7 @@ impl Engine {
                 budgets: serde_json::value::to_raw_value(&limits.budgets)?,
             },
             contracts: Contracts::of(agent.manifest())?,
+            stubs: terms.stubs.clone(),
             engine: self.clone(),
             agent: agent.clone(),
             digest: package.digest(),

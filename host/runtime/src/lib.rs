@@ -33,6 +33,7 @@ pub use capability::memory::{Content, Curation, Direction, Memory, MemoryCall, R
 pub use capability::model::Routing;
 pub use compiler::Compiler;
 pub use engine::{Engine, EngineOptions};
+pub use gate::{Cleared, Stubbed, Stubs};
 pub use link::Link;
 pub use meter::Limits;
 pub use mount::{Directory, MAX_FILE_BYTES, Protection, WorkspaceRules};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use remit_definition::{Change, Direction, diff};
 
 use crate::Exit;
-use crate::session::{self, Session};
+use crate::session::{self, Examined, Session};
 use crate::terminal::{BAD, DIM, GOOD, line, out, print_json};
 
 #[derive(clap::Args)]
@@ -21,20 +21,7 @@ impl Diff {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let config = session.config()?;
         let (old, new) = (session::examine(&self.old, &config)?, session::examine(&self.new, &config)?);
-        let mut changes = diff(&old.agent, &new.agent);
-        // Another instance may have what this one lacks, and would grant it.
-        let requests = new.left_out.iter().filter(|name| !old.left_out.contains(name));
-        changes.extend(requests.map(|name| Change {
-            direction: Direction::Wider,
-            subject: "request".into(),
-            old: None,
-            new: Some(name.clone()),
-        }));
-        if let Some(digests) = old.digest.zip(new.digest).filter(|(old, new)| old != new) {
-            let [old, new] = <[_; 2]>::from(digests).map(|digest| Some(digest.to_string()));
-            changes.push(Change { direction: Direction::Neutral, subject: "digest".into(), old, new });
-        }
-        changes.sort_by_key(|change| change.direction);
+        let changes = compare(&old, &new);
         let widens = changes.iter().any(|change| change.direction == Direction::Wider);
         let breaks = changes.iter().any(|change| change.direction == Direction::Breaking);
         if session.json {
@@ -45,6 +32,25 @@ impl Diff {
         }
         Ok(Exit::done_if(!widens && !breaks))
     }
+}
+
+/// Every difference between two versions of an agent, widenings first.
+fn compare(old: &Examined, new: &Examined) -> Vec<Change> {
+    let mut changes = diff(&old.agent, &new.agent);
+    // Another instance may have what this one lacks, and would grant it.
+    let requests = new.left_out.iter().filter(|name| !old.left_out.contains(name));
+    changes.extend(requests.map(|name| Change {
+        direction: Direction::Wider,
+        subject: "request".into(),
+        old: None,
+        new: Some(name.clone()),
+    }));
+    if let Some(digests) = old.digest.zip(new.digest).filter(|(old, new)| old != new) {
+        let [old, new] = <[_; 2]>::from(digests).map(|digest| Some(digest.to_string()));
+        changes.push(Change { direction: Direction::Neutral, subject: "digest".into(), old, new });
+    }
+    changes.sort_by_key(|change| change.direction);
+    changes
 }
 
 fn show(change: &Change) {

@@ -132,6 +132,17 @@ impl ModelConfig {
         })
     }
 
+    /// The same route, with no key to read.
+    pub fn without_key(&self) -> Self {
+        Self { api_key_env: None, api_key_header: None, ..self.clone() }
+    }
+
+    /// A free route to nowhere, for a test whose config has none.
+    pub fn stand_in() -> Self {
+        let price = Price { input: 0.0, output: 0.0, cached_input: None, cache_write: None };
+        Self { base_url: "http://model.invalid".into(), model: "stub".into(), price: Some(price), ..Self::default() }
+    }
+
     /// Whether it makes vectors, and not replies.
     pub fn embeds(&self) -> bool {
         self.api == Api::OpenaiEmbeddings

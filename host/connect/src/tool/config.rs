@@ -74,6 +74,11 @@ impl ToolConfig {
         schemas.filter_map(|schema| Some(folder.join(schema.as_ref()?.as_str()?)))
     }
 
+    /// The same tool, with no credential to read.
+    pub fn without_key(&self) -> Self {
+        Self { api_key_env: None, api_key_header: None, ..self.clone() }
+    }
+
     /// Each operation's name and class.
     pub fn classes(&self) -> BTreeMap<String, SideEffectClass> {
         self.operations.iter().map(|(name, operation)| (name.clone(), operation.side_effect_class)).collect()

@@ -191,7 +191,13 @@ impl Operation {
         }
     }
 
-    fn accept(&self, result: String, is_write: bool) -> Result<String, Failure> {
+    /// Whether it only gives its arguments back.
+    pub fn is_echo(&self) -> bool {
+        matches!(self.transport, Transport::Echo)
+    }
+
+    /// Checks a result against the operation's schema.
+    pub fn accept(&self, result: String, is_write: bool) -> Result<String, Failure> {
         match self.output.as_ref().map(|contract| contract.check(&parse_json(&result)?)) {
             Some(Err(cause)) if is_write => Err(Failure::Unknown(format!("its result breaks its schema: {cause}"))),
             Some(Err(cause)) => Err(Failure::error("invalid_result", format!("its result breaks its schema: {cause}"))),

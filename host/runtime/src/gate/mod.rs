@@ -5,6 +5,7 @@ mod ask;
 mod flight;
 mod govern;
 mod recall;
+mod stub;
 mod tickets;
 
 use std::borrow::Cow;
@@ -35,6 +36,7 @@ use flight::{Flights, Landed};
 use govern::Clearance;
 pub(crate) use recall::Following;
 use recall::Recalled;
+pub use stub::{Cleared, Stubbed, Stubs};
 use tickets::Tickets;
 
 /// What the guest is told of a call.
@@ -173,7 +175,7 @@ impl Gate {
             Recalled::Reply(reply) => Ok(reply),
             Recalled::Hold => Err(Halt::waiting()),
             Recalled::Live => {
-                let result = act(self, &call);
+                let result = self.stubbed_reading(&call).unwrap_or_else(|| act(self, &call));
                 self.conclude(&call, kind::CALL, result.map_err(Into::into))
             }
         }
@@ -222,6 +224,7 @@ impl Gate {
             Recalled::Live => self.check(&mut call),
         };
         let planned = match clearance {
+            Ok(Clearance::Cleared) if self.agent.stubs.is_some() => self.stubbed(&mut call, plan),
             Ok(Clearance::Cleared) => plan(self, &mut call),
             Ok(Clearance::Hold) => return self.hold(call, Ok(())),
             Ok(Clearance::Ask(subject, why)) => {

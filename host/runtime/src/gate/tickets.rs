@@ -69,7 +69,7 @@ impl Gate {
                 self.pass(call, plan)?;
             }
             self.launch().await?;
-            if let Some((call, reply)) = self.take_reply(wanted) {
+            if let Some((call, reply)) = self.take_reply(&self.ranked(wanted)) {
                 // With one ticket there was no choice, so there is nothing for a replay to learn.
                 if wanted.len() > 1 {
                     self.record(kind::WAIT, &body::Wait { call }, None)?;
