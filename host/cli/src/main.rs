@@ -4,6 +4,7 @@ mod cargo;
 mod commands;
 mod conduct;
 mod diagnostics;
+mod logs;
 mod session;
 mod terminal;
 mod timeline;
@@ -78,8 +79,8 @@ impl Exit {
 
 fn main() -> ExitCode {
     let Arguments { command, json, config, data, database, url, project, tools } = Arguments::parse();
-    tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(std::io::stderr).without_time().init();
     let session = Session { json, tools, url, project, locations: Locations { config, data, database } };
+    logs::init(&session, matches!(command, Command::Operate(commands::operate::Command::Serve(_))));
     let exit = command.execute(&session).unwrap_or_else(|error| {
         session.report(&error);
         Exit::Refused

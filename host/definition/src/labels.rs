@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::spec::Definition;
+use crate::trace_level::TraceLevel;
 
 /// Fields that describe an agent to people and other systems.
-const LABELS: [&str; 12] = [
+const LABELS: [&str; 10] = [
     "domain_scope",
     "capability_tags",
     "owner_team",
@@ -16,19 +17,12 @@ const LABELS: [&str; 12] = [
     "memory_profile.retention_policy",
     "runtime_policy.runtime_engine",
     "observability.langfuse_project",
-    "observability.cost_center",
-    "observability.metric_tags",
     "observability.alert_policies",
 ];
 
-/// Controls over things that this host does not do, such as workflows, serving and tracing.
-const DORMANT: [&str; 5] = [
-    "handover",
-    "task_surface.input_schema_per_class",
-    "interop.a2a_profile",
-    "observability.trace_level",
-    "observability.eval_suite_ids",
-];
+/// Controls over things that this host does not do, such as workflows and evaluation.
+const DORMANT: [&str; 4] =
+    ["handover", "task_surface.input_schema_per_class", "interop.a2a_profile", "observability.eval_suite_ids"];
 
 pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
     let written = serde_json::to_value(definition).unwrap_or_default();
@@ -42,6 +36,10 @@ pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
     if !definition.workflow_roles.is_empty() {
         let note = "of a role, only `workflow_id` and `confidence_threshold` are enforced, since this version of Remit runs no workflows";
         found.push(Diagnostic::note(note).key("workflow_roles"));
+    }
+    if definition.observability.trace_level.as_deref().is_some_and(|word| TraceLevel::parse(word).is_none()) {
+        let warning = "`trace_level` is `none`, `minimal`, `standard` or `full`; anything else means `none`";
+        found.push(Diagnostic::warning(warning).key("observability.trace_level"));
     }
     for (keys, meaning) in [
         (LABELS.as_slice(), "prose and labels, not enforced"),

@@ -28,6 +28,7 @@ mod rules;
 pub mod secrets;
 mod shorthand;
 pub mod spec;
+mod trace_level;
 pub mod wit;
 mod yaml;
 
@@ -44,3 +45,4 @@ pub use memory::MemoryAction;
 pub use names::wit_name;
 pub use prompt::PromptLimits;
 pub use prose::{RateLimit, RateScope};
+pub use trace_level::TraceLevel;

@@ -60,7 +60,7 @@ pub(crate) async fn guard(
     Ok(if is_read { answering.await } else { tokio::spawn(answering).await? })
 }
 
-fn bearer(parts: &Parts) -> &str {
+pub(crate) fn bearer(parts: &Parts) -> &str {
     let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token)
 }

@@ -21,6 +21,7 @@ mod sqlite;
 mod threads;
 mod transaction;
 mod value;
+mod whole;
 mod writer;
 
 pub use open::Store;

@@ -25,7 +25,7 @@ pub struct Audited {
     pub signed_clock: Option<u64>,
     /// Whether it says that it waits for a person.
     pub is_parked: bool,
-    /// Whether its component is there.
+    /// Whether its component is there, or went when its project was erased.
     pub has_component: bool,
 }
 
@@ -55,7 +55,8 @@ impl Snapshot {
     /// The runs after the id `after`.
     pub async fn runs(&mut self, after: &str) -> Result<Vec<Audited>> {
         let query = "SELECT *, (SELECT max(clock) FROM log WHERE log.run = id) AS signed_clock, \
-            EXISTS (SELECT 1 FROM components AS kept WHERE kept.project = run_states.project AND kept.digest = run_states.digest) AS has_component \
+            EXISTS (SELECT 1 FROM components AS kept WHERE kept.project = run_states.project AND kept.digest = run_states.digest) \
+            OR EXISTS (SELECT 1 FROM records WHERE thread = 'erasure:' || run_states.project) AS has_component \
             FROM run_states WHERE id > $1 ORDER BY id LIMIT $2";
         let audited = |row: &Row| {
             let run = run(row)?;

@@ -6,6 +6,7 @@ mod decisions;
 mod files;
 mod members;
 mod memory;
+mod metrics;
 mod operations;
 mod projects;
 mod prompts;
@@ -27,6 +28,7 @@ use crate::table::Table;
 pub(crate) fn add_all(table: &mut Table) {
     for add in [
         status::add,
+        metrics::add,
         projects::add,
         members::add,
         tokens::add,

@@ -1,11 +1,15 @@
 //! Projects.
 
+use axum::body::Body;
 use axum::extract::Query;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use remit_service::access::{Member, NewProject, Page, Paging, Permission, ProjectChange, ProjectInfo};
 use utoipa_axum::routes;
 
-use super::{Created, created};
+use super::{Binary, Created, created};
 use crate::problem::Answer;
 use crate::table::Table;
 
@@ -14,6 +18,8 @@ pub(super) fn add(table: &mut Table) {
     table.instance(routes!(create_project));
     table.project(Permission::Read, routes!(show_project));
     table.project(Permission::Instance, routes!(change_project));
+    table.project(Permission::Instance, routes!(export_project));
+    table.project(Permission::Instance, routes!(erase_project));
 }
 
 /// Lists the projects, by name.
@@ -38,4 +44,16 @@ async fn show_project(member: Extension<Member>) -> Answer<Json<ProjectInfo>> {
 #[utoipa::path(patch, path = "", request_body = ProjectChange, responses((status = OK, body = ProjectInfo)))]
 async fn change_project(member: Extension<Member>, Json(change): Json<ProjectChange>) -> Answer<Json<ProjectInfo>> {
     Ok(Json(member.change_project(change).await?))
+}
+
+/// Streams all of the project as a tar archive, whose last entry is `complete.json`.
+#[utoipa::path(get, path = "/export", responses((status = OK, body = Binary, content_type = "application/x-tar")))]
+async fn export_project(member: Extension<Member>) -> Answer<Response> {
+    Ok(([(CONTENT_TYPE, "application/x-tar")], Body::from_stream(member.export_project().await?)).into_response())
+}
+
+/// Erases a suspended project for good. Its records stay, without their payloads.
+#[utoipa::path(post, path = "/erase", responses((status = NO_CONTENT, description = "Done")))]
+async fn erase_project(member: Extension<Member>) -> Answer<StatusCode> {
+    Ok(member.erase_project().await.map(|()| StatusCode::NO_CONTENT)?)
 }

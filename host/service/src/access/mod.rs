@@ -3,7 +3,10 @@
 //! A token gives a [`Principal`], and entering a project gives a [`Member`]. Neither can be made
 //! in any other way, and whatever is done for a caller is done through their `Member`.
 
+mod archive;
 mod cache;
+mod erase;
+mod export;
 mod member;
 pub(crate) mod members;
 mod page;

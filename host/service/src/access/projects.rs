@@ -182,12 +182,21 @@ impl Member {
 pub(crate) async fn create(transaction: &mut Transaction, project: Settings) -> Result<Value> {
     let taken = Refusal::conflict("project_exists", format!("there is a project `{}` already", project.name));
     ensure!(transaction.settings().await?.is_none(), taken);
+    refuse_erased(transaction).await?;
     save(transaction, project).await
 }
 
 pub(crate) async fn change(transaction: &mut Transaction, by: &Member, change: ProjectChange) -> Result<Value> {
     let project = transaction.settings().await?.ok_or_else(no_such_project)?;
+    refuse_erased(transaction).await?;
     save(transaction, change.apply(project, by)?).await
+}
+
+/// The records of an erased project stay under its name, and must never become another's.
+async fn refuse_erased(transaction: &mut Transaction) -> Result<()> {
+    let detail = format!("`{}` was erased, and its name cannot be used again", transaction.project_name());
+    ensure!(!transaction.is_erased().await?, Refusal::conflict("project_erased", detail));
+    Ok(())
 }
 
 async fn save(transaction: &mut Transaction, project: Settings) -> Result<Value> {

@@ -1,10 +1,15 @@
 //! `remit project`: creating projects, and what the instance's owner decides for each.
 
-use anyhow::Result;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
 use axum::http::Method;
+use futures_util::StreamExt;
 use serde_json::json;
 
 use super::client::{Client, project_path};
+use crate::terminal::{line, out, print_json};
 
 const PROJECTS: &str = "/v1/instance/projects";
 const FIELDS: [&str; 5] = ["name", "tier", "suspended", "created_at", "enabled"];
@@ -37,6 +42,20 @@ pub enum Project {
     Suspend { name: String },
     /// Let them back in
     Resume { name: String },
+    /// Write all of a project to a tar archive
+    Export {
+        name: String,
+        /// Where to write it
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Erase a suspended project's content for good
+    Erase {
+        name: String,
+        /// Confirm that this cannot be undone
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -59,6 +78,13 @@ impl Project {
                 let records = api.list(&format!("{}/commands", project_path(&name)), &[]).await?;
                 return api.print_all(&records, ["at", "actor", "body"]);
             }
+            Self::Export { name, output } => return export(api, &name, &output).await,
+            Self::Erase { name, yes } => {
+                ensure!(yes, "erasing cannot be undone; export the project if you need it, then add --yes");
+                api.send(Method::POST, &format!("{}/erase", project_path(&name)), "application/json", Vec::new())
+                    .await?;
+                return api.print_one(json!({ "erased": name }), ["erased"]);
+            }
             Self::Enable(Uses { name, uses }) => (name, json!({ "enable": uses })),
             Self::Disable(Uses { name, uses }) => (name, json!({ "disable": uses })),
             Self::Tier { name, tier } => (name, json!({ "tier": tier })),
@@ -67,4 +93,27 @@ impl Project {
         };
         api.print_one(api.call(Method::PATCH, &project_path(&name), &change).await?, FIELDS)
     }
+}
+
+/// The file is private, and takes its name only once it is whole.
+async fn export(api: &Client<'_>, name: &str, output: &Path) -> Result<()> {
+    let shown = output.display().to_string();
+    let unwritable = || format!("cannot write {shown}");
+    // Renaming would replace a device or a pipe with a file.
+    ensure!(!output.exists() || output.is_file(), "{shown} is not a regular file");
+    let mut file = tempfile::NamedTempFile::new_in(output.parent().unwrap_or(output)).with_context(unwritable)?;
+    let reply =
+        api.send(Method::GET, &format!("{}/export", project_path(name)), "application/json", Vec::new()).await?;
+    let mut chunks = reply.into_body().into_data_stream();
+    while let Some(chunk) = chunks.next().await {
+        file.write_all(&chunk.context("the export was cut short")?).with_context(unwritable)?;
+    }
+    file.as_file().sync_all().with_context(unwritable)?;
+    file.persist(output).with_context(unwritable)?;
+    if api.session.json {
+        print_json(&json!({ "project": name, "file": shown }))?
+    } else {
+        out!("{}", line(&shown))
+    }
+    Ok(())
 }

@@ -1,0 +1,26 @@
+//! The log, on standard error: a command's warnings, or all that a server has to say.
+
+use std::io::{IsTerminal, stderr};
+
+use remit_service::telemetry::LogFormat;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use crate::session::Session;
+
+pub fn init(session: &Session, is_server: bool) {
+    let log = tracing_subscriber::fmt().with_writer(stderr);
+    if !is_server {
+        return log.with_max_level(Level::WARN).without_time().init();
+    }
+    // Libraries say less than Remit's own crates, and nothing at the levels where they show queries or headers.
+    let wanted = Targets::new().with_default(Level::WARN).with_target("remit", Level::INFO);
+    // A config that cannot be read is for the server itself to refuse.
+    let chosen = session.config().ok().and_then(|config| config.telemetry.logs);
+    match chosen.unwrap_or(if stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Text => log.finish().with(wanted).init(),
+        LogFormat::Json => log.json().flatten_event(true).finish().with(wanted).init(),
+    }
+}

@@ -1,0 +1,62 @@
+//! Posts JSON to an address of the operator's, and reads the secrets that go with it.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Client, Url, redirect};
+use serde::Deserialize;
+
+/// A `url` in the config. Its path may be a secret, so nothing shows it.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Outlet {
+    url: Url,
+    /// Made on first use, since loading the system's roots takes longer than a short run.
+    client: OnceLock<Client>,
+}
+
+impl TryFrom<String> for Outlet {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("`url` is not an address such as https://example.com/path")?;
+        match url.username().is_empty() && url.password().is_none() {
+            true => Ok(Self { url, client: OnceLock::new() }),
+            false => Err("`url` holds a credential, which belongs in a variable or a file"),
+        }
+    }
+}
+
+impl Outlet {
+    fn client(&self) -> Result<&Client> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let builder = Client::builder().user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")));
+        let builder = if self.url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+        let client = builder.redirect(redirect::Policy::none()).build()?;
+        Ok(self.client.get_or_init(|| client))
+    }
+
+    /// Sends `body` once. Any answer but a success is an error, and no answer's body is read.
+    pub async fn post(&self, headers: HeaderMap, body: String, timeout: Duration) -> Result<()> {
+        let request = self.client()?.post(self.url.clone()).headers(headers).header(CONTENT_TYPE, "application/json");
+        let response = request.timeout(timeout).body(body).send().await;
+        let status = response.map_err(|error| anyhow!(error.without_url()))?.status();
+        ensure!(status.is_success(), "the receiver answered {status}");
+        Ok(())
+    }
+}
+
+/// Reads the variable `name`, or where that is an absolute path, the file.
+pub(crate) fn read_secret(name: &str) -> Result<String> {
+    let (text, place) = match name.starts_with('/') {
+        true => (std::fs::read_to_string(name).ok(), "file"),
+        false => (std::env::var(name).ok(), "environment variable"),
+    };
+    let secret = text.map(|text| text.trim_start_matches('\u{feff}').trim().to_owned());
+    secret.filter(|secret| !secret.is_empty()).with_context(|| format!("the {place} {name} holds no secret"))
+}
