@@ -65,3 +65,5 @@ $(PYTHON_ENV)/installed: benches/peers/requirements.txt
 	python3 -m venv $(PYTHON_ENV)
 	$(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
+
+include dist.mk

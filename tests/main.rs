@@ -2,12 +2,14 @@
 
 mod admission;
 mod authoring;
+mod base_diff;
 mod budgets;
 mod contracts;
 mod corpus;
 mod decisions;
 mod definitions;
 mod durability;
+mod evaluation;
 mod examples;
 mod http_tools;
 mod journal;

@@ -20,9 +20,8 @@ const LABELS: [&str; 10] = [
     "observability.alert_policies",
 ];
 
-/// Controls over things that this host does not do, such as workflows and evaluation.
-const DORMANT: [&str; 4] =
-    ["handover", "task_surface.input_schema_per_class", "interop.a2a_profile", "observability.eval_suite_ids"];
+/// Controls over things that this host does not do, such as workflows.
+const DORMANT: [&str; 3] = ["handover", "task_surface.input_schema_per_class", "interop.a2a_profile"];
 
 pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
     let written = serde_json::to_value(definition).unwrap_or_default();

@@ -116,7 +116,7 @@ impl Bundle {
     }
 
     /// Checks the chain and the component, showing each record to `visit`.
-    fn walk(&self, mut visit: impl FnMut(&Record, &Payloads<'_>) -> Result<()>) -> Result<()> {
+    pub(crate) fn walk(&self, mut visit: impl FnMut(&Record, &Payloads<'_>) -> Result<()>) -> Result<()> {
         let mut reader = Reader::default();
         for record in &self.records {
             visit(record, &reader.push(record)?)?;

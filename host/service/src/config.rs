@@ -119,6 +119,22 @@ impl Config {
         Catalog { tools: tools.collect(), default_tools: self.default_tools.clone(), prompt_limits: self.prompts }
     }
 
+    /// The tools, models and limits alone, with nothing that names a credential.
+    pub(crate) fn without_credentials(&self) -> Self {
+        Self {
+            models: self.models.iter().map(|(route, model)| (route.clone(), model.without_key())).collect(),
+            tools: self.tools.iter().map(|(name, tool)| (name.clone(), tool.without_key())).collect(),
+            web: self.web.clone(),
+            shell: self.shell.clone(),
+            prompts: self.prompts,
+            limits: self.limits.clone(),
+            tiers: self.tiers.clone(),
+            workspace: self.workspace.clone(),
+            folder: self.folder.clone(),
+            ..Self::default()
+        }
+    }
+
     /// Whether actors can be given the tier `name`.
     pub fn has_tier(&self, name: &str) -> bool {
         name == DEFAULT_TIER || self.tiers.contains_key(name)

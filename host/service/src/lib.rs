@@ -5,6 +5,7 @@ mod admit;
 mod bundle;
 pub mod command;
 mod config;
+pub mod evaluation;
 pub mod files;
 mod governance;
 mod history;

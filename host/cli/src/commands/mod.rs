@@ -15,8 +15,10 @@ mod proof;
 mod run;
 mod runs;
 mod stop;
+mod test;
 
 use anyhow::Result;
+use clap::CommandFactory;
 use remit_journal::decision::Verdict;
 
 use crate::Exit;
@@ -33,13 +35,15 @@ pub enum Command {
     Build(build::Build),
     /// Run an agent, building it first if need be
     Run(run::Run),
+    /// Run the cases beside definitions, with no key and no network, or record one
+    Test(test::Test),
     /// List runs, newest first
     Runs(runs::Runs),
     /// Show a run's timeline, and check its hash chain
     Log(log::Log),
     /// Show what an agent can do, in plain words and as WIT
     Inspect(inspect::Inspect),
-    /// Compare two versions of an agent; exit 1 where authority widens or the Soul changes
+    /// Compare two versions of an agent, or a repository with a git ref; exit 1 where authority widens or the Soul changes
     Diff(diff::Diff),
     /// List the requests that wait for a person
     Decisions(decide::Decisions),
@@ -77,6 +81,8 @@ pub enum Command {
     Operate(operate::Command),
     /// Print the JSON Schema of definitions, for editors
     Schema,
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -86,6 +92,7 @@ impl Command {
             Self::Check(command) => command.execute(session),
             Self::Build(command) => command.execute(session),
             Self::Run(command) => command.execute(session),
+            Self::Test(command) => command.execute(session),
             Self::Runs(command) => command.execute(session),
             Self::Log(command) => command.execute(session),
             Self::Inspect(command) => command.execute(session),
@@ -107,6 +114,12 @@ impl Command {
             Self::Operate(command) => command.execute(session),
             Self::Key => proof::key(session),
             Self::Checkpoint => proof::checkpoint(session),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Arguments::command(), "remit", &mut script);
+                out!("{}", String::from_utf8(script)?.trim_end());
+                Ok(Exit::Done)
+            }
             Self::Schema => {
                 out!("{:#}", remit_definition::json_schema());
                 Ok(Exit::Done)

@@ -50,7 +50,7 @@ fn is_file(target: &str) -> bool {
     target.contains(['.', '/']) || Path::new(target).is_file()
 }
 
-fn bundle(session: &Session, target: &str) -> Result<Bundle> {
+pub fn bundle(session: &Session, target: &str) -> Result<Bundle> {
     match is_file(target) {
         true => File::open(target)
             .and_then(|file| read_limited(file, MAX_EXPORT_BYTES))

@@ -45,7 +45,7 @@ sections! {
         pub trace_level: Option<String>,
         /// The project that traces are filed under.
         pub langfuse_project: Option<String>,
-        /// The suites that the agent is evaluated by.
+        /// The suites in `cases/` that must pass before the agent is published.
         pub eval_suite_ids: Vec<String>,
         /// Who pays.
         pub cost_center: Option<String>,

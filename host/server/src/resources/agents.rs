@@ -4,7 +4,8 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Query};
 use axum::{Extension, Json};
 use remit_build::MAX_COMPONENT_BYTES;
-use remit_service::access::{Member, Page, Paging, Permission};
+use remit_service::access::{Member, Page, Paging, Permission, Refusal};
+use remit_service::evaluation::TestedComponent;
 use remit_service::registry::{DefinitionText, Discovery, Entry, Kind, Source};
 use utoipa_axum::router::UtoipaMethodRouterExt;
 use utoipa_axum::routes;
@@ -36,18 +37,26 @@ async fn list_agents(
 /// Builds and publishes a Markdown or YAML definition.
 #[utoipa::path(post, path = "/agents", request_body = DefinitionText, responses((status = CREATED, body = Entry)))]
 async fn publish_definition(member: Extension<Member>, Json(text): Json<DefinitionText>) -> Answer<Created<Entry>> {
-    Ok(created(member.publish_agent(Source::Text(text)).await?))
+    let files = text.files.clone();
+    Ok(created(member.publish_agent(Source::Text(text), files).await?))
 }
 
-/// Publishes a built component.
+/// Publishes a built component: alone, or as JSON with the suites that its definition names.
 #[utoipa::path(
     post,
     path = "/components",
-    request_body(content = Binary, content_type = "application/octet-stream"),
+    request_body(content((Binary = "application/octet-stream"), (TestedComponent = "application/json"))),
     responses((status = CREATED, body = Entry))
 )]
 async fn publish_component(member: Extension<Member>, bytes: Bytes) -> Answer<Created<Entry>> {
-    Ok(created(member.publish_agent(Source::Component(bytes.into())).await?))
+    // No component starts as a JSON object does.
+    let TestedComponent { component, files } = match bytes.trim_ascii_start().starts_with(b"{") {
+        true => serde_json::from_slice(&bytes).map_err(|cause| {
+            anyhow::anyhow!(Refusal::invalid("invalid_component", format!("{:.500}", cause.to_string())))
+        })?,
+        false => TestedComponent { component: bytes.into(), files: Default::default() },
+    };
+    Ok(created(member.publish_agent(Source::Component(component), files).await?))
 }
 
 /// Shows a version.

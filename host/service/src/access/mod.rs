@@ -53,6 +53,8 @@ pub(crate) struct Shared {
     pub agents: Cache<(Arc<str>, String), Arc<Published>>,
     /// Keeps uploads from taking every core.
     pub builds: Arc<Semaphore>,
+    /// Apart from builds, so that slow cases hold up only those who publish with cases.
+    pub evaluations: Semaphore,
 }
 
 impl Access {
@@ -65,6 +67,7 @@ impl Access {
             projects,
             agents,
             builds: Semaphore::new(BUILDS_AT_ONCE).into(),
+            evaluations: Semaphore::new(BUILDS_AT_ONCE),
         }));
         access.create_own_scope().await.map(|()| access)
     }

@@ -42,7 +42,7 @@ pub struct DefinitionText {
     /// Its text.
     #[schema(example = "---\nversion: 1.0.0\n---\nGreet whoever writes.")]
     pub text: String,
-    /// The files beside it, by path. A `prompt://` reference that is not among them is the registry's.
+    /// The files beside it, by path, with each suite as `cases/ID.yaml`. A `prompt://` reference that is not among them is the registry's.
     #[serde(default)]
     pub files: BTreeMap<String, String>,
 }
@@ -56,11 +56,11 @@ fn bad_component(cause: remit_build::Refusal) -> Refusal {
 }
 
 impl Member {
-    /// Publishes an agent, and archives the version before.
-    pub async fn publish_agent(&self, source: Source) -> Result<Entry> {
+    /// Publishes an agent, and archives the version before. `files` holds the suites that it names.
+    pub async fn publish_agent(&self, source: Source, files: BTreeMap<String, String>) -> Result<Entry> {
         self.require(Permission::ManageAgents)?;
         let is_upload = matches!(source, Source::Component(_));
-        let draft = self.draft(source, self.instance().config().catalog()).await?;
+        let mut draft = self.draft(source, self.instance().config().catalog()).await?;
         // So that what cannot be compiled is refused now, and not at each run.
         if let Some(package) = draft.package.clone().filter(|_| is_upload) {
             let engine = self.instance().0.engine.clone();
@@ -70,6 +70,9 @@ impl Member {
                     .map_err(|cause| Refusal::invalid("invalid_component", cause.to_string()))?)
             })
             .await?;
+        }
+        if let (Some(package), About::Agent(facts)) = (draft.package.clone(), &mut draft.about) {
+            facts.evaluations = self.evaluate(package, files).await?;
         }
         self.change_entry(Kind::Agent, Command::Publish(draft)).await
     }
@@ -133,7 +136,7 @@ impl Member {
     }
 
     /// Does work whose cost a stranger chooses, away from the threads that answer requests.
-    pub(super) async fn build<T: Send + 'static>(
+    pub(crate) async fn build<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -188,6 +191,7 @@ fn describe(package: Package, pinned: Pinned, warnings: Vec<String>) -> Result<D
         imports: agent.imports().map(String::from).collect(),
         pins: pinned.finish(&definition.prompt_policy.placeholders)?,
         warnings,
+        evaluations: Vec::new(),
     };
     let (key, version, digest) = (folded(agent.id()), Some(version.into()), package.digest());
     Ok(Draft { kind: Kind::Agent, key, version, digest, about: About::Agent(facts), package: Some(package.into()) })

@@ -94,6 +94,8 @@ pub struct AgentFacts {
     pub pins: BTreeMap<String, String>,
     /// What was found when it was built.
     pub warnings: Vec<String>,
+    /// The suites of its `eval_suite_ids`, each of which it passed here before it was published.
+    pub evaluations: Vec<crate::evaluation::Passed>,
 }
 
 /// A published prompt.
