@@ -78,6 +78,29 @@ fn a_case_passes_the_real_gate_with_no_key_no_request_and_no_store() {
 }
 
 #[test]
+fn the_operators_guard_judges_a_case_and_another_agent_is_stubbed() {
+    let guard = built("example-agents/policy-guard");
+    let digest = remit_journal::Digest::of(&guard);
+    let home = Home::new(&format!(
+        "{ECHO_API}[policy.guard]\ncomponent = \"guard.wasm\"\ndigest = \"{digest}\"\ncontext = \"rules.json\""
+    ));
+    home.write("config/remit/guard.wasm", guard);
+    home.write("config/remit/rules.json", r#"{"rules": []}"#);
+    home.write("agent.wasm", built("tests/guests/probe"));
+    let suite = "{name: uncovered, input: [post: 1], expect: {calls: [{call: api/post, policy: block}]}}";
+    assert_eq!(messages(&home, "agent.wasm", suite, 0), [""]);
+
+    let definition = json!({ "authority": { "can_delegate": true }, "agents": ["buyer"] });
+    let imports = r#"(import "agent:buyer/invoke" "start" (func $start (param i32 i32) (result i32)))
+        (import "remit:agent/context@1.0.0" "wait" (func $wait (param i32 i32 i32)))"#;
+    let body = "(i32.store (i32.const 128) (call $start (i32.const 64) (i32.const 4)))
+        (call $wait (i32.const 128) (i32.const 1) (i32.const 256))";
+    home.write("agent.wasm", wat_agent(definition, imports, body));
+    let suite = "[{name: a, stubs: [{call: buyer, reply: {}}], expect: {calls: [call: buyer]}}, {name: b}]";
+    assert_eq!(messages(&home, "agent.wasm", suite, 1), ["", "no stub answers the call to agent:buyer/invoke null"]);
+}
+
+#[test]
 fn a_failure_names_its_first_difference() {
     let server = Server::start(|_, _| Reply::ok(json!("real")));
     let home = governed(&server);
