@@ -6,12 +6,12 @@ PYTHON_ENV := $(CARGO_TARGET_DIR)/peers
 # Agents are Cargo projects of their own. One target directory lets them share dependencies.
 AS_GUEST := CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/guests
 CURATOR := guest-sdk/curator
-GUESTS := $(dir $(wildcard $(CURATOR)/Cargo.toml example-agents/*/Cargo.toml tests/guests/*/Cargo.toml))
-WORK_LOOP := guest-sdk/work-loop
-BUILT_LOOP := $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_work_loop.wasm
+GUESTS := $(dir $(wildcard $(CURATOR)/Cargo.toml example-agents/*/Cargo.toml example-agents/*/*/Cargo.toml tests/guests/*/Cargo.toml))
+JOINED := work-loop workflow
+BUILT_MODULE = $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_$(subst -,_,$@).wasm
 DEMO := $(CARGO_TARGET_DIR)/demo
 
-.PHONY: demo test test-postgres lint bench work-loop curator remit wasm-target
+.PHONY: demo test test-postgres lint bench $(JOINED) curator remit wasm-target
 
 demo: remit
 	$(AS_GUEST) $(REMIT) build example-agents/lock-audit -o $(DEMO)/lock-audit.wasm
@@ -28,9 +28,9 @@ test-postgres: wasm-target
 
 lint: remit $(PYTHON_ENV)/installed
 	cargo fmt --check
-	rustfmt --check --edition 2024 guest-sdk/src/lib.rs $(WORK_LOOP)/src/lib.rs host/cli/templates/*.rs $(addsuffix src/lib.rs,$(GUESTS))
+	rustfmt --check --edition 2024 guest-sdk/src/lib.rs $(JOINED:%=guest-sdk/%/src/lib.rs) host/cli/templates/*.rs $(addsuffix src/lib.rs,$(GUESTS))
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	cd $(WORK_LOOP) && $(AS_GUEST) cargo clippy --locked -- -D warnings
+	set -e; for guest in $(JOINED); do (cd guest-sdk/$$guest && $(AS_GUEST) cargo clippy --locked -- -D warnings); done
 	set -e; for guest in $(GUESTS); do \
 	  $(AS_GUEST) $(REMIT) build $$guest -o $(DEMO)/lint.wasm; \
 	  (cd $$guest && $(AS_GUEST) cargo clippy --locked --workspace -- -D warnings); \
@@ -42,13 +42,13 @@ lint: remit $(PYTHON_ENV)/installed
 bench: wasm-target $(PYTHON_ENV)/installed
 	PEER_PYTHON=$(PYTHON_ENV)/bin/python cargo bench --locked --bench bench -- $(ROWS)
 
-# The binary carries this module, so that Markdown agents need no Wasm toolchain. It holds no local
+# The binary carries these modules, so that Markdown agents and workflows need no Wasm toolchain. They hold no local
 # path, so the same Rust always gives the same bytes; .ci/run fails where they are not the committed ones.
-work-loop: wasm-target
-	cd $(WORK_LOOP) && $(AS_GUEST) RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo \
+$(JOINED): wasm-target
+	cd guest-sdk/$@ && $(AS_GUEST) RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo \
 	  --remap-path-prefix=$$(rustc --print sysroot)/lib/rustlib/src/rust=/rustc/$$(rustc -vV | sed -n 's/commit-hash: //p')" \
 	  cargo build --locked --release --target wasm32-unknown-unknown
-	cmp -s $(BUILT_LOOP) $(WORK_LOOP)/work-loop.wasm || install -m 644 $(BUILT_LOOP) $(WORK_LOOP)/work-loop.wasm
+	cmp -s $(BUILT_MODULE) guest-sdk/$@/$@.wasm || install -m 644 $(BUILT_MODULE) guest-sdk/$@/$@.wasm
 
 # The binary carries this agent too.
 curator: remit

@@ -40,7 +40,7 @@ fn every_agent_file_builds_and_means_the_same_as_windows_saves_it() {
     for file in files {
         let loaded = load(&file, &Catalog::default(), Purpose::Build).unwrap();
         let agent = loaded.agent.unwrap_or_else(|| panic!("{}: {:?}", file.display(), loaded.diagnostics));
-        remit_build::join_work_loop(&agent).unwrap_or_else(|error| panic!("{}: {error:#}", file.display()));
+        remit_build::join(&agent).unwrap_or_else(|error| panic!("{}: {error:#}", file.display()));
         assert!(loaded.text.contains(&agent.definition().instructions));
         assert_eq!(
             agent.definition().tool_permissions.iter().find(|tool| !["shell", "web"].contains(&tool.tool_id.as_str())),

@@ -27,6 +27,7 @@ mod shared;
 mod shell;
 mod stores;
 mod support;
+mod teams;
 mod terminal;
 mod tickets;
 mod web;

@@ -2,10 +2,11 @@
 //!
 //! An agent is a function from a serde input to a serde output or a [`Stop`]. [`agent!`] exports
 //! it, and declares a module for each thing that the definition grants: `tools::TOOL::OPERATION`,
-//! `files::MOUNT`, `memory::TIER`, `events` and `model`. What is not granted has no module.
+//! `files::MOUNT`, `memory::TIER`, `agents::ID`, `events` and `model`. What is not granted has no module.
 
 #![deny(missing_docs)]
 
+mod agents;
 mod context;
 mod export;
 mod files;
@@ -25,6 +26,7 @@ mod bindings {
     });
 }
 
+pub use agents::{Assignment, Report};
 pub use bindings::remit::agent::types::{Direction, Edge, Entry, Failure, Hit, Hits, Listing, Memory, Proposal, Scope};
 pub use context::{budget, instructions, log, log_at, now, random, sleep, timer};
 pub use export::{context, set_confidence};

@@ -2,6 +2,7 @@
 
 mod approving;
 mod bounds;
+mod callers;
 mod conversing;
 mod lifecycle;
 mod nodes;
@@ -12,7 +13,7 @@ mod publishing;
 mod references;
 mod routes;
 mod running;
-mod served;
+pub mod served;
 mod telemetry;
 mod tiers;
 mod tokens;

@@ -96,8 +96,9 @@ fn nobody_mints_a_token_for_a_superior_or_for_anothers_equal() {
     served.issue(&admin, "acme", "BOSS", "read_only").problem(403, "role_too_high");
     served.issue(&admin, "acme", "peer", "admin").problem(403, "not_your_member");
     set(&served, &admin, "peer", "role", "operator").problem(403, "not_your_member");
-    served.issue(&admin, "acme", "clerk", "manager").problem(409, "role_differs");
-    for (name, role) in [("ada", "admin"), ("clerk", "operator"), ("deputy", "admin"), ("deputy", "admin")] {
+    served.issue(&admin, "acme", "clerk", "operator").problem(403, "not_your_member");
+    served.issue(&admin, "acme", "ada", "manager").problem(409, "role_differs");
+    for (name, role) in [("ada", "admin"), ("deputy", "admin"), ("deputy", "admin")] {
         assert_eq!(served.issue(&admin, "acme", name, role).field(201, "issuer"), "did:remit:user:ada");
     }
 }
@@ -121,7 +122,8 @@ fn a_new_member_gets_the_issuers_tier_and_nobody_the_operators() {
     served.issue(&ada, "acme", "cat", "operator").expect(201);
     served.issue(&bob, "acme", "dan", "operator").expect(201);
     assert_eq!(served.column(&format!("{ACME}/members"), "tier"), ["gold", "standard", "gold", "standard"]);
-    served.issue(&bob, "acme", "cat", "operator").problem(403, "not_your_tier");
+    set(&served, &served.owner, "dan", "tier", "gold").expect(200);
+    served.issue(&bob, "acme", "dan", "operator").problem(403, "not_your_tier");
 
     let change = |tier| served.call(&served.owner, &format!("PATCH {ACME}"), json!({ "tier": tier }));
     change("operator").problem(422, "unknown_tier");
@@ -146,18 +148,17 @@ fn an_agent_can_hold_a_token_and_never_approves_or_issues() {
 fn a_member_answers_for_their_chain_of_issuers_and_for_nobody_else() {
     let served = Served::new();
     let (ada, _) = (served.token("acme", "ada", "owner"), served.token("acme", "dan", "reviewer"));
-    let eve = served.token("acme", "eve", "operator");
     let bob = served.issue(&ada, "acme", "bob", "admin").field(201, "token");
     let cat = served.issue(&bob, "acme", "cat", "operator").field(201, "token");
-    served.issue(&bob, "acme", "eve", "operator").expect(201);
+    let eve = served.issue(&ada, "acme", "eve", "operator").field(201, "token");
     served.issue(&served.token("rival", "cat", "owner"), "rival", "dan", "admin").expect(201);
     block_on(async {
         let access = served.access().await;
         let everyone = ["user:ada", "user:bob", "user:cat", "user:dan", "user:eve", "operator:owner", "operator:root"];
         for (token, expected) in [
             (&ada, "user:ada user:bob user:cat user:eve"),
-            (&cat, "user:ada user:bob user:cat"),
-            (&eve, "user:ada user:bob user:eve"),
+            (&cat, "user:ada user:bob user:cat user:eve"),
+            (&eve, "user:ada user:bob user:cat user:eve"),
             (&served.owner, "operator:owner operator:root"),
         ] {
             let member = access.authenticate(token).await.unwrap().enter("acme").await.unwrap();
@@ -167,4 +168,18 @@ fn a_member_answers_for_their_chain_of_issuers_and_for_nobody_else() {
             }
         }
     });
+}
+
+#[test]
+fn an_admin_cannot_act_as_an_approver_nor_keep_their_rank_through_a_token() {
+    let served = Served::of(Home::new("[policy.roles]\nfinance = [\"fay\"]"));
+    let ada = served.token("acme", "ada", "admin");
+    served.token("acme", "rita", "reviewer");
+    for approver in ["rita", "Fay"] {
+        served.issue(&ada, "acme", approver, "reviewer").problem(403, "not_your_member");
+    }
+    let [spare, lowly] = [("spare", "admin"), ("lowly", "read_only")]
+        .map(|(name, role)| served.issue(&ada, "acme", name, role).field(201, "token"));
+    served.remit(&served.owner, &["members", "role", "ada", "read_only", "--project", "acme"]).expect(0);
+    assert_eq!([spare, lowly].map(|token| served.get(&token, "/v1/me").status), [401, 200]);
 }

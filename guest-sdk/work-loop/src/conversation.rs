@@ -80,6 +80,19 @@ impl Conversation {
         );
     }
 
+    /// What the person and the model have said, a line each. As JSON, so that nobody's words can pass for another's line.
+    pub fn quoted(&self) -> String {
+        let request: Value = serde_json::from_str(&format!("{}]}}", self.request)).expect("the request is well formed");
+        let line = |message: &Value| {
+            let role = message["role"].as_str().filter(|role| ["user", "assistant"].contains(role))?;
+            message["content"]
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .map(|_| format!("{role}: {}\n", message["content"]))
+        };
+        request["messages"].as_array().into_iter().flatten().filter_map(line).collect()
+    }
+
     /// Takes a turn, on the model that is `upgrade` steps along the agent's chain.
     pub fn ask(&mut self, upgrade: u32) -> Result<Reply, Stop> {
         #[derive(Deserialize)]

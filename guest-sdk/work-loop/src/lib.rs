@@ -6,6 +6,7 @@
 mod conversation;
 mod files;
 mod guardrail;
+mod handover;
 mod toolbox;
 
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use serde_json::value::RawValue;
 use conversation::{Conversation, Finish};
 use exports::remit::agent::task::{Completion, Guest, Request, Stop};
 use remit::agent::context;
-use toolbox::Toolbox;
+use toolbox::{Setback, Toolbox};
 
 wit_bindgen::generate!({
     path: "../../wit",
@@ -67,6 +68,16 @@ impl Guest for WorkLoop {
         let (mut answer, mut rejections) = (String::new(), 0);
         loop {
             let reply = conversation.ask(rejections)?;
+            if let [call] = reply.calls.as_slice()
+                && let Some(heir) = toolbox.heir(call)
+            {
+                match handover::hand_over(heir, call, &conversation) {
+                    Ok(completion) => return Ok(completion),
+                    Err(Setback::Stop(stop)) => return Err(stop),
+                    Err(Setback::Error(message)) => conversation.report(call, &Err(message)),
+                }
+                continue;
+            }
             if !reply.calls.is_empty() {
                 answer.clear();
                 for (call, result) in reply.calls.iter().zip(toolbox.run(&reply.calls, reply.finish == Finish::Length)?)

@@ -30,10 +30,13 @@ pub struct Operation {
     description: String,
     parameters: Value,
     is_write: bool,
+    #[serde(default)]
+    hands_over: bool,
 }
 
 enum Action {
     Block,
+    Handover(u32),
     File(Rc<Mount>, FileTool),
     /// Where `wrapped`, the operation takes something other than an object, as the field `value`.
     Operation {
@@ -89,10 +92,12 @@ impl Toolbox {
             parameters,
             Action::Block,
         );
-        for Operation { slot, name, description, parameters, is_write } in operations {
+        for Operation { slot, name, description, parameters, is_write, hands_over } in operations {
             let wrapped = parameters["type"] != "object";
             let parameters = if wrapped { object(json!({ "value": parameters }), &["value"]) } else { parameters };
-            toolbox.add(&name, description, parameters, Action::Operation { slot, is_write, wrapped });
+            let action =
+                if hands_over { Action::Handover(slot) } else { Action::Operation { slot, is_write, wrapped } };
+            toolbox.add(&name, description, parameters, action);
         }
         toolbox
     }
@@ -115,6 +120,11 @@ impl Toolbox {
             .iter()
             .map(|tool| json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters }))
             .collect()
+    }
+
+    /// The slot of the agent that `call` hands over to, if it does.
+    pub fn heir(&self, call: &Call) -> Option<u32> {
+        if let Action::Handover(slot) = self.find(&call.name)? { Some(*slot) } else { None }
     }
 
     /// Makes a turn's calls in order. Operations that change nothing run beside their neighbours.
@@ -186,6 +196,7 @@ fn begin(call: &Call, action: &Action) -> Result<Begun, Setback> {
     let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
     match *action {
         Action::File(ref mount, tool) => mount.call(tool, arguments).map(Begun::Done),
+        Action::Handover(_) => Err(Setback::Error("Hand over in a turn of its own, with no other call.".into())),
         Action::Block => Err(match parse(arguments)? {
             Block { reason, message } if REASONS.contains(&reason.as_str()) => Setback::Stop(blocked(&reason, message)),
             _ => Setback::Error(format!("The reason must be one of {}", REASONS.join(", "))),

@@ -1,6 +1,6 @@
-//! Joins the shipped work loop to one agent's grants, with no compiler.
+//! Joins a shipped guest, the work loop or the workflow runner, to one agent's grants, with no compiler.
 //!
-//! The loop imports each shape once, and `select(slot)`. Each of those imports becomes a function
+//! The guest imports each shape once, and `select(slot)`. Each of those imports becomes a function
 //! that forwards to the selected grant, so the module imports exactly what the agent is granted.
 
 use std::convert::Infallible;
@@ -19,8 +19,10 @@ use crate::outline::unversioned;
 
 /// `make work-loop` builds this from `guest-sdk/work-loop`.
 const WORK_LOOP: &[u8] = include_bytes!("../../../guest-sdk/work-loop/work-loop.wasm");
+/// `make workflow` builds this from `guest-sdk/workflow`.
+const WORKFLOW: &[u8] = include_bytes!("../../../guest-sdk/workflow/workflow.wasm");
 
-/// What one of the loop's imports becomes.
+/// What one of the guest's imports becomes.
 enum Target {
     /// It stays an import, at this index.
     Kept(u32),
@@ -32,24 +34,24 @@ enum Target {
 #[derive(Default)]
 struct Joiner {
     imports: ImportSection,
-    /// For each of the loop's imports: its type, how many parameters it has, and its target.
+    /// For each of the guest's imports: its type, how many parameters it has, and its target.
     targets: Vec<(u32, u32, Target)>,
     own_functions: u32,
     /// The index of the global that holds the selected slot.
     selected: u32,
 }
 
-/// The component that runs `agent` as a work loop.
-pub fn join_work_loop(agent: &Agent) -> Result<Built> {
-    let mut module = Module::new();
-    Joiner::plan(agent)?.parse_core_module(&mut module, Parser::new(0), WORK_LOOP)?;
+/// The component that runs `agent`'s steps, or else plays it as a work loop.
+pub fn join(agent: &Agent) -> Result<Built> {
+    let (guest, mut module) = (if agent.manifest().workflow.is_some() { WORKFLOW } else { WORK_LOOP }, Module::new());
+    Joiner::plan(guest, agent)?.parse_core_module(&mut module, Parser::new(0), guest)?;
     encode(&module.finish(), agent)
 }
 
 impl Joiner {
-    fn plan(agent: &Agent) -> Result<Self> {
+    fn plan(guest: &[u8], agent: &Agent) -> Result<Self> {
         let (mut joiner, mut arities) = (Self::default(), Vec::new());
-        for payload in Parser::new(0).parse_all(WORK_LOOP) {
+        for payload in Parser::new(0).parse_all(guest) {
             match payload? {
                 Payload::TypeSection(types) => {
                     arities = types
@@ -60,7 +62,7 @@ impl Joiner {
                 Payload::ImportSection(imports) => {
                     for import in imports.into_imports() {
                         let wasmparser::Import { module, name, ty: TypeRef::Func(ty) } = import? else {
-                            anyhow::bail!("the work loop imports something other than a function");
+                            anyhow::bail!("a shipped guest imports something other than a function");
                         };
                         let target = joiner.target(agent, module, name, ty);
                         joiner.targets.push((ty, arities[ty as usize], target));
@@ -78,7 +80,10 @@ impl Joiner {
         let mut import = |module: &str| self.imports.import(module, function, EntityType::Function(ty)).len() - 1;
         match unversioned(module).strip_prefix(wit::PACKAGE) {
             None => Target::Select,
-            Some("/context" | "/model") => Target::Kept(import(module)),
+            Some("/context") => Target::Kept(import(module)),
+            Some("/model") if agent.grants().iter().any(|grant| grant.capability == Capability::Model) => {
+                Target::Kept(import(module))
+            }
             Some(shape) => {
                 // A model uses memory through the JSON form, which is the one function of an operation.
                 let fits = |grant: &Grant| match grant.capability {

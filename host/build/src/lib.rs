@@ -9,6 +9,6 @@ mod package;
 mod rust_project;
 
 pub use encode::{Built, embed, encode};
-pub use join::join_work_loop;
+pub use join::join;
 pub use package::{MAX_COMPONENT_BYTES, Package, Refusal};
 pub use rust_project::{GENERATED_DIR, WORLD_FILE, rust_project_files, world_file};

@@ -15,9 +15,10 @@ macro_rules! sdk_files {
     };
 }
 
-const SDK: [(&str, &str); 9] = sdk_files!(
+const SDK: [(&str, &str); 10] = sdk_files!(
     "Cargo.toml",
     "src/lib.rs",
+    "src/agents.rs",
     "src/context.rs",
     "src/export.rs",
     "src/files.rs",
@@ -86,7 +87,7 @@ fn grants(agent: &Agent) -> String {
         let of_memory = format!("__{}", grant.shape().unwrap_or_default().replace('-', "_"));
         let (path, functions): (&[&str], _) = match grant.capability {
             Capability::Tool(_) => (&["tools", &package, &interface], "__operation"),
-            Capability::Agent(_) => (&["agents", &package], "__operation"),
+            Capability::Agent(_) => (&["agents", &package], "__agent"),
             Capability::Model => (&["model"], "__model"),
             Capability::Decision => (&["decision"], "__operation"),
             Capability::Events => (&["events"], "__events"),

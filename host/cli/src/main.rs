@@ -6,6 +6,7 @@ mod conduct;
 mod diagnostics;
 mod logs;
 mod session;
+mod team;
 mod terminal;
 mod timeline;
 

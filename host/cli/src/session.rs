@@ -11,8 +11,12 @@ use remit_journal::Digest;
 use remit_service::{Config, Instance, LOCAL_PROJECT, Locations};
 use remit_store::{Project, Store};
 
+use crate::team::Team;
 use crate::terminal::{self, print_json, warn};
 use crate::{cargo, diagnostics};
+
+/// Room for a tree of runs. Only address space is taken until they need more.
+pub const TREE_SANDBOXES: u32 = 1024;
 
 pub struct Session {
     pub json: bool,
@@ -64,17 +68,18 @@ impl Session {
 
     /// Runs `work` on this instance and the project.
     pub fn with_instance<T>(&self, work: impl AsyncFnOnce(&Instance, &Project) -> Result<T>) -> Result<T> {
-        self.with_config(self.config()?, work)
+        self.with_config(self.config()?, 1, work)
     }
 
     pub fn with_config<T>(
         &self,
         config: Config,
+        sandboxes: u32,
         work: impl AsyncFnOnce(&Instance, &Project) -> Result<T>,
     ) -> Result<T> {
         block_on(async {
             let name = self.project_here()?;
-            let instance = Instance::open(self.locations.clone(), config, 1).await?;
+            let instance = Instance::open(self.locations.clone(), config, sandboxes).await?;
             let answer = async { work(&instance, &existing(instance.store(), &name).await?).await }.await;
             instance.close().await;
             answer
@@ -147,16 +152,51 @@ pub struct Examined {
     pub digest: Option<Digest>,
     /// What a definition asks for by short name, and this instance lacks.
     pub left_out: Vec<String>,
+    /// The agents that it can reach by delegating.
+    pub team: Vec<Agent>,
+}
+
+impl AsRef<Agent> for Examined {
+    fn as_ref(&self) -> &Agent {
+        &self.agent
+    }
+}
+
+impl AsRef<Agent> for Sourced {
+    fn as_ref(&self) -> &Agent {
+        self.package.agent()
+    }
 }
 
 pub fn examine(path: &Path, config: &Config) -> Result<Examined> {
+    with_team(path, examine_alone(path, config)?, config)
+}
+
+/// `first`, which is what `path` holds, with the agents that it can reach.
+pub fn with_team(path: &Path, first: Examined, config: &Config) -> Result<Examined> {
+    let mut members = Team::gather(path, first, |path| examine_alone(path, config))?.members;
+    let team = members.drain(1..).map(|member| member.agent).collect();
+    Ok(Examined { team, ..members.remove(0) })
+}
+
+fn examine_alone(path: &Path, config: &Config) -> Result<Examined> {
     if is_definition(path) {
         let loaded = load(path, config, Purpose::Check)?;
-        return Ok(Examined { agent: agent_of(&loaded)?.clone(), digest: None, left_out: loaded.left_out });
+        return Ok(Examined {
+            agent: agent_of(&loaded)?.clone(),
+            digest: None,
+            left_out: loaded.left_out,
+            team: Vec::new(),
+        });
     }
     let package = read_package(path)?;
     package.validate().with_context(|| path.display().to_string())?;
-    Ok(Examined { agent: package.agent().clone(), digest: Some(package.digest()), left_out: Vec::new() })
+    Ok(Examined {
+        agent: package.agent().clone(),
+        digest: Some(package.digest()),
+        left_out: Vec::new(),
+        team: Vec::new(),
+    })
 }
 
 /// The component that `path` is, or that it builds.
@@ -172,13 +212,13 @@ pub fn build(loaded: &Loaded, config: &Config) -> Result<Sourced> {
     let definition = agent.definition();
     let Built { package, unused } = match (definition.code, definition.wasi) {
         (Some(Language::Rust), false) => remit_build::encode(&cargo::build(loaded.folder(), agent, config)?, agent)?,
-        (None, false) => remit_build::join_work_loop(agent)?,
+        (None | Some(Language::Workflow), false) => remit_build::join(agent)?,
         _ => bail!(
-            "{}: this version of Remit builds only Markdown agents and `code: rust`, without `wasi`",
+            "{}: this version of Remit builds only Markdown agents, workflows and `code: rust`, without `wasi`",
             loaded.path.display()
         ),
     };
-    for import in unused.iter().filter(|_| definition.code.is_some()) {
+    for import in unused.iter().filter(|_| agent.has_project()) {
         warn(format_args!("{import} is granted but never called; remove the grant if it is not needed"));
     }
     Ok(Sourced { package, sources: sources(loaded) })
@@ -191,7 +231,7 @@ pub fn default_output(loaded: &Loaded, agent: &Agent) -> PathBuf {
 
 /// Every file that decides what this agent is when it next runs.
 fn sources(loaded: &Loaded) -> Vec<PathBuf> {
-    let is_code = loaded.agent.as_ref().is_none_or(|agent| agent.definition().code.is_some());
+    let is_code = loaded.agent.as_ref().is_none_or(Agent::has_project);
     let project = is_code.then(|| cargo::inputs(loaded.folder())).into_iter().flatten();
     let output = loaded.agent.as_ref().map(|agent| default_output(loaded, agent));
     loaded.sources.iter().cloned().chain(project).chain(output).collect()

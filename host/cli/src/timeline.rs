@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::builder::styling::Style;
 use remit_journal::body::{self, Status};
+use remit_journal::delegation::{Loan, Settlement};
 use remit_journal::{Ending, Outcome, Payloads, Record, Time, Usage, decision, kind};
 
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARN, count, excerpt, grouped, line};
@@ -37,7 +38,10 @@ impl Timeline {
             kind::START => {
                 let start: body::Start<'_> = record.body()?;
                 let (agent, version, actor) = (line(start.agent), line(start.version), line(&record.actor));
-                ("start", Style::new(), format!("{agent} {version} for {actor}, with {}", show("input", WIDTH)))
+                let rated =
+                    start.chosen_from.iter().map(|(agent, trust)| format!("; {} has trust {trust}", line(agent)));
+                let (input, rated) = (show("input", WIDTH), rated.collect::<String>());
+                ("start", Style::new(), format!("{agent} {version} for {actor}, with {input}{rated}"))
             }
             kind::CALL | kind::INTENT | kind::RESULT => {
                 let body: body::Call<'_> = record.body()?;
@@ -81,6 +85,20 @@ impl Timeline {
                     ("checked", WARN, format!("{}: {}", line(validator), show("message", MESSAGE_WIDTH)))
                 }
             },
+            kind::CHILD => {
+                let Loan { call, run, agent, handover, .. } = record.body()?;
+                is_work = true;
+                (if handover { "passes" } else { "starts" }, BOLD, format!("#{call} {} in {}", line(agent), line(run)))
+            }
+            kind::CHILD_OUTCOME => {
+                let Settlement { call, outcome, used, .. } = record.body()?;
+                let outcome = outcome.map_or("never started", Outcome::as_str);
+                (
+                    "child",
+                    DIM,
+                    format!("#{call} {outcome}: {}, {}", count(used.calls, "call"), count(used.tokens, "token")),
+                )
+            }
             kind::WAIT => ("wait", DIM, format!("#{} came first", record.body::<body::Wait>()?.call)),
             kind::REQUEST => {
                 let request: decision::Request = record.body()?;

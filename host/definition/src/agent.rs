@@ -13,7 +13,8 @@ use crate::memory::MemoryAction;
 use crate::prose::{self, Reading};
 use crate::resources::is_per_project;
 use crate::rules;
-use crate::spec::Definition;
+use crate::spec::{Definition, Language};
+use crate::workflow::Workflow;
 
 /// Everything about an agent but its code. A built component carries one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ pub struct Manifest {
     pub missing_tailoring: Option<String>,
     /// What a prompt file says before the goal.
     pub opening: Option<String>,
+    /// The steps, where it is a workflow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<Workflow>,
 }
 
 impl Manifest {
@@ -42,9 +46,18 @@ impl Manifest {
         }
     }
 
+    /// Every schema that the definition or a step names or holds, with the path of its key.
+    pub(crate) fn schema_fields(&self) -> impl Iterator<Item = (String, &Value)> {
+        let steps = self.workflow.iter().flat_map(|workflow| workflow.steps.iter().enumerate());
+        let of_steps = steps.filter_map(|(index, step)| {
+            Some((format!("steps/{index}/output_schema_ref"), step.output_schema_ref.as_ref()?))
+        });
+        self.definition.schemas().chain(of_steps)
+    }
+
     /// A reference in the definition whose content is not here.
     pub fn unresolved(&self) -> Option<&str> {
-        let mut schemas = self.definition.schemas().filter(|(_, field)| self.schema(field).is_none());
+        let mut schemas = self.schema_fields().filter(|(_, field)| self.schema(field).is_none());
         let mut prompts = self
             .definition
             .prompt_policy
@@ -70,14 +83,17 @@ impl Agent {
     pub fn resolve(manifest: Manifest, found: &mut Vec<Diagnostic>) -> Option<Self> {
         let definition = &manifest.definition;
         rules::check(definition, found);
-        for (key, field) in definition.schemas() {
+        if manifest.workflow.is_some() != (definition.code == Some(Language::Workflow)) {
+            found.push(Diagnostic::error("a workflow is a file named NAME.workflow.yaml, with `steps`").key("code"));
+        }
+        for (key, field) in manifest.schema_fields() {
             if let Some(Err(cause)) = manifest.schema(field).map(Contract::new) {
                 found.push(Diagnostic::error(format!("this is {cause}")).key(key));
             }
         }
         let retry_policy = definition.runtime_policy.retry_policy.as_deref();
         let retries = take(prose::retries(retry_policy), "runtime_policy/retry_policy", found);
-        let grants = grants::resolve(definition, found);
+        let grants = grants::resolve(&manifest, found);
         (!found.iter().any(Diagnostic::is_error)).then_some(Self { manifest, grants, retries })
     }
 
@@ -111,6 +127,21 @@ impl Agent {
         self.grants.iter().filter_map(|grant| Some((grant.import.as_str(), grant.capability.tool()?)))
     }
 
+    /// Whether a project of its own must be compiled to make it, where others are joined to a shipped guest.
+    pub fn has_project(&self) -> bool {
+        self.definition().code.is_some_and(|code| code != Language::Workflow)
+    }
+
+    /// Whether a person may start it.
+    pub fn is_invocable(&self) -> bool {
+        self.definition().user_invocable != Some(false)
+    }
+
+    /// Whether it takes tasks of `class`. Any agent takes one of no class.
+    pub fn supports(&self, class: Option<&str>) -> bool {
+        class.is_none_or(|class| self.definition().task_surface.supported_task_classes.iter().any(|own| own == class))
+    }
+
     /// Whether any use of memory is granted.
     pub fn uses_memory(&self) -> bool {
         self.grants.iter().any(|grant| matches!(grant.capability, Capability::Memory(..)))
@@ -119,6 +150,12 @@ impl Agent {
     /// Whether it, or an agent that it delegates to, may use memory.
     pub fn reaches_memory(&self) -> bool {
         self.uses_memory() || !self.definition().agents.is_empty()
+    }
+
+    /// Whether it, or an agent that it delegates to, may use tokens.
+    pub fn may_spend(&self) -> bool {
+        let spends = |grant: &Grant| matches!(grant.capability, Capability::Model | Capability::Agent(_));
+        self.searches_memory() || self.grants.iter().any(spends)
     }
 
     /// Whether it may read or write a tier that is searched.

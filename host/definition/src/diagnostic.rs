@@ -47,7 +47,8 @@ impl Diagnostic {
         Self { severity, message, help: None, at: None, key: String::new() }
     }
 
-    pub(crate) fn error(message: impl Into<String>) -> Self {
+    /// A fault that stops the definition from loading.
+    pub fn error(message: impl Into<String>) -> Self {
         Self::new(Severity::Error, message.into())
     }
 

@@ -48,6 +48,7 @@ pub fn diff(old: &Agent, new: &Agent) -> Vec<Change> {
     changes.cap("usd_budget", old.definition().runtime_policy.usd_budget, new.definition().runtime_policy.usd_budget);
     changes.authority(old.definition(), new.definition());
     changes.governance(old.definition(), new.definition());
+    changes.steps(old, new);
     changes.behaviour(old, new);
     changes.0.sort_by_key(|change| change.direction);
     changes.0
@@ -180,9 +181,24 @@ impl Changes {
         let required = [before, after].map(|surface| &surface.approval_required_task_classes);
         self.set("approval_required_task_classes", required[0], required[1], Narrower);
         self.cap("max_concurrent_tasks", before.max_concurrent_tasks, after.max_concurrent_tasks);
+        for class in BTreeSet::from_iter(before.timeout_ms_per_class.keys().chain(after.timeout_ms_per_class.keys())) {
+            let [old, new] = [before, after].map(|surface| surface.timeout_ms_per_class.get(class));
+            self.cap(&format!("timeout_ms_per_class {class}"), old, new);
+        }
         self.level("escalation_on_timeout", before.escalation_on_timeout, after.escalation_on_timeout, Narrower);
         self.set("workflow_roles", roles(old), roles(new), Wider);
         self.set("interop", profiles(old), profiles(new), Wider);
+    }
+
+    /// A workflow's approvals hold back its effects only by their place among the steps, so where it
+    /// has any, a change to the steps may let more through.
+    fn steps(&mut self, old: &Agent, new: &Agent) {
+        let [before, after] = [old, new].map(|agent| agent.manifest().workflow.as_ref());
+        if before != after {
+            let asks = before.is_some_and(|workflow| workflow.steps.iter().any(|step| step.approval.is_some()));
+            let is_reordered = before.map(|workflow| &workflow.steps) != after.map(|workflow| &workflow.steps);
+            self.push(if asks && is_reordered { Direction::Wider } else { Direction::Neutral }, "steps", None, None);
+        }
     }
 
     fn behaviour(&mut self, old: &Agent, new: &Agent) {
@@ -246,5 +262,5 @@ fn profiles(definition: &Definition) -> Vec<String> {
 fn schemas(agent: &Agent) -> BTreeMap<String, &serde_json::Value> {
     let resolve = |(key, field): (String, _)| (key.replace('/', "."), agent.manifest().schema(field).unwrap_or(field));
     let accepts_all = |schema: &serde_json::Value| *schema == true || *schema == serde_json::json!({});
-    agent.definition().schemas().map(resolve).filter(|(_, schema)| !accepts_all(schema)).collect()
+    agent.manifest().schema_fields().map(resolve).filter(|(_, schema)| !accepts_all(schema)).collect()
 }

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use crate::agent::Manifest;
 use crate::diagnostic::Diagnostic;
 use crate::memory::{self, MemoryAction};
 use crate::names::{fold, is_identifier, wit_name};
 use crate::prose::RateLimit;
 use crate::spec::*;
+use crate::workflow::Step;
 
 /// The component validator gives up near 500 imports.
 const MAX_IMPORTS: usize = 400;
@@ -89,16 +91,21 @@ impl Capability {
 }
 
 /// The grants of `definition`, in the order in which its world lists them.
-pub(crate) fn resolve(definition: &Definition, found: &mut Vec<Diagnostic>) -> Vec<Grant> {
+pub(crate) fn resolve(manifest: &Manifest, found: &mut Vec<Diagnostic>) -> Vec<Grant> {
+    let Manifest { definition, workflow, .. } = manifest;
     let policy = &definition.runtime_policy;
     let uses_model = definition.code.is_none()
         || policy.token_budget.is_some_and(|tokens| tokens > 0)
         || policy.usd_budget.is_some()
         || policy.model_routing != ModelRouting::default();
+    // A workflow's budgets may be for its agents alone, and its `escalation_path` for the host's own requests.
+    let any_step = |does: fn(&Step) -> bool| workflow.as_ref().map(|workflow| workflow.steps.iter().any(does));
+    let uses_model = any_step(Step::calls_model).unwrap_or(uses_model);
+    let asks = any_step(|step| step.approval.is_some()).unwrap_or(true);
     let mut capabilities = vec![Capability::Context];
     capabilities.extend(uses_model.then_some(Capability::Model));
     capabilities.extend((!definition.contracts.emitted_events.is_empty()).then_some(Capability::Events));
-    capabilities.extend((!definition.authority().escalation_path.is_empty()).then_some(Capability::Decision));
+    capabilities.extend((asks && !definition.authority().escalation_path.is_empty()).then_some(Capability::Decision));
     let (memory_tools, others) =
         tools(definition, found).into_iter().partition::<Vec<_>, _>(|grant| memory::TOOLS.contains(&&*grant.tool));
     capabilities.extend(others.into_iter().map(Capability::Tool));

@@ -20,8 +20,8 @@ const LABELS: [&str; 10] = [
     "observability.alert_policies",
 ];
 
-/// Controls over things that this host does not do, such as workflows.
-const DORMANT: [&str; 3] = ["handover", "task_surface.input_schema_per_class", "interop.a2a_profile"];
+/// Controls over things that this host does not do.
+const DORMANT: [&str; 1] = ["interop.a2a_profile"];
 
 pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
     let written = serde_json::to_value(definition).unwrap_or_default();
@@ -32,8 +32,8 @@ pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
         Value::Object(entries) => !entries.is_empty(),
         _ => true,
     };
-    if !definition.workflow_roles.is_empty() {
-        let note = "of a role, only `workflow_id` and `confidence_threshold` are enforced, since this version of Remit runs no workflows";
+    if definition.workflow_roles.iter().any(|role| !role.escalation_rules.is_empty()) {
+        let note = "`escalation_rules` are prose; a result below `confidence_threshold` goes to the `escalation_path`";
         found.push(Diagnostic::note(note).key("workflow_roles"));
     }
     if definition.observability.trace_level.as_deref().is_some_and(|word| TraceLevel::parse(word).is_none()) {

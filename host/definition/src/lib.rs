@@ -24,12 +24,14 @@ mod output_fields;
 mod prompt;
 mod prose;
 mod resources;
+mod roles;
 mod rules;
 pub mod secrets;
 mod shorthand;
 pub mod spec;
 mod trace_level;
 pub mod wit;
+pub mod workflow;
 mod yaml;
 
 pub use agent::{Agent, Manifest};

@@ -9,12 +9,15 @@ use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::resources::{self, Folder};
 use crate::yaml::Node;
-use crate::{entry_point, frontmatter, keys, labels, lints, prompt, shorthand};
+use crate::{entry_point, frontmatter, keys, labels, lints, prompt, shorthand, workflow};
 
 /// What a schema reference starts with where it means the output schema of a published agent.
 pub const PUBLISHED_SCHEMA: &str = "agent_definition:";
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const DEFINITION_ENDINGS: [&str; 3] = [".agent.md", ".agent.yaml", ".agent.yml"];
+const DEFINITION_ENDINGS: [&str; 5] = [".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml", ".workflow.yml"];
+/// What may follow the name of an agent in the file that holds it, in order of preference.
+pub const MEMBER_ENDINGS: [&str; 7] =
+    [".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml", ".workflow.yml", ".md", ".wasm"];
 const PROMPT_ENDING: &str = ".prompt.md";
 const OTHER_ENDINGS: [&str; 4] = [PROMPT_ENDING, ".md", ".yaml", ".yml"];
 
@@ -70,12 +73,16 @@ pub(crate) fn stem(path: &Path) -> Option<&str> {
     DEFINITION_ENDINGS.iter().chain(&OTHER_ENDINGS).find_map(|ending| strip_ending(path, ending))
 }
 
+fn is_workflow(path: &Path) -> bool {
+    DEFINITION_ENDINGS.iter().any(|ending| ending.starts_with(".workflow") && strip_ending(path, ending).is_some())
+}
+
 /// Whether `path` means a definition, as a folder or a Markdown or YAML file does.
 pub fn is_definition(path: &Path) -> bool {
     path.is_dir() || stem(path).is_some()
 }
 
-/// The `.agent.md` and `.agent.yaml` files in `folder`, in name order.
+/// The `.agent.md`, `.agent.yaml` and `.workflow.yaml` files in `folder`, in name order.
 pub fn definitions_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     files.retain(|file| DEFINITION_ENDINGS.iter().any(|ending| strip_ending(file, ending).is_some()));
@@ -83,13 +90,14 @@ pub fn definitions_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The definition that `path` means: itself, or for a folder the one definition in it.
+/// The definition that `path` means: itself, or for a folder the one definition or workflow in it.
 pub fn find_definition(path: &Path) -> io::Result<PathBuf> {
     if !path.is_dir() {
         return Ok(path.to_owned());
     }
     match definitions_in(path)?.as_slice() {
         [only] => Ok(only.clone()),
+        all if let [only] = Vec::from_iter(all.iter().filter(|file| is_workflow(file)))[..] => Ok(only.clone()),
         [] => Err(io::Error::other("this folder holds no NAME.agent.md or NAME.agent.yaml")),
         several => Err(io::Error::other(format!(
             "this folder holds {} definitions; name one, such as {}",
@@ -150,7 +158,10 @@ fn interpret(
         None => (Node::parse(&loaded.text)?, ""),
     };
     let found = &mut loaded.diagnostics;
-    let Some(mut definition) = keys::read(&root, found) else { return Ok(()) };
+    let mut keys = root.clone();
+    let mut workflow = is_workflow(&loaded.path).then(|| workflow::split(&mut keys)).transpose()?;
+    let Some(mut definition) = keys::read(&keys, found) else { return Ok(()) };
+    workflow.iter_mut().for_each(|workflow| workflow::expand(workflow, &mut definition, catalog, found));
     if purpose == Purpose::Lint && definition.code.is_none() {
         lints::check(&root, &loaded.text, body, found);
     }
@@ -163,7 +174,8 @@ fn interpret(
     loaded.left_out = shorthand::expand(&mut definition, catalog, folder, found);
     labels::report(&definition, found);
 
-    let mut manifest = Manifest { definition, opening: opening.filter(|text| !text.is_empty()), ..Default::default() };
+    let mut manifest =
+        Manifest { definition, workflow, opening: opening.filter(|text| !text.is_empty()), ..Default::default() };
     resources::resolve(&mut manifest, folder, purpose, found);
     prompt::disable_duties(&mut manifest, found);
     prompt::tailor(&mut manifest, stem, folder)?;

@@ -119,8 +119,8 @@ pub(crate) fn resolve(manifest: &mut Manifest, folder: &mut Folder, purpose: Pur
             Err(diagnostic) => report(diagnostic, format!("prompt_policy/{key}")),
         }
     }
-    for (key, field) in manifest.definition.schemas() {
-        let Value::String(reference) = field else { continue };
+    for (key, field) in Vec::from_iter(manifest.schema_fields().map(|(key, field)| (key, field.clone()))) {
+        let Value::String(reference) = &field else { continue };
         let schema = folder.resolve(reference, "schema", &[".json", ".yaml", ""]).and_then(|text| {
             // JSON is YAML, so one parser reads both.
             Node::parse(&text).map_err(|cause| Diagnostic::error(format!("in `{reference}`, {cause}")))

@@ -164,6 +164,7 @@ fn task_classes(definition: &Definition, found: &mut Vec<Diagnostic>) {
         ("autonomous_task_classes", surface.autonomous_task_classes.iter().collect::<Vec<_>>()),
         ("approval_required_task_classes", surface.approval_required_task_classes.iter().collect()),
         ("input_schema_per_class", surface.input_schema_per_class.keys().collect()),
+        ("timeout_ms_per_class", surface.timeout_ms_per_class.keys().collect()),
     ];
     for (key, classes) in lists {
         mentions.extend(classes.into_iter().map(|class| (format!("task_surface/{key}"), class)));

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::catalog::{Catalog, SHELL, WEB};
 use crate::diagnostic::{Diagnostic, quoted};
+use crate::load::MEMBER_ENDINGS;
 use crate::memory;
 use crate::names::{fold, split_list};
 use crate::resources::Folder;
@@ -79,10 +80,15 @@ pub(crate) fn expand(
 
     // With an `authority` section the author has spoken, and a missing flag is their error.
     let infer_flags = definition.authority.is_none();
+    if let Some(next) = definition.handover.clone().filter(|next| !definition.agents.contains(next)) {
+        match infer_flags || definition.authority().can_delegate {
+            true => definition.agents.push(next),
+            false => found.push(Diagnostic::warning("left out, because it needs `can_delegate`").key("handover")),
+        }
+    }
     if infer_flags {
-        let (present, absent) = std::mem::take(&mut definition.agents).into_iter().partition(|id| {
-            ["agent.md", "agent.yaml", "md"].iter().any(|ending| folder.has(&format!("{id}.{ending}")))
-        });
+        let is_here = |id: &String| MEMBER_ENDINGS.iter().any(|ending| folder.has(&format!("{id}{ending}")));
+        let (present, absent) = std::mem::take(&mut definition.agents).into_iter().partition(is_here);
         definition.agents = present;
         definition.agents.sort();
         definition.agents.dedup();

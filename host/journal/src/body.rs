@@ -87,6 +87,12 @@ pub struct Start<'a> {
     /// The run that started this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<&'a str>,
+    /// The class of its task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Cow<'a, str>>,
+    /// Where the task was addressed to its class, each eligible agent with the trust that it had.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub chosen_from: Cow<'a, [(String, f64)]>,
 }
 
 /// One host call, or one half of it.

@@ -61,6 +61,13 @@ pub enum Subject {
     Restored,
 }
 
+impl Subject {
+    /// Whether it holds up the whole run, and not just one call.
+    pub fn stops_run(self) -> bool {
+        !matches!(self, Self::Approval | Self::Grant | Self::Question)
+    }
+}
+
 /// A question for a person.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {

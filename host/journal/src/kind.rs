@@ -34,5 +34,9 @@ pub const COERCION: &str = "core.work.coercion.v1";
 pub const MESSAGE: &str = "core.user.message.v1";
 /// A thread hands off to a run. Body: `run`, `agent`, `definition`.
 pub const DELEGATION: &str = "core.work.delegation.v1";
+/// A run starts another. Body: [`Loan`](crate::delegation::Loan).
+pub const CHILD: &str = "core.work.child.v1";
+/// That one has ended. Body: [`Settlement`](crate::delegation::Settlement).
+pub const CHILD_OUTCOME: &str = "core.work.child_outcome.v1";
 /// Seals a run. Body: [`End`](crate::body::End). Payloads: `result`, `quality`, `message`.
 pub const OUTCOME: &str = "core.work.loop_outcome.v1";

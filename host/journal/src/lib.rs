@@ -7,6 +7,7 @@ pub mod body;
 mod chain;
 mod commit;
 pub mod decision;
+pub mod delegation;
 mod digest;
 pub mod kind;
 mod outcome;

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use remit_build::Package;
 use remit_connect::{Model, Operation, Shell, Tool};
 use remit_definition::spec::Status;
-use remit_definition::{Agent, Budgets, Capability, Ceilings, PromptLimits};
+use remit_definition::{Agent, Budget, Budgets, Capability, Ceilings, PromptLimits};
 use remit_journal::Digest;
 use serde_json::value::RawValue;
 use wasmtime::component::{HasSelf, Linker};
@@ -20,7 +20,7 @@ use crate::gate::{Gate, Stubs};
 use crate::link::{Link, Target};
 use crate::meter::Limits;
 use crate::policy::Policy;
-use crate::rate::Rate;
+use crate::rate::{Rate, Windows};
 use crate::verdict::Contracts;
 
 /// Why an agent is admitted.
@@ -52,6 +52,8 @@ pub struct Terms {
     pub requestable: Vec<String>,
     /// For a test, what stands in for the outside world.
     pub stubs: Option<Arc<dyn Stubs>>,
+    /// Where its rate limits are counted.
+    pub windows: Windows,
     /// How large a prompt may be.
     pub prompt_limits: PromptLimits,
     /// The models that the agent's routing resolves to.
@@ -111,8 +113,7 @@ impl Engine {
         let models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
         let unpriced =
             models.chain(&terms.embedder).find(|model| model.price.is_none()).map(|model| model.route.clone());
-        let mut links = Link::all(agent, package.digest(), terms)?;
-        links.iter_mut().filter(|_| terms.stubs.is_some()).for_each(Link::under_test);
+        let links = Link::all(agent, package.digest(), terms)?;
         let component = self.component(package)?;
         let pre = linker(&self.wasm, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
         let pre = pre.map_err(|error| {
@@ -196,6 +197,30 @@ impl Admitted {
     /// The agent that judges its effects.
     pub fn guard(&self) -> Option<&Self> {
         self.policy.guard.as_ref().map(|(guard, _)| &**guard)
+    }
+
+    /// Whether none of its imports is denied outright.
+    pub fn is_whole(&self) -> bool {
+        self.links.iter().all(|link| link.refusal.is_none())
+    }
+
+    /// Whether a rule about it reads its trust, which its task must then carry.
+    pub fn needs_trust(&self) -> bool {
+        self.links.iter().flat_map(|link| &link.rules).any(|rules| rules.read_trust())
+    }
+
+    /// The most that a run of it can cost, where dollars are limited: no more than its tokens at the dearest price.
+    pub fn most_usd(&self) -> Option<f64> {
+        let models = self.links.iter().flat_map(|link| match &link.target {
+            Target::Model(Routing { chain, fallback }) => chain.iter().chain(fallback),
+            Target::Memory(embedder) => [].iter().chain(embedder),
+            _ => [].iter().chain(&None),
+        });
+        let tokens = self.limits.budgets[Budget::Tokens];
+        let costs =
+            models.filter_map(|model| model.price).map(|price| price.most(tokens, 0).max(price.most(0, tokens)));
+        let dearest = costs.reduce(f64::max).filter(|_| self.agent.definition().agents.is_empty());
+        self.limits.usd.map(|usd| usd.min(dearest.unwrap_or(usd)))
     }
 
     /// Whether a run of it can use tokens.

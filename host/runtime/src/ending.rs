@@ -6,10 +6,14 @@ use remit_definition::spec::ValidatorPhase;
 use remit_journal::decision::{Park, Subject, Verdict};
 use remit_journal::{BudgetKind, Closing, Envelope, Outcome, Payload, Reason, RunEnd, body, kind};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::gate::Gate;
 use crate::halt::Halt;
 use crate::verdict::Completed;
+
+/// Of the children that wait, how many the message speaks of.
+const MAX_QUOTED: usize = 3;
 
 type Attempted = Result<Completed, Halt>;
 
@@ -20,7 +24,8 @@ impl Gate {
         if let Err(halt) = &mut verdict
             && halt.is_waiting()
         {
-            let why = self.asked.iter().map(|asked| asked.message.as_str()).collect::<Vec<_>>().join("; ");
+            let below = self.children.awaited.iter().take(MAX_QUOTED).map(|(_, why)| why.as_str());
+            let why = self.asked.iter().map(|asked| asked.message.as_str()).chain(below).collect::<Vec<_>>().join("; ");
             *halt = if self.setting.no_wait {
                 Halt::blocked(Reason::DecisionRequired, why)
             } else {
@@ -29,6 +34,9 @@ impl Gate {
         }
         let parks = verdict.as_ref().is_err_and(Halt::is_waiting);
         if !parks {
+            if !self.children.loans.is_empty() {
+                Box::pin(self.dismiss_children()).await?;
+            }
             self.drop_unsent();
         }
         self.mounts.close().await;
@@ -53,6 +61,7 @@ impl Gate {
         let mut decisions: Vec<String> =
             self.asked.drain(..).filter(|_| parks).map(|asked| asked.request.decision).collect();
         let closing = if parks {
+            decisions.extend(self.children.awaited.drain(..).filter_map(|(decision, _)| decision));
             self.recorder.append(did, kind::PARK, ended_at, &Park { decisions: decisions.clone(), usage }, None);
             Closing::Park
         } else {
@@ -96,7 +105,11 @@ impl Gate {
             .workflow_roles
             .iter()
             .filter(|role| self.setting.workflow.as_ref().is_none_or(|workflow| *workflow == role.workflow_id));
-        let threshold = roles.filter_map(|role| role.confidence_threshold).reduce(f64::max);
+        let threshold = match self.setting.lineage.as_ref().and_then(|lineage| lineage.part.as_ref()) {
+            Some(_) => self.role().and_then(|role| role.confidence_threshold),
+            None => roles.filter_map(|role| role.confidence_threshold).reduce(f64::max),
+        };
+        let has_role = self.role().is_some();
         let unknown: Vec<_> = std::mem::take(&mut self.unknown)
             .into_iter()
             .map(|(call, cause)| {
@@ -136,7 +149,7 @@ impl Gate {
                 "",
                 format!("{halt}; approving gives it {} ms more", self.meter.budgets[Budget::WallClock]),
             )?,
-            Ok(completed) if !has_unknown => match confidence(&completed)
+            Ok(completed) if !has_unknown => match confidence(&completed, has_role)
                 .zip(threshold)
                 .filter(|(confidence, least)| confidence < least && !is_released)
             {
@@ -156,6 +169,9 @@ impl Gate {
     }
 }
 
-fn confidence(completed: &Completed) -> Option<f64> {
-    serde_json::from_str::<Value>(completed.quality.as_ref()?.get()).ok()?["confidence"].as_f64()
+/// In a role, a field of the result will do, since a model has no other way to say it; and not to say is to be unsure.
+fn confidence(completed: &Completed, has_role: bool) -> Option<f64> {
+    let within = |json: &RawValue| serde_json::from_str::<Value>(json.get()).ok()?["confidence"].as_f64();
+    let stated = completed.quality.as_deref().and_then(within);
+    stated.or_else(|| has_role.then(|| within(&completed.result).unwrap_or(0.0)))
 }

@@ -13,7 +13,7 @@ use crate::capability::model::Routing;
 use crate::halt::Halt;
 use crate::meter::Meter;
 use crate::policy::Rules;
-use crate::rate::{Rate, RunWindows};
+use crate::rate::{Rate, RunWindows, Windows};
 
 /// The position of an import among its agent's grants.
 pub type Slot = usize;
@@ -24,6 +24,7 @@ pub(crate) enum Target {
     Operation(Arc<Operation>),
     Shell(Arc<Shell>),
     Model(Routing),
+    Agent(Arc<str>),
     /// With the model that makes its vectors, if there is one.
     Memory(Option<Arc<Model>>),
 }
@@ -50,7 +51,7 @@ pub struct Link {
 impl Link {
     /// Links each of `agent`'s grants. A tool that the instance does not have is an error.
     pub(crate) fn all(agent: &Agent, digest: Digest, terms: &Terms) -> Result<Vec<Self>> {
-        let rates = rates(agent);
+        let rates = rates(agent, &terms.windows);
         let links = agent.grants().iter().map(|grant| {
             let mut link = Self::new(agent, grant, terms)?;
             link.rates = rates.iter().filter(|rate| rate.imports.contains(&grant.import)).cloned().collect();
@@ -130,7 +131,7 @@ impl Link {
                     link.refusal = forbidden("only the curator that the operator names may commit".into());
                 }
             }
-            Capability::Agent(_) => link.refusal = unavailable("delegation"),
+            Capability::Agent(name) => link.target = Target::Agent(name.as_str().into()),
             Capability::Context
             | Capability::Decision
             | Capability::Events
@@ -208,11 +209,14 @@ fn operation(grant: &ToolGrant, terms: &Terms) -> Result<Arc<Operation>> {
 }
 
 /// One rate for each limit of each entry of `tool_permissions`, which its operations share.
-fn rates(agent: &Agent) -> Vec<Arc<Rate>> {
+fn rates(agent: &Agent, windows: &Windows) -> Vec<Arc<Rate>> {
     let tools: Vec<_> = agent.tools().collect();
     let limits = tools.chunk_by(|(_, left), (_, right)| left.entry == right.entry).flat_map(|entry| {
         let imports: Vec<String> = entry.iter().map(|(import, _)| (*import).to_owned()).collect();
         entry[0].1.rate_limits.iter().map(move |limit| (*limit, imports.clone()))
     });
-    limits.enumerate().map(|(index, (limit, imports))| Arc::new(Rate::new(index, limit, imports))).collect()
+    limits
+        .enumerate()
+        .map(|(index, (limit, imports))| Arc::new(windows.rate(agent.id(), index, limit, imports)))
+        .collect()
 }

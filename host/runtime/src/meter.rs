@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use remit_definition::{Budget, Budgets};
+use remit_journal::delegation::Share;
 use remit_journal::{Outcome, Time, Usage};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -27,6 +28,12 @@ impl Limits {
         }
     }
 
+    /// The lower of each of these and `others`.
+    pub fn within(self, others: Self) -> Self {
+        Self { budgets: Budgets::from_fn(|each| self.budgets[each].min(others.budgets[each])), ..self }
+            .with_usd(others.usd)
+    }
+
     /// These limits, with no more than `most` dollars.
     pub fn with_usd(self, most: Option<f64>) -> Self {
         Self { usd: self.usd.into_iter().chain(most).reduce(f64::min), ..self }
@@ -39,6 +46,10 @@ pub(crate) struct Meter {
     /// The dollars spent, or held for calls under way.
     pub usd: f64,
     used: [u64; Budget::ALL.len()],
+    /// What children hold, and the calls and fuel that they have used. A run's own calls are numbered by their count.
+    lent: [u64; Budget::ALL.len()],
+    /// The part of `usd` that children hold.
+    usd_lent: f64,
     started: Instant,
     started_at: Time,
     /// The time spent on going over what the journal has, which was charged when it was first spent.
@@ -54,6 +65,8 @@ impl Meter {
             usd: 0.0,
             forgiven: Duration::ZERO,
             used: Default::default(),
+            lent: Default::default(),
+            usd_lent: 0.0,
             started: Instant::now(),
             started_at: Time::now(),
             cancel,
@@ -77,7 +90,7 @@ impl Meter {
     pub fn usage(&self) -> Usage {
         let [tokens, fuel, wall_ms, calls] =
             [Budget::Tokens, Budget::Fuel, Budget::WallClock, Budget::Calls].map(|budget| self.used(budget));
-        Usage { tokens, usd: (self.usd * 1e9).round() / 1e9, fuel, wall_ms, calls }
+        Usage { tokens, usd: ((self.usd - self.usd_lent).max(0.0) * 1e9).round() / 1e9, fuel, wall_ms, calls }
     }
 
     /// Counts what earlier processes used. Calls and fuel are counted as the guest repeats them.
@@ -104,14 +117,37 @@ impl Meter {
     }
 
     pub fn left(&self, budget: Budget) -> u64 {
-        self.budgets.limit(budget).saturating_sub(self.used(budget))
+        self.budgets.limit(budget).saturating_sub(self.used(budget)).saturating_sub(self.lent[budget as usize])
     }
 
     /// Counts `amount`, and halts the run if that takes it past the budget.
     pub fn spend(&mut self, budget: Budget, amount: u64) -> Result<(), Halt> {
         let used = &mut self.used[budget as usize];
         *used = used.saturating_add(amount);
-        if *used > self.budgets.limit(budget) { Err(self.exhausted(budget)) } else { Ok(()) }
+        if used.saturating_add(self.lent[budget as usize]) > self.budgets.limit(budget) {
+            Err(self.exhausted(budget))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Holds `share` for a child.
+    pub fn lend(&mut self, Share { tokens, usd, calls, fuel }: Share) {
+        (self.usd, self.usd_lent) = (self.usd + usd, self.usd_lent + usd);
+        for (budget, amount) in [(Budget::Tokens, tokens), (Budget::Calls, calls), (Budget::Fuel, fuel)] {
+            self.lent[budget as usize] += amount;
+        }
+    }
+
+    /// Lets go of what was `held` for a child, and counts what it `used`.
+    pub fn settle(&mut self, held: Share, used: Share) {
+        for (budget, amount) in [(Budget::Tokens, held.tokens), (Budget::Calls, held.calls), (Budget::Fuel, held.fuel)]
+        {
+            self.lent[budget as usize] -= amount;
+        }
+        self.lend(Share { tokens: 0, usd: -held.usd, ..used });
+        self.used[Budget::Tokens as usize] += used.tokens;
+        self.usd += used.usd;
     }
 
     pub fn set_left(&mut self, budget: Budget, left: u64) {

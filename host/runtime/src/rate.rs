@@ -1,7 +1,7 @@
 //! Rate limits, as exact sliding windows, so that they can be refilled from the journal.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Weak};
 
 use remit_definition::{RateLimit, RateScope};
 use remit_journal::{BudgetKind, Time};
@@ -20,14 +20,35 @@ pub struct Rate {
     pub imports: Vec<String>,
     index: usize,
     /// The window that all of the agent's runs share.
-    shared: Mutex<VecDeque<Time>>,
+    shared: Arc<Window>,
+}
+
+type Window = Mutex<VecDeque<Time>>;
+
+/// The windows that an agent's runs share, however many times and on whatever terms it has been admitted.
+#[derive(Clone, Default)]
+pub struct Windows {
+    project: Arc<str>,
+    all: Arc<Mutex<HashMap<String, Weak<Window>>>>,
+}
+
+impl Windows {
+    /// Those of `project`.
+    pub fn of(&self, project: &Arc<str>) -> Self {
+        Self { project: project.clone(), all: self.all.clone() }
+    }
+
+    pub(crate) fn rate(&self, agent: &str, index: usize, limit: RateLimit, imports: Vec<String>) -> Rate {
+        let mut all = self.all.lock().expect("counting does not panic");
+        all.retain(|_, window| window.strong_count() > 0);
+        let known = all.entry(format!("{:?}", (&self.project, agent, index, limit, &imports))).or_default();
+        let shared = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&shared);
+        Rate { limit, imports, index, shared }
+    }
 }
 
 impl Rate {
-    pub(crate) fn new(index: usize, limit: RateLimit, imports: Vec<String>) -> Self {
-        Self { limit, imports, index, shared: Mutex::default() }
-    }
-
     /// The start of the window that ends at `now`.
     pub fn since(&self, now: Time) -> Time {
         Time(now.0 - self.limit.period.as_micros() as i64)

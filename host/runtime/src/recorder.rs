@@ -10,6 +10,7 @@ use remit_journal::body::Body;
 use remit_journal::{Chain, Closing, Commit, Payload, Record, RunStart, Time};
 
 use crate::admission::Admitted;
+use crate::halt::Halt;
 
 /// How long a record that nothing depends on waits for a commit to ride along with.
 pub(crate) const LINGER: Duration = Duration::from_millis(100);
@@ -72,6 +73,12 @@ impl Recorder {
     /// Whether the store is known to have the run.
     pub fn is_stored(&self) -> bool {
         self.start.is_none() && self.in_flight.is_none()
+    }
+
+    /// Takes no more records, so that the run is left as if its process had died.
+    pub fn give_up(&mut self, cause: &anyhow::Error) -> Halt {
+        (self.in_flight, self.broken) = (None, Some(format!("{cause:#}")));
+        Halt::fault(cause)
     }
 
     /// Makes every record so far durable.

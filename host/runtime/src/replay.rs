@@ -53,6 +53,7 @@ impl Admitted {
             input,
             context,
             limits: self.recorded_limits(&script),
+            task_class: script.task_class.clone(),
             ..Task::new("".into(), "".into(), Arc::new(Discard))
         });
         gate.following = Some(Box::new(Following { script, is_replay: true, divergence: None }));

@@ -60,6 +60,13 @@ impl Gate {
         }
         script.forfeit_reservations();
         self.meter.restore(script.usage(), script.turns, script.journal_bytes);
+        script
+            .loans
+            .values()
+            .map(|loan| loan.reserved)
+            .chain([script.delegated])
+            .for_each(|share| self.meter.lend(share));
+        self.children.loans = std::mem::take(&mut script.loans);
         self.following = Some(Box::new(Following { script, is_replay: false, divergence: None }));
         if is_restored {
             let message = "the store was restored from a backup, so the run may have done more than its journal shows; \
@@ -105,8 +112,7 @@ impl Gate {
         }
         // Durable first, so that a guest which takes its process down is counted.
         self.recorder.sync(None).await.map_err(Halt::fault)?;
-        let stops_all =
-            |asked: &Asked| !matches!(asked.request.subject, Subject::Approval | Subject::Grant | Subject::Question);
+        let stops_all = |asked: &Asked| asked.request.subject.stops_run();
         match last_word.filter(|(_, verdict)| *verdict != Verdict::Approved) {
             Some((Subject::Timeout, _)) => Err(self.meter.exhausted(Budget::WallClock).into_final()),
             Some((Subject::LowConfidence, _)) => Err(Halt::blocked(

@@ -17,7 +17,7 @@ use crate::meter::{Limits, Meter};
 use crate::mount::Mounts;
 use crate::recorder::Recorder;
 use crate::script::Script;
-use crate::share::Sandbox;
+use crate::share::{Need, Sandbox};
 use crate::task::{Queueing, Task};
 use crate::verdict::{self, Completed};
 
@@ -37,8 +37,7 @@ impl Admitted {
     pub fn accept(&self, task: &Task) -> Result<()> {
         ensure!(task.workspace.is_some() || !self.needs_workspace(), "the agent needs a workspace, and was given none");
         self.check_prices(task.limits.and_then(|limits| limits.usd))?;
-        let supported = &self.agent.definition().task_surface.supported_task_classes;
-        if let Some(class) = task.task_class.as_ref().filter(|class| !supported.contains(class)) {
+        if let Some(class) = task.task_class.as_deref().filter(|class| !self.agent.supports(Some(class))) {
             bail!("`{class}` is not among the agent's `supported_task_classes`");
         }
         for (what, json) in [("input", &task.input), ("context", &task.context)] {
@@ -81,14 +80,16 @@ impl Admitted {
     ) -> Result<Result<Sandbox, Halt>> {
         let share = if self.purpose == Purpose::Guard { &self.engine.guard_sandboxes } else { &self.engine.sandboxes };
         let project = gate.setting.project.clone();
-        let entered = match seat.is_none().then(|| share.enter(&project, self.weight)) {
+        let depth = gate.setting.lineage.as_ref().map_or(0, |lineage| lineage.ancestors.len() as u32);
+        let need = Need { weight: self.weight, depth };
+        let entered = match seat.is_none().then(|| share.enter(&project, need)) {
             Some(Ok(sandbox)) if stored.is_none() => return Ok(Ok(sandbox)),
             entered => entered,
         };
         place.take_if(|_| matches!(entered, Some(Ok(_))));
         let (cancel, waiting) = (gate.meter.cancel.clone(), async move {
             futures_util::future::OptionFuture::from(seat).await.transpose()?;
-            match entered.unwrap_or_else(|| share.enter(&project, self.weight)) {
+            match entered.unwrap_or_else(|| share.enter(&project, need)) {
                 Ok(sandbox) => anyhow::Ok(sandbox),
                 Err(line) => Ok(line.await?),
             }
@@ -134,6 +135,9 @@ impl Admitted {
             .and_then(|resumed| self.recorded_limits(&resumed.script))
             .or(task.limits)
             .unwrap_or(self.limits);
+        let timeouts = &self.agent.definition().task_surface.timeout_ms_per_class;
+        let timeout = task.task_class.as_ref().and_then(|class| timeouts.get(class));
+        let limits = timeout.map_or(limits, |most| limits.with_at_most(Budget::WallClock, *most));
         let meter = Meter::start(limits, task.cancel.clone());
         let (recorder, resumed) = match resumed {
             Some(mut resumed) => {
@@ -142,16 +146,20 @@ impl Admitted {
             }
             None => (self.begin(&task, limits, meter.now()), None),
         };
+        let own_tier = self.agent.definition().approval_for_effects(task.task_class.as_deref());
         let setting = Setting {
             context: task.context.clone(),
             history: task.continues.map(|earlier| earlier.messages).unwrap_or_default(),
-            effect_tier: self.agent.definition().approval_for_effects(task.task_class.as_deref()),
+            effect_tier: task.lineage.as_ref().map_or(own_tier, |lineage| lineage.approval.max(own_tier)),
             caller: task.caller,
             project: task.project,
             task_class: task.task_class,
-            workflow: task.workflow,
+            workflow: self.agent.manifest().workflow.as_ref().map(|_| self.agent.id().into()).or(task.workflow),
             no_wait: task.no_wait,
             memory: task.memory,
+            team: task.team,
+            lineage: task.lineage,
+            trust: task.trust,
         };
         let mounts = Mounts::new(task.workspace, task.references, self.engine.scratch.clone(), limits.budgets);
         let mut gate = Box::new(Gate::new(self.clone(), meter, recorder, mounts, setting));
@@ -191,6 +199,8 @@ impl Admitted {
             allow_shell: self.has_shell(),
             continues: task.continues.as_ref().map(|earlier| earlier.run.as_str()),
             parent: task.parent.as_deref(),
+            task: task.task_class.as_deref().map(Into::into),
+            chosen_from: task.chosen_from.as_slice().into(),
         };
         let setup = task.setup.as_ref().map(|setup| Payload::whole("setup", setup));
         let payloads = [Payload::whole("input", &task.input), Payload::whole("context", &task.context)];
@@ -205,7 +215,7 @@ impl Admitted {
     ) -> wasmtime::Result<Result<task::Completion, task::Stop>> {
         let budgets = store.data().meter.budgets;
         store.set_fuel(budgets[Budget::Fuel])?;
-        self.contracts.check_request(&request)?;
+        self.contracts.check_request(&request, store.data().setting.task_class.as_deref())?;
         if store.data().following.as_ref().is_some_and(|following| !following.is_replay) {
             Box::pin(store.data_mut().clear_to_resume()).await?;
         }
@@ -216,6 +226,8 @@ impl Admitted {
         );
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
+            let fuel = store.get_fuel()?;
+            store.data_mut().meter.set_left(Budget::Fuel, fuel);
             store.data_mut().tick()?;
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use remit_connect::Failure;
 use remit_journal::body::{self, Status};
 use remit_journal::decision::{self, Request, Subject, Verdict};
+use remit_journal::delegation::{Loan, Settlement, Share};
 use remit_journal::{Digest, Outcome, Payloads, Record, Time, Usage, kind};
 
 use crate::gate::Reply;
@@ -95,6 +96,11 @@ pub struct Script {
     /// What the run could use when it began.
     pub(crate) limits: Option<Limits>,
     pub(crate) engine: String,
+    pub(crate) task_class: Option<String>,
+    /// The children that it has not settled with, by call.
+    pub loans: BTreeMap<u32, Loan>,
+    /// The calls and fuel that the others used.
+    pub(crate) delegated: Share,
     last: Option<Time>,
 }
 
@@ -120,6 +126,7 @@ impl Script {
                 let start: body::Start<'_> = record.body()?;
                 self.limits =
                     Some(Limits { budgets: serde_json::from_str(start.budgets.get())?, usd: start.usd_budget });
+                self.task_class = start.task.map(Into::into);
                 // What follows may come after a wait in line, which is not the run's own time.
                 (self.engine, self.last) = (start.engine.into(), None);
                 self.request = [text("input")?.unwrap_or_default(), text("context")?.unwrap_or_default()];
@@ -145,6 +152,11 @@ impl Script {
                 let past = self.call(record, call.call, call.import, call.function, arguments, state);
                 past.arguments = past.arguments.filter(|_| !is_oversized || record.kind == kind::RESULT);
             }
+            kind::CHILD => {
+                let loan: Loan = record.body()?;
+                self.loans.insert(loan.call, loan);
+            }
+            kind::CHILD_OUTCOME => self.settle(&record.body()?),
             kind::WAIT => self.waits.push_back(record.body::<body::Wait>()?.call),
             kind::TURN => {
                 let turn: body::Turn<'_> = record.body()?;
@@ -228,6 +240,20 @@ impl Script {
         past.unsettled.take_if(|_| matches!(state, State::Ended(_)));
         past.state = state;
         past
+    }
+
+    /// Counts what a child used.
+    pub fn settle(&mut self, Settlement { call, used, .. }: &Settlement) {
+        self.loans.remove(call);
+        (self.usage.tokens, self.usage.usd) =
+            (self.usage.tokens.saturating_add(used.tokens), self.usage.usd + used.usd);
+        (self.delegated.calls, self.delegated.fuel) =
+            (self.delegated.calls + used.calls, self.delegated.fuel + used.fuel);
+    }
+
+    /// Whether a person must have their say before the guest is executed again.
+    pub fn is_stopped(&self) -> bool {
+        self.pending.iter().any(|pending| pending.request.subject.stops_run())
     }
 
     /// A model call that was under way when its process died has cost all that it reserved.

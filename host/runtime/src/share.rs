@@ -6,8 +6,17 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 /// Among strangers, a project gets a sandbox only while it holds fewer than this many times the
-/// free ones. One alone gets three quarters, and there are always some left for the next.
+/// free ones. One alone gets three quarters, and there are always some left for the next. Each level of
+/// delegation may have a little more, and goes first, so that parents cannot leave none for their children.
 const GREED: u32 = 3;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Need {
+    /// How many memories the guest has, since those are what the pool runs out of.
+    pub weight: u32,
+    /// How many runs lie above it.
+    pub depth: u32,
+}
 
 pub(crate) struct Share {
     size: u32,
@@ -25,7 +34,7 @@ struct State {
 #[derive(Default)]
 struct Borrower {
     held: u32,
-    waiting: VecDeque<(u32, oneshot::Sender<Sandbox>)>,
+    waiting: VecDeque<(Need, oneshot::Sender<Sandbox>)>,
 }
 
 /// Room for one run, until it is dropped.
@@ -48,24 +57,29 @@ impl Share {
         self.state.lock().expect("nothing panics under this lock")
     }
 
-    /// `weight` is how many memories the guest has, since those are what the pool runs out of.
-    fn lend(self: &Arc<Self>, state: &mut State, project: &Arc<str>, weight: u32) -> Option<Sandbox> {
+    fn lend(self: &Arc<Self>, state: &mut State, project: &Arc<str>, Need { weight, depth }: Need) -> Option<Sandbox> {
         let (weight, borrower) = (weight.clamp(1, self.size), state.projects.entry(project.clone()).or_default());
-        (weight <= state.free && (!self.is_shared || borrower.held < GREED * state.free)).then(|| {
-            (borrower.held, state.free) = (borrower.held + weight, state.free - weight);
-            Sandbox { share: self.clone(), project: project.clone(), weight }
-        })
+        (weight <= state.free && (!self.is_shared && depth == 0 || borrower.held < (GREED + depth) * state.free)).then(
+            || {
+                (borrower.held, state.free) = (borrower.held + weight, state.free - weight);
+                Sandbox { share: self.clone(), project: project.clone(), weight }
+            },
+        )
     }
 
     /// A sandbox now, or else the project's place in line for one.
-    pub fn enter(self: &Arc<Self>, project: &Arc<str>, weight: u32) -> Result<Sandbox, oneshot::Receiver<Sandbox>> {
+    pub fn enter(self: &Arc<Self>, project: &Arc<str>, need: Need) -> Result<Sandbox, oneshot::Receiver<Sandbox>> {
         let mut state = self.state();
         let is_first = state.line.is_empty() || !state.line.contains(project);
-        if is_first && let Some(sandbox) = self.lend(&mut state, project, weight) {
+        let waiting = state.projects.get(project).filter(|_| !is_first).map(|borrower| &borrower.waiting);
+        let place = waiting.map_or(0, |waiting| waiting.partition_point(|(other, _)| other.depth >= need.depth));
+        if place == 0
+            && let Some(sandbox) = self.lend(&mut state, project, need)
+        {
             return Ok(sandbox);
         }
         let (give, take) = oneshot::channel();
-        state.projects.entry(project.clone()).or_default().waiting.push_back((weight, give));
+        state.projects.entry(project.clone()).or_default().waiting.insert(place, (need, give));
         state.line.extend(is_first.then(|| project.clone()));
         Err(take)
     }
@@ -81,7 +95,7 @@ impl Share {
         while let Some(next) = state.line.get(passed).cloned() {
             let waiting = &mut state.projects.get_mut(&next).expect("it is in line").waiting;
             while waiting.pop_front_if(|(_, give)| give.is_closed()).is_some() {}
-            match waiting.front().map(|(weight, _)| *weight).map(|weight| self.lend(&mut state, &next, weight)) {
+            match waiting.front().map(|(need, _)| *need).map(|need| self.lend(&mut state, &next, need)) {
                 None => drop(state.line.remove(passed)),
                 Some(None) => passed += 1,
                 Some(Some(sandbox)) => {

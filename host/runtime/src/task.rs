@@ -14,6 +14,7 @@ use crate::meter::Limits;
 use crate::mount::Directory;
 use crate::recorder::Sink;
 use crate::resume::Resumption;
+use crate::team::{Lineage, Team};
 
 /// How a run waits for its turn. One that must wait is stored first, so that it is not lost meanwhile.
 #[derive(Default)]
@@ -60,6 +61,14 @@ pub struct Task {
     pub references: Vec<(Mount, Arc<Directory>)>,
     /// The run's memory.
     pub memory: Option<Arc<dyn Memory>>,
+    /// The agents that it may delegate to.
+    pub team: Option<Arc<dyn Team>>,
+    /// What it inherits, where it was delegated.
+    pub lineage: Option<Box<Lineage>>,
+    /// Its agent's trust in its domain, for policy.
+    pub trust: f64,
+    /// Where it was addressed to its class, each eligible agent with its trust.
+    pub chosen_from: Vec<(String, f64)>,
     /// The conversation to go on with.
     pub continues: Option<Continuation>,
     /// How the caller set the run up, as JSON, to be recorded with it.
@@ -80,11 +89,15 @@ pub struct Task {
     pub resumes: Option<Box<Resumption>>,
 }
 
+pub(crate) fn new_run_id() -> Arc<str> {
+    format!("run_{}", ulid::Ulid::generate()).into()
+}
+
 impl Task {
     /// A task with an empty input, and nothing optional.
     pub fn new(caller: Arc<str>, project: Arc<str>, sink: Arc<dyn Sink>) -> Self {
         Self {
-            id: format!("run_{}", ulid::Ulid::generate()).into(),
+            id: new_run_id(),
             limits: None,
             definition: None,
             tier: None,
@@ -96,6 +109,10 @@ impl Task {
             workspace: None,
             references: Vec::new(),
             memory: None,
+            team: None,
+            lineage: None,
+            trust: 0.0,
+            chosen_from: Vec::new(),
             continues: None,
             setup: None,
             cancel: CancellationToken::new(),

@@ -1,5 +1,7 @@
 //! Judges what goes into a sandbox and what comes out, against the agent's contracts.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow};
 use remit_connect::parse_json;
 use remit_definition::spec::{Validator, ValidatorPhase};
@@ -18,6 +20,10 @@ pub(crate) struct Contracts {
     output: Option<Contract>,
     confidence: Option<Contract>,
     validators: Vec<(Validator, Contract)>,
+    /// The input of each class of task.
+    classes: BTreeMap<String, Contract>,
+    /// The answer of each of a workflow's steps that asks a model.
+    steps: BTreeMap<String, Contract>,
 }
 
 /// A result that has passed its contracts.
@@ -36,7 +42,19 @@ impl Contracts {
         let validators = contracts.validators.iter().map(|validator| {
             Ok(compile(&Some(validator.schema.clone()))?.map(|contract| (validator.clone(), contract)))
         });
+        let named =
+            |(name, field): (&String, Option<Value>)| compile(&field).transpose().map(|each| Ok((name.clone(), each?)));
+        let classes = manifest.definition.task_surface.input_schema_per_class.iter();
+        let steps = manifest.workflow.iter().flat_map(|workflow| &workflow.steps);
         Ok(Self {
+            classes: classes
+                .map(|(class, field)| (class, Some(field.clone())))
+                .filter_map(named)
+                .collect::<Result<_>>()?,
+            steps: steps
+                .map(|step| (&step.id, step.output_schema_ref.clone()))
+                .filter_map(named)
+                .collect::<Result<_>>()?,
             validators: validators.filter_map(Result::transpose).collect::<Result<_>>()?,
             input: compile(&contracts.accepted_inputs_schema)?,
             context: compile(&contracts.context_requirements_schema)?,
@@ -45,14 +63,24 @@ impl Contracts {
         })
     }
 
-    pub fn check_request(&self, request: &task::Request) -> Result<(), Halt> {
+    pub fn check_request(&self, request: &task::Request, class: Option<&str>) -> Result<(), Halt> {
         check("input", self.input.as_ref(), &request.input)
+            .and_then(|()| check("input", class.and_then(|class| self.classes.get(class)), &request.input))
             .and_then(|()| check("context", self.context.as_ref(), &request.context))
             .map_err(|cause| Halt::blocked(Reason::InputInvalid, cause).reproducible())
     }
 
+    /// Checks what a guest has in hand before it goes on: a result, or from a workflow, a step's id and its answer.
+    pub fn check_draft(&self, draft: &str) -> Result<(), String> {
+        if self.steps.is_empty() {
+            return self.check_result(draft);
+        }
+        let (step, answer): (String, &RawValue) = serde_json::from_str(draft).map_err(|cause| cause.to_string())?;
+        check("answer", self.steps.get(&step), answer.get())
+    }
+
     /// Checks a result against its schema, and the validators that can refuse it.
-    pub fn check_result(&self, output: &str) -> Result<(), String> {
+    fn check_result(&self, output: &str) -> Result<(), String> {
         check("result", self.output.as_ref(), output)?;
         self.validate(ValidatorPhase::Output, output)
             .try_for_each(|(name, verdict)| verdict.map_err(|cause| format!("{name}: {cause}")))

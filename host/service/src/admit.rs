@@ -109,12 +109,12 @@ impl Instance {
     ) -> Result<Arc<Admitted>> {
         let Admission { project, purpose, allowance, options } = admission;
         let (config, engine, name) = (config.clone(), self.0.engine.clone(), project.name().clone());
-        let (allowance, options) = (allowance.cloned(), options.clone());
+        let (allowance, options, windows) = (allowance.cloned(), options.clone(), self.0.windows.of(&name));
         let admit = move || {
             let terms = View { config: &config, project: &name, allowance: allowance.as_ref() }
                 .terms(package.agent(), &options);
             let terms = terms.map_err(|error| if allowance.is_some() { conceal(error) } else { error })?;
-            let admitted = engine.admit(&package, &Terms { purpose, policy: policy.into(), ..terms });
+            let admitted = engine.admit(&package, &Terms { purpose, windows, policy: policy.into(), ..terms });
             anyhow::Ok((admitted.map_err(|error| Refusal::invalid("cannot_run", format!("{error:#}")))?, package))
         };
         let (admitted, package) = tokio::task::spawn_blocking(admit).await??;

@@ -110,6 +110,12 @@ impl Bundle {
         Self { component: Vec::new(), ..self }
     }
 
+    /// Leaves the payloads out, as if they had been erased.
+    pub(crate) fn without_payloads(mut self) -> Self {
+        self.records.iter_mut().for_each(|record| record.parts.clear());
+        self
+    }
+
     /// The records, unchecked.
     pub fn records(&self) -> &[Record] {
         &self.records

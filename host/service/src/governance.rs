@@ -59,6 +59,12 @@ impl PolicyConfig {
         .validate(catalog)
     }
 
+    /// Whether a role or a matrix has the person `name`.
+    pub fn names(&self, name: &str) -> bool {
+        let mut people = self.roles.values().chain(self.matrices.values().flat_map(BTreeMap::values)).flatten();
+        people.any(|person| person.eq_ignore_ascii_case(name))
+    }
+
     pub fn has_guard(&self) -> bool {
         self.guard.is_some()
     }

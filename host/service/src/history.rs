@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::access::Refusal;
+use crate::delegation::handed_to;
 use crate::launch::Setup;
 
 /// The run that `name` means: an id, the start of one, or `last`.
@@ -112,10 +113,11 @@ struct Messages {
 }
 
 impl Earlier {
-    /// Reads the finished run that `name` means.
+    /// Reads the finished run that `name` means, or the one that it handed over to.
     pub async fn read(project: &Project, name: &str) -> Result<Self> {
-        let mut run = find_run(project, name).await?;
+        let run = find_run(project, name).await?;
         ensure!(run.end.is_some(), "{} has not finished", run.run);
+        let mut run = handed_to(project, run).await?;
         let (mut setup, mut context, mut request, mut reply) = (None, None, None, None);
         read_run(project, &mut run, |record, payloads| {
             if record.kind == kind::START {

@@ -8,11 +8,12 @@ use std::sync::{Arc, RwLock};
 use anyhow::{Context, Result};
 use remit_journal::Digest;
 use remit_journal::proof::PublicKey;
-use remit_runtime::{Directory, Engine, EngineOptions, Protection};
+use remit_runtime::{Directory, Engine, EngineOptions, Protection, Windows};
 use remit_store::{Project, Store};
 
 use crate::admit::Generation;
 use crate::config::Config;
+use crate::delegation::Definitions;
 use crate::keys::public_keys;
 use crate::locations::Locations;
 use crate::node::Node;
@@ -36,6 +37,8 @@ pub(crate) struct Parts {
     pub engine: Engine,
     pub switchboard: Arc<Switchboard>,
     pub lanes: Lanes,
+    pub windows: Windows,
+    pub definitions: Definitions,
     pub node: Node,
     pub telemetry: Telemetry,
 }
@@ -62,6 +65,8 @@ impl Instance {
             switchboard: Switchboard::new(store.clone()),
             engine: engine.await??,
             lanes: Lanes::default(),
+            windows: Windows::default(),
+            definitions: Definitions::default(),
             node: Node::default(),
             locations,
             data,

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use remit_definition::Capability;
 use remit_journal::{Record, did};
-use remit_runtime::{Admitted, CancellationToken, Continuation, Task};
+use remit_runtime::{Admitted, CancellationToken, Continuation, Lineage, Task};
 use remit_store::Project;
 use remit_store::memory::Place;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Refusal;
+use crate::delegation::Pins;
 use crate::instance::Instance;
 use crate::memory::Broker;
 
@@ -89,6 +90,12 @@ pub struct Options {
     /// The conversation that handed off to the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread: Option<String>,
+    /// The versions that the agents which it may delegate to are pinned to.
+    #[serde(skip_serializing_if = "Pins::is_empty")]
+    pub team: Pins,
+    /// What it inherits, where it was delegated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<Lineage>,
 }
 
 /// Is shown a run's records, in order, once they are durable.
@@ -131,9 +138,8 @@ impl Launch {
 impl Instance {
     /// The task for `agent` to run, or the reason that it is refused before starting.
     pub fn task(&self, project: &Project, agent: &Arc<Admitted>, launch: Launch) -> Result<Task> {
-        let is_invocable = agent.agent().definition().user_invocable != Some(false);
         let detail = "this agent has `user-invocable: false`, so only another agent may start it";
-        ensure!(is_invocable, Refusal::forbidden("not_invocable", detail));
+        ensure!(agent.agent().is_invocable(), Refusal::forbidden("not_invocable", detail));
         self.any_task(project, agent, launch)
     }
 
@@ -175,6 +181,7 @@ impl Instance {
             task_class: setup.options.task_class,
             workflow: setup.options.workflow,
             no_wait: setup.options.no_wait,
+            lineage: setup.options.lineage.map(Box::new),
             tier,
             ..Task::new(caller, project.name().clone(), sink)
         };

@@ -76,10 +76,13 @@ impl Retention {
     }
 }
 
-/// The runs whose conversations an unfinished run goes on from, and could not be resumed without.
+/// The runs that an unfinished one could not be resumed without: its children, and the one whose conversation it goes on with.
 async fn continued(project: &Project) -> Result<HashSet<String>> {
     let mut runs = HashSet::new();
     for run in unended(project).await? {
+        let children =
+            project.runs(RunFilter { parent: Some(&run.run), limit: u32::MAX, ..Default::default() }).await?;
+        runs.extend(children.into_iter().map(|child| child.run));
         if let Some(start) = project.records(&run.run, 0).await?.first() {
             runs.extend(start.body::<body::Start<'_>>()?.continues.map(String::from));
         }

@@ -26,7 +26,7 @@ pub(crate) struct Lanes {
 }
 
 impl Lanes {
-    fn line(&self, name: String) -> Arc<Line> {
+    pub fn line(&self, name: String) -> Arc<Line> {
         let mut lines = self.lines.lock().expect("nothing panics under this lock");
         lines.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
             let line = Arc::default();

@@ -12,6 +12,7 @@ use remit_store::Project;
 use crate::instance::Instance;
 use crate::launch::Observer;
 use crate::switches::covers;
+use crate::trust::trust_of;
 use crate::{node, retention, webhooks};
 
 #[derive(Clone)]
@@ -48,7 +49,7 @@ impl Sink for StoreSink {
     fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>> {
         let Self(sunk) = self.clone();
         let mut jobs = webhooks::jobs(&sunk.instance.config(), &sunk.project, &sunk.agent, &commit);
-        jobs.extend(node::expiries(&sunk.project, &commit));
+        jobs.extend(node::follow_ups(&sunk.project, &commit));
         let durable = sunk.project.commit_with(commit, jobs);
         Box::pin(async move {
             let (Sunk { instance, project, agent, cancel, observer }, (commit, is_any_switch_on)) =
@@ -74,9 +75,18 @@ impl Sink for StoreSink {
 }
 
 impl Instance {
+    /// Runs `task`, and then those above it that waited for it. Gives how the last of them stands.
+    pub async fn run(&self, project: &Project, agent: &Arc<Admitted>, task: Task) -> Result<Envelope> {
+        let is_in_tree = task.lineage.is_some() || !agent.agent().definition().agents.is_empty();
+        let cancel = is_in_tree.then(|| task.cancel.clone());
+        let envelope = self.supervise(project, agent, task).await?;
+        let Some(cancel) = cancel else { return Ok(envelope) };
+        Box::pin(self.carry_on(project, envelope, cancel)).await
+    }
+
     /// Runs `task` in its turn, and under the kill switches. Then has its proposals curated, and erases
     /// what its `audit_mode` does not keep.
-    pub async fn run(&self, project: &Project, agent: &Arc<Admitted>, mut task: Task) -> Result<Envelope> {
+    pub(crate) async fn supervise(&self, project: &Project, agent: &Arc<Admitted>, mut task: Task) -> Result<Envelope> {
         for rate in agent.rates().filter(|rate| rate.limit.scope == RateScope::Agent) {
             rate.refill(
                 Box::pin(project.call_times(agent.agent().id(), &rate.imports, rate.since(Time::now()))).await?,
@@ -84,6 +94,12 @@ impl Instance {
         }
         if let Some(memory) = &task.memory {
             memory.enter(&task.id).await?;
+        }
+        if !agent.agent().definition().agents.is_empty() {
+            Box::pin(self.muster(project, agent, &mut task)).await?;
+        }
+        if agent.needs_trust() {
+            task.trust = Box::pin(trust_of(project, agent.agent(), task.task_class.as_deref())).await?;
         }
         task.queueing.seat = self.seat(project, agent, &task)?;
         let (run, cancel, is_seated) = (task.id.clone(), task.cancel.clone(), task.queueing.seat.is_some());

@@ -20,6 +20,7 @@ mod snapshot;
 mod sqlite;
 mod threads;
 mod transaction;
+pub mod trust;
 mod value;
 mod whole;
 mod writer;

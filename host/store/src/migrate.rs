@@ -24,6 +24,7 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
     migration!("0004_access"),
     migration!("0005_load"),
     migration!("0006_queue"),
+    migration!("0007_trust"),
 ];
 
 /// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use remit_build::Package;
 use remit_journal::decision::Answer;
-use remit_journal::{Payloads, Record, body, kind};
+use remit_journal::{Payloads, Record, RunStart, body, kind};
 use remit_service::{find_run, read_run};
 use remit_store::{Project, RunFilter};
 use serde_json::{Value, json};
@@ -70,7 +70,7 @@ async fn explain(project: &Project, correlation: &str) -> Result<Value> {
         "correlation": correlation, "import": null, "request": null, "status": null, "at": null, "run": run.run, "caller": start.caller,
         "agent": start.agent, "version": start.version, "digest": start.digest,
         "authority": { "decision_scope": authority.scope(), "flags": flags, "risk_tier": authority.risk_tier, "governance_class": authority.governance_class },
-        "policy": null, "answers": [],
+        "policy": null, "answers": [], "delegated_by": ancestors(project, start).await?,
     });
     let mut answers = Vec::new();
     let mut note = |record: &Record, payloads: &Payloads<'_>| {
@@ -111,6 +111,27 @@ async fn explain(project: &Project, correlation: &str) -> Result<Value> {
     .await?;
     effect["answers"] = answers.into();
     Ok(effect)
+}
+
+/// The runs above one, from its parent, each with the answers that people gave in it.
+async fn ancestors(project: &Project, start: &RunStart) -> Result<Option<Vec<Value>>> {
+    let (mut next, mut above) = (start.parent.clone(), Vec::new());
+    while let Some(parent) = next {
+        let (mut run, mut answers) = (find_run(project, &parent).await?, Vec::new());
+        let note = |record: &Record, _: &Payloads<'_>| {
+            if record.kind == kind::ANSWER {
+                answers
+                    .push(json!({ "by": record.actor, "verdict": record.body::<Answer>()?.verdict, "at": record.at }));
+            }
+            Ok(())
+        };
+        read_run(project, &mut run, note).await?;
+        above.push(
+            json!({ "run": run.run, "agent": run.start.agent, "version": run.start.version, "answers": answers }),
+        );
+        next = run.start.parent;
+    }
+    Ok(Some(above).filter(|above| !above.is_empty()))
 }
 
 impl Unused {

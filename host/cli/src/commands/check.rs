@@ -1,13 +1,14 @@
-//! `remit check`: what is wrong with definitions, each judged alone.
+//! `remit check`: what is wrong with definitions.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use remit_build::{WORLD_FILE, world_file};
-use remit_definition::{Loaded, Purpose, Severity, read_text};
+use remit_definition::{Diagnostic, Loaded, Purpose, Severity, read_text};
+use remit_service::Config;
 use serde_json::json;
 
-use crate::session::{self, Session};
+use crate::session::{self, Examined, Session};
 use crate::terminal::{self, BAD, GOOD, count, line, out, print_json, warn};
 use crate::{Exit, diagnostics};
 
@@ -27,17 +28,20 @@ impl Check {
         config.policy()?;
         let (mut exit, mut reports) = (Exit::Done, Vec::new());
         for path in &self.files {
-            let loaded = match session::load(path, &config, if self.strict { Purpose::Lint } else { Purpose::Check }) {
-                Ok(loaded) => loaded,
-                Err(error) => {
-                    terminal::error(&error);
-                    let diagnostic = json!({ "severity": Severity::Error, "message": format!("{error:#}") });
-                    reports
-                        .push(json!({ "file": path.display().to_string(), "ok": false, "diagnostics": [diagnostic] }));
-                    exit = Exit::Refused;
-                    continue;
-                }
-            };
+            let mut loaded =
+                match session::load(path, &config, if self.strict { Purpose::Lint } else { Purpose::Check }) {
+                    Ok(loaded) => loaded,
+                    Err(error) => {
+                        terminal::error(&error);
+                        let diagnostic = json!({ "severity": Severity::Error, "message": format!("{error:#}") });
+                        reports.push(
+                            json!({ "file": path.display().to_string(), "ok": false, "diagnostics": [diagnostic] }),
+                        );
+                        exit = Exit::Refused;
+                        continue;
+                    }
+                };
+            check_cast(&mut loaded, &config);
             exit = exit.max(Exit::done_if(loaded.agent.is_some()));
             warn_of_stale_world(&loaded);
             if session.json {
@@ -59,6 +63,16 @@ impl Check {
     }
 }
 
+/// A workflow is judged with its agents, whose roles it depends on.
+fn check_cast(loaded: &mut Loaded, config: &Config) {
+    let Some(agent) = loaded.agent.clone().filter(|agent| agent.manifest().workflow.is_some()) else { return };
+    let first = Examined { agent, digest: None, left_out: Vec::new(), team: Vec::new() };
+    if let Err(error) = session::with_team(&loaded.path, first, config) {
+        loaded.diagnostics.insert(0, Diagnostic::error(format!("{error:#}")));
+        loaded.agent = None;
+    }
+}
+
 fn show(loaded: &Loaded) {
     diagnostics::show(loaded, Severity::Note);
     let path = line(loaded.path.display());
@@ -76,7 +90,7 @@ fn show(loaded: &Loaded) {
 /// Reviewers read the committed world, so it must not lag behind the definition.
 fn warn_of_stale_world(loaded: &Loaded) {
     let path = loaded.folder().join(WORLD_FILE);
-    if let Some(agent) = loaded.agent.as_ref().filter(|agent| agent.definition().code.is_some() && path.is_file())
+    if let Some(agent) = loaded.agent.as_ref().filter(|agent| agent.has_project() && path.is_file())
         && !std::fs::File::open(&path).and_then(read_text).is_ok_and(|text| text == world_file(agent))
     {
         warn(format_args!("{} no longer matches the definition; `remit build` rewrites it", path.display()));

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::operate::client::encode;
 use crate::Exit;
 use crate::conduct::{self, show_request};
-use crate::session::{Session, operator_name};
+use crate::session::{Session, TREE_SANDBOXES, operator_name};
 use crate::terminal::{self, print_json};
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub struct Resume {
     /// A run's id, the start of one, or `last`
     #[arg(required_unless_present = "all")]
     run: Option<String>,
-    /// Every run whose process died, or whose request has expired
+    /// Every run whose process died, whose request has expired, or whose child has ended
     #[arg(long, conflicts_with = "run")]
     all: bool,
 }
@@ -79,8 +79,8 @@ impl Answer {
                 conduct::result(&api.envelope(Method::POST, path, serde_json::to_string(&answer)?).await?, session.json)
             });
         }
-        session.with_instance(async |instance, project| {
-            let unfinished = Unfinished::read(project, &self.id).await?;
+        session.with_config(session.config()?, TREE_SANDBOXES, async |instance, project| {
+            let unfinished = Unfinished::asking(project, &self.id).await?;
             let pending = unfinished.request(&self.id)?;
             if pending.request.expires_at <= Time::now().0 {
                 terminal::warn(format_args!(
@@ -96,21 +96,15 @@ impl Answer {
 
 impl Resume {
     pub fn execute(self, session: &Session) -> Result<Exit> {
-        session.with_instance(async |instance, project| {
+        session.with_config(session.config()?, TREE_SANDBOXES, async |instance, project| {
             if let Some(run) = &self.run {
                 return conduct::take_up(session, instance, project, Unfinished::read(project, run).await?, None).await;
             }
             let mut exit = Exit::Done;
             for run in Unfinished::idle(project).await? {
                 let resume = async {
-                    let unfinished = Unfinished::read(project, &run.run).await?;
-                    let has_lapsed =
-                        unfinished.script.pending.iter().any(|pending| pending.request.expires_at <= Time::now().0);
-                    if run.is_waiting() && !has_lapsed {
-                        Ok(Exit::Done)
-                    } else {
-                        conduct::take_up(session, instance, project, unfinished, None).await
-                    }
+                    let Some(due) = instance.next_due(project, &run.run).await? else { return Ok(Exit::Done) };
+                    conduct::take_up(session, instance, project, Unfinished::read(project, &due.run).await?, None).await
                 };
                 exit = exit.max(resume.await.unwrap_or_else(|error| {
                     session.report(&error.context(run.run));

@@ -84,6 +84,7 @@ impl Verdict {
 /// Every difference between two versions of an agent, widenings first.
 fn compare(old: &Examined, new: &Examined) -> Vec<Change> {
     let mut changes = diff(&old.agent, &new.agent);
+    changes.extend(crate::team::changes(&old.team, &new.team));
     // Another instance may have what this one lacks, and would grant it.
     let requests = new.left_out.iter().filter(|name| !old.left_out.contains(name));
     changes.extend(requests.map(|name| Change {

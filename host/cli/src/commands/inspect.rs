@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use remit_definition::spec::{ApprovalTier, Mount, SideEffectClass, Tier};
-use remit_definition::{Agent, Budget, Capability, Catalog, MemoryAction, SHELL, ToolGrant, WEB, wit};
+use remit_definition::{Agent, Budget, Capability, Catalog, Grant, MemoryAction, SHELL, ToolGrant, WEB, wit};
 use serde_json::json;
 
 use crate::Exit;
@@ -21,17 +21,25 @@ pub struct Inspect {
 impl Inspect {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let config = session.config()?;
-        let Examined { agent, digest, .. } = session::examine(&self.file, &config)?;
+        let Examined { agent, digest, team, .. } = session::examine(&self.file, &config)?;
         let (definition, catalog) = (agent.definition(), config.catalog());
-        let grants =
-            agent.grants().iter().map(|grant| [grant.import.clone(), describe(&grant.capability, &agent, &catalog)]);
+        let meanings = |agent: &Agent| {
+            let meaning = |grant: &Grant| [grant.import.clone(), describe(&grant.capability, agent, &catalog)];
+            agent.grants().iter().map(meaning).collect::<Vec<_>>().into_iter()
+        };
+        let listed = |agent| {
+            Vec::from_iter(meanings(agent).map(|[import, meaning]| json!({ "import": import, "meaning": meaning })))
+        };
         if session.json {
             print_json(&json!({
                 "agent": agent.id(),
                 "version": definition.version(),
                 "digest": digest,
                 "imports": agent.imports().collect::<Vec<_>>(),
-                "grants": grants.map(|[import, meaning]| json!({ "import": import, "meaning": meaning })).collect::<Vec<_>>(),
+                "grants": listed(&agent),
+                "reachable": Vec::from_iter(team.iter().map(|member| {
+                    json!({ "agent": member.id(), "version": member.definition().version(), "grants": listed(member) })
+                })),
                 "decision_scope": definition.authority().scope(),
                 "budgets": agent.budgets(),
                 "world": wit::world(&agent),
@@ -43,7 +51,13 @@ impl Inspect {
         let digest = digest.map(|digest| format!("  {DIM}{digest}{DIM:#}")).unwrap_or_default();
         out!("{BOLD}{} {}{BOLD:#}{digest}", line(agent.id()), line(definition.version()));
         definition.purpose.mission.iter().for_each(|mission| out!("{}", line(mission)));
-        section("It can do this, and nothing else", grants);
+        section("It can do this, and nothing else", meanings(&agent));
+        for member in &team {
+            section(
+                &line(format_args!("Through {} {}, it can", member.id(), member.definition().version())),
+                meanings(member).skip(1),
+            );
+        }
         let authority = definition.authority();
         let flags: Vec<_> = authority.flags().into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();
         let terms = [

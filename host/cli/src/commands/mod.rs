@@ -16,6 +16,7 @@ mod run;
 mod runs;
 mod stop;
 mod test;
+mod trust;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -69,6 +70,10 @@ pub enum Command {
     Checkpoint,
     /// Trace an effect to its agent, authority, policy decision and approver
     Why(audit::Why),
+    /// Say whether a run's work was good
+    Review(trust::Review),
+    /// Show each actor's record, by domain
+    Trust(trust::Trust),
     /// List the grants that no run has used
     Unused(audit::Unused),
     /// Erase the payloads of runs, and the memories, that are past their retention
@@ -111,6 +116,8 @@ impl Command {
             Self::Decline(command) => command.execute(session, Verdict::Declined),
             Self::Memory(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
             Self::Files(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
+            Self::Review(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
+            Self::Trust(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
             Self::Operate(command) => command.execute(session),
             Self::Key => proof::key(session),
             Self::Checkpoint => proof::checkpoint(session),

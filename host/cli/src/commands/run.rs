@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use axum::http::Method;
-use remit_definition::{Budget, read_limited};
+use remit_definition::spec::{Mount, Status};
+use remit_definition::{Agent, Budget, Capability, Purpose, SHELL, definitions_in, read_limited};
 use remit_journal::{Envelope, Outcome};
-use remit_runtime::Continuation;
+use remit_runtime::{Continuation, Task};
 use remit_service::runs::NewRun;
-use remit_service::{Caller, Config, Earlier, Instance, Launch, Options};
+use remit_service::{Caller, Config, Earlier, Instance, Launch, Options, Pins, trust};
 use remit_store::Project;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -17,7 +18,8 @@ use serde_json::value::RawValue;
 use super::operate::client::{self, Client, encode};
 use crate::Exit;
 use crate::conduct::{self, Stage, conduct};
-use crate::session::{self, Session, Sourced, operator_name};
+use crate::session::{self, Session, Sourced, TREE_SANDBOXES, operator_name};
+use crate::team::Team;
 use crate::terminal::{print_json, warn};
 
 const MAX_REQUEST_BYTES: u64 = 16 << 20;
@@ -25,7 +27,7 @@ const MAX_REQUEST_BYTES: u64 = 16 << 20;
 #[derive(clap::Args)]
 pub struct Run {
     /// A built component, a definition, or the folder that holds one; in a project, a published agent
-    #[arg(required_unless_present = "continues")]
+    #[arg(required_unless_present_any = ["continues", "task"])]
     path: Option<PathBuf>,
     /// The input, as plain text
     #[arg(conflicts_with = "input")]
@@ -51,7 +53,7 @@ pub struct Run {
     /// Run as this tenant, whose workspace is storage of its own and never a host path
     #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
     tenant: Option<String>,
-    /// The class of the task, of those that the agent supports
+    /// The class of the task. With a folder of agents, or in a project with none named, the one with the best record gets it
     #[arg(long, value_name = "CLASS")]
     task: Option<String>,
     /// The workflow that the task is part of, for policy and the agent's roles
@@ -80,6 +82,15 @@ pub struct Run {
     verbose: bool,
 }
 
+/// What is to run on this machine.
+struct Start {
+    /// The agent, and then those of its team that the store may not have.
+    members: Vec<Sourced>,
+    pins: Pins,
+    continues: Option<Continuation>,
+    chosen_from: Vec<(String, f64)>,
+}
+
 impl Run {
     pub fn execute(mut self, session: &Session) -> Result<Exit> {
         ensure!(!self.detach || session.url.is_some(), "--detach leaves the run to a server; say which with --url");
@@ -91,13 +102,35 @@ impl Run {
             "--preview and --idempotency-key are for a published agent; say which --project"
         );
         let config = session.config()?;
-        let (sourced, continues) = match (self.continues.take(), &self.path) {
-            (None, Some(path)) => (session::package(path, &config)?, None),
-            (run, _) => self.follow_up(session, &config, &run.unwrap_or_default())?,
+        let start = match (self.continues.take(), self.path.clone()) {
+            (Some(run), _) => self.follow_up(session, &config, &run)?,
+            (None, path) => {
+                let (path, chosen_from) =
+                    self.choose(session, &config, path.context("say which agent, or which folder of them")?)?;
+                let team =
+                    Team::gather(&path, session::package(&path, &config)?, |path| session::package(path, &config))?;
+                Start { pins: team.pins(), members: team.members, continues: None, chosen_from }
+            }
         };
-        session.with_config(config, async |instance, project| {
-            self.run(session, instance, project, sourced, continues).await
-        })
+        let sandboxes = if start.pins.is_empty() { 1 } else { TREE_SANDBOXES };
+        session
+            .with_config(config, sandboxes, async |instance, project| self.run(session, instance, project, start).await)
+    }
+
+    /// The agent that `path` means. Of a folder of several, the one with the best record at the class of the task.
+    fn choose(&self, session: &Session, config: &Config, path: PathBuf) -> Result<(PathBuf, Vec<(String, f64)>)> {
+        let several = self.task.as_ref().zip(definitions_in(&path).ok().filter(|files| files.len() > 1));
+        let Some((class, files)) = several else { return Ok((path, Vec::new())) };
+        let agents = files
+            .into_iter()
+            .filter_map(|file| Some((session::load(&file, config, Purpose::Check).ok()?.agent?, file)));
+        let is_eligible = |agent: &Agent| {
+            agent.is_invocable() && agent.supports(Some(class)) && agent.definition().status == Status::Active
+        };
+        let eligible = agents.filter(|(agent, _)| is_eligible(agent)).collect();
+        let ((_, file), considered) = session
+            .with_instance(async |_, project| trust::choose(project, class, eligible, |(agent, _)| agent).await)?;
+        Ok((file, considered))
     }
 
     async fn run_published(self, api: &Client<'_>) -> Result<Exit> {
@@ -152,7 +185,7 @@ impl Run {
     }
 
     /// Takes from the earlier run whatever was not given again, except `--allow-shell`.
-    fn follow_up(&mut self, session: &Session, config: &Config, run: &str) -> Result<(Sourced, Option<Continuation>)> {
+    fn follow_up(&mut self, session: &Session, config: &Config, run: &str) -> Result<Start> {
         let Earlier { package, continuation, setup, context } =
             session.read_store(async |project| Earlier::read(&project.context("nothing has run yet")?, run).await)?;
         if self.goal.is_none() && self.input.is_none() {
@@ -187,7 +220,8 @@ impl Run {
             }
             _ => anyhow::bail!("{} was started by someone else, whose conversation it is", continuation.run),
         };
-        Ok((Sourced { package, sources }, Some(continuation)))
+        let members = vec![Sourced { package, sources }];
+        Ok(Start { members, pins: setup.options.team, continues: Some(continuation), chosen_from: Vec::new() })
     }
 
     async fn run(
@@ -195,9 +229,16 @@ impl Run {
         session: &Session,
         instance: &Instance,
         project: &Project,
-        sourced: Sourced,
-        continues: Option<Continuation>,
+        Start { mut members, pins, continues, chosen_from }: Start,
     ) -> Result<Exit> {
+        let mut sourced = members.remove(0);
+        for Sourced { package, sources } in &members {
+            project.keep_component(package.digest(), package.bytes()).await?;
+            sourced.sources.extend(sources.iter().cloned());
+        }
+        let any_member = |grants: &dyn Fn(&Capability) -> bool| {
+            members.iter().flat_map(|member| member.package.agent().grants()).any(|grant| grants(&grant.capability))
+        };
         let options = Options {
             model: self.model,
             allow_shell: self.allow_shell,
@@ -206,19 +247,23 @@ impl Run {
             no_wait: self.no_wait,
             subject: self.subject,
             session: self.session,
-            thread: None,
+            team: pins,
+            ..Options::default()
         };
         let name = self.path.map_or(sourced.package.agent().id().to_owned(), |path| path.display().to_string());
         let agent = instance.admit(project, sourced.package, &options).await.context(name)?;
         let has_workspace = self.workspace.is_some() || self.tenant.is_some();
         ensure!(
-            has_workspace || !agent.needs_workspace(),
-            "this agent works in a workspace; give it one with --workspace DIR"
+            has_workspace
+                || !agent.needs_workspace() && !any_member(&|each| *each == Capability::ReadFiles(Mount::Workspace)),
+            "this agent, or one that it delegates to, works in a workspace; give it one with --workspace DIR"
         );
-        if self.allow_shell && !agent.has_shell() {
+        let has_shell = agent.has_shell()
+            || self.allow_shell && any_member(&|each| each.tool().is_some_and(|grant| grant.tool == SHELL.0));
+        if self.allow_shell && !has_shell {
             warn("--allow-shell does nothing, since the definition does not ask for `execute`");
         }
-        let stage = Stage::new(self.verbose, 0, self.workspace.as_deref().filter(|_| agent.has_shell()))?;
+        let stage = Stage::new(self.verbose, 0, self.workspace.as_deref().filter(|_| has_shell))?;
         let (input, context) = request(self.goal, self.input, self.context, agent.budgets().limit(Budget::Payload))?;
         let launch = Launch {
             input,
@@ -237,7 +282,7 @@ impl Run {
             cancel: stage.cancel.clone(),
             observer: Some(stage.observer.clone()),
         };
-        let task = instance.task(project, &agent, launch)?;
+        let task = Task { chosen_from, ..instance.task(project, &agent, launch)? };
         conduct::capability(&agent, task.task_class.as_deref());
         conduct(session, instance, project, (stage, agent, task)).await
     }

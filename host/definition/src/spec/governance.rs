@@ -63,7 +63,7 @@ sections! {
         pub role: String,
         /// One of `task_surface.supported_task_classes`.
         pub task_class: Option<String>,
-        /// What the agent may do in this part.
+        /// What a step may ask of the agent, and the operations with effects that it may call in this part.
         pub allowed_actions: Vec<String>,
         /// The confidence, from 0 to 1, below which a result is escalated.
         pub confidence_threshold: Option<f64>,

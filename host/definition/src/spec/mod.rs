@@ -63,7 +63,7 @@ sections! {
         pub files: BTreeMap<Mount, FileAccess>,
         /// The agents that this one may delegate to.
         pub agents: Vec<String>,
-        /// The agent that takes over this one's thread.
+        /// The agent that this one may pass its conversation on to.
         pub handover: Option<String>,
         /// Whether a person may start the agent directly. Defaults to true.
         #[serde(rename = "user-invocable")]

@@ -55,6 +55,7 @@ words! {
         Rust = "rust",
         Python = "python",
         JavaScript = "javascript",
+        Workflow = "workflow",
     }
 
     /// The class of decision that an agent may make.

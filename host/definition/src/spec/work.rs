@@ -80,6 +80,9 @@ sections! {
         pub max_concurrent_tasks: Option<u64>,
         /// A task's time limit. The shorter of this and `latency_budget_ms` applies.
         pub task_timeout_ms: Option<u64>,
+        /// A shorter time limit for each class, in milliseconds.
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        pub timeout_ms_per_class: BTreeMap<String, u64>,
         /// Whether a task that runs out of time is escalated.
         pub escalation_on_timeout: bool,
         /// The classes that may run unattended.

@@ -66,7 +66,7 @@ impl context::Host for Gate {
         let reply = self.immediate(call, |gate, call| {
             gate.agent
                 .contracts
-                .check_result(&call.request)
+                .check_draft(&call.request)
                 .map(|()| Vec::new())
                 .map_err(|cause| Failure::error("invalid_result", cause))
         })?;

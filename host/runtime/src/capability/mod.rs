@@ -2,6 +2,7 @@
 
 mod brief;
 pub mod context;
+pub mod delegate;
 mod events;
 mod files;
 pub mod memory;

@@ -1,11 +1,11 @@
-//! The shape that tool operations, the shell, the model and the JSON form of memory share.
+//! The shape that tool operations, the shell, the model, other agents and the JSON form of memory share.
 
 use futures_util::{FutureExt, TryFutureExt};
 use remit_connect::{CallTerms, Prepared, message_bounds};
 use remit_definition::Budget;
 use remit_definition::spec::SideEffectClass;
 
-use super::{memory, model, shell};
+use super::{delegate, memory, model, shell};
 use crate::bindings::operation;
 use crate::gate::{Act, Call, Gate};
 use crate::halt::Setback;
@@ -28,6 +28,7 @@ fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
         Target::Model(_) => return model::plan(gate, call),
         Target::Memory(_) => return memory::plan(gate, call),
         Target::Shell(enabled) => return shell::plan(gate, call, enabled.clone()),
+        Target::Agent(name) => return delegate::plan(gate, call, &name.clone()),
         Target::Host => unreachable!("an import that leads nowhere is refused before its plan"),
     };
     let terms = CallTerms {

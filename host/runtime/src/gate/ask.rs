@@ -18,6 +18,15 @@ impl Asked {
     }
 }
 
+/// The people who are among both. An empty list means anyone, so where there are none, this names nobody real.
+fn both(these: Vec<String>, those: Vec<String>) -> Vec<String> {
+    match Vec::from_iter(these.iter().filter(|name| those.contains(name)).cloned()) {
+        _ if these.is_empty() || those.is_empty() => [these, those].concat(),
+        none if none.is_empty() => vec![format!("someone who is both {} and {}", these.join("/"), those.join("/"))],
+        some => some,
+    }
+}
+
 impl Gate {
     /// Records a request about `call`, or else about the run. `shown` is what a person is to judge.
     pub fn ask(&mut self, subject: Subject, call: Option<&Call>, shown: &str, message: String) -> Result<(), Halt> {
@@ -28,7 +37,13 @@ impl Gate {
         let required = Some(&authority.approval_requirements).filter(|who| sends && !who.is_empty());
         // Once the operator has defined roles, a misspelt one must not mean that anyone will do.
         let are_people = matrix.is_some() || required.is_some() && !policy.roles.is_empty();
-        let addressed_to = matrix.or(required).unwrap_or(&authority.escalation_path).clone();
+        let mut addressed_to = matrix.or(required).unwrap_or(&authority.escalation_path).clone();
+        let mut approvers = policy.people(&addressed_to, are_people);
+        let inherited = self.setting.lineage.iter().flat_map(|lineage| &lineage.approvers).filter(|_| sends);
+        for required in inherited {
+            approvers = both(approvers, policy.people(required, !policy.roles.is_empty()));
+            addressed_to.extend(Vec::from_iter(required.iter().filter(|name| !addressed_to.contains(name)).cloned()));
+        }
         let run = self.recorder.run();
         let request = Request {
             decision: format!("{}_{}", run.replacen("run_", "dec_", 1), self.recorder.clock()),
@@ -40,7 +55,7 @@ impl Gate {
                 correlation: correlation(run, call.number),
             }),
             policy: call.and_then(|call| call.ruling.as_deref().cloned()),
-            approvers: policy.people(&addressed_to, are_people),
+            approvers,
             addressed_to,
             expires_at: self.meter.now().0.saturating_add(policy.expiry.as_micros().try_into().unwrap_or(i64::MAX)),
         };

@@ -11,6 +11,7 @@ use remit_journal::kind;
 use tokio::task::JoinSet;
 
 use super::{Call, Ended, Gate};
+use crate::capability::delegate::{self, Delegated};
 use crate::capability::memory::WithVector;
 use crate::capability::model;
 use crate::halt::Halt;
@@ -24,6 +25,7 @@ pub(super) enum Landed {
     Plain(Ended),
     Model(Answer),
     WithVector(WithVector),
+    Delegated(Box<Delegated>),
 }
 
 type Work = BoxFuture<'static, Landed>;
@@ -119,6 +121,10 @@ impl Gate {
                 let error = failure.as_ref().map(|failure| (failure.code(), failure.message()));
                 model::settle(self, &mut call, bill, error).map_err(Into::into).and(ended)
             }
+            Landed::Delegated(child) => match delegate::land(self, &call, *child) {
+                Some(result) => result,
+                None => return self.hold(call, Ok(())),
+            },
             Landed::Model(answer) => match model::land(self, &mut call, answer) {
                 Some(result) => result,
                 None => return self.pass(call, model::plan),
@@ -128,14 +134,15 @@ impl Gate {
         self.put_reply(number, reply)
     }
 
-    /// Gives every call that was set going its last record. Effects under way are waited for until the
-    /// deadline or a cancellation.
+    /// Gives every call that was set going its last record. Effects and children under way are waited for
+    /// until the deadline or a cancellation.
     pub async fn settle(&mut self) {
         for (number, _) in std::mem::take(&mut self.flights.boarded) {
             self.abandon(number);
         }
         let is_effect = |gate: &Self, call: &Call| gate.link(call).class != SideEffectClass::None;
-        while self.flights.calls.values().any(|(call, _)| is_effect(self, call)) {
+        let has_child = |gate: &Self| gate.flights.calls.keys().any(|number| gate.children.loans.contains_key(number));
+        while has_child(self) || self.flights.calls.values().any(|(call, _)| is_effect(self, call)) {
             let running = self.flights.running.get_or_insert_default();
             let ended = tokio::select! {
                 biased;
@@ -143,6 +150,12 @@ impl Gate {
                 _ = self.meter.stopped() => None,
             };
             let Some(Ok((number, result))) = ended else { break };
+            drop(self.land(number, result));
+        }
+        while has_child(self)
+            && let Some((running, cancel)) = self.flights.running.as_mut().zip(self.children.cancel.as_ref())
+            && let ((), Some(Ok((number, result)))) = (cancel.cancel(), running.join_next().await)
+        {
             drop(self.land(number, result));
         }
         if let Some(mut running) = self.flights.running.take() {

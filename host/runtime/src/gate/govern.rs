@@ -35,11 +35,12 @@ pub(super) struct Advice {
 impl Gate {
     pub(super) fn check(&mut self, call: &mut Call) -> Result<Clearance, Setback> {
         let link = &self.agent.links[call.slot];
-        if call.is_recorded {
+        // A child that is under way was let through when it began.
+        if call.is_recorded || self.children.loans.contains_key(&call.number) {
             return Ok(Clearance::Cleared);
         }
-        if let Some(refusal) = &link.refusal {
-            return Err(refusal.clone().into());
+        if let Some(refusal) = link.refusal.clone().or_else(|| self.out_of_role(link)) {
+            return Err(refusal.into());
         }
         if !std::mem::replace(&mut call.is_counted, true) {
             link.count(&mut self.meter, &mut self.windows)?;
@@ -62,9 +63,10 @@ impl Gate {
                 )
                 .into());
             }
-            _ if link.grant.capability == Capability::Decision => {
-                Clearance::Ask(Subject::Question, "the agent asks".into())
-            }
+            _ if link.grant.capability == Capability::Decision => match self.agent.agent.manifest().workflow {
+                Some(_) => Clearance::Ask(Subject::Approval, "the workflow goes on only with approval".into()),
+                None => Clearance::Ask(Subject::Question, "the agent asks".into()),
+            },
             _ if link.is_requestable && granted() != Some(Some(Verdict::Approved)) => match granted() {
                 Some(Some(_)) => {
                     return Err(
@@ -142,6 +144,7 @@ impl Gate {
             task: setting.task_class.clone().unwrap_or_default(),
             correlation: correlation(self.recorder.run(), call.number),
             arguments,
+            trust: setting.trust,
         }
     }
 

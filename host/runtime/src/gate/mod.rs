@@ -2,6 +2,7 @@
 //! perhaps a person, record its intent, act, record its result. A capability supplies only the act.
 
 mod ask;
+mod children;
 mod flight;
 mod govern;
 mod recall;
@@ -22,6 +23,7 @@ use remit_journal::{Payload, kind};
 use serde_json::value::RawValue;
 
 use crate::admission::Admitted;
+use crate::capability::delegate::Delegated;
 use crate::capability::memory::{Memory, WithVector};
 use crate::capability::model::{Counted, Progress};
 use crate::halt::{Halt, Setback};
@@ -31,7 +33,9 @@ use crate::meter::Meter;
 use crate::mount::Mounts;
 use crate::rate::RunWindows;
 use crate::recorder::Recorder;
+use crate::team::{Lineage, Team};
 pub(crate) use ask::Asked;
+use children::Children;
 use flight::{Flights, Landed};
 use govern::Clearance;
 pub(crate) use recall::Following;
@@ -80,6 +84,8 @@ pub(crate) enum Act {
     Metered(BoxFuture<'static, Answer>),
     /// A use of memory that first asks a model for a vector, so it too has a reservation.
     Embedding(BoxFuture<'static, WithVector>),
+    /// A child run, which has a loan to settle.
+    Delegated(BoxFuture<'static, Delegated>),
 }
 
 /// What is particular to one run.
@@ -94,6 +100,9 @@ pub(crate) struct Setting {
     pub effect_tier: ApprovalTier,
     pub no_wait: bool,
     pub memory: Option<Arc<dyn Memory>>,
+    pub team: Option<Arc<dyn Team>>,
+    pub lineage: Option<Box<Lineage>>,
+    pub trust: f64,
 }
 
 /// All that a sandbox can reach.
@@ -113,6 +122,7 @@ pub(crate) struct Gate {
     pub asked: Vec<Asked>,
     /// The effects that may have happened, each with the cause of the doubt.
     pub unknown: Vec<(Call, String)>,
+    pub children: Children,
     /// The calls that wait for a person. They go on only in a later process.
     held: Vec<Call>,
     windows: RunWindows,
@@ -135,6 +145,7 @@ impl Gate {
             stops_with_journal: false,
             asked: Vec::new(),
             unknown: Vec::new(),
+            children: Children::default(),
             held: Vec::new(),
             windows: RunWindows::new(),
             tickets: Tickets::default(),
@@ -238,6 +249,9 @@ impl Gate {
             Ok(Act::Outward(act)) => return self.board(call, kind::RESULT, act.map(Landed::Plain).boxed()),
             Ok(Act::Metered(act)) => return self.board(call, kind::RESULT, act.map(Landed::Model).boxed()),
             Ok(Act::Embedding(act)) => return self.board(call, kind::RESULT, act.map(Landed::WithVector).boxed()),
+            Ok(Act::Delegated(act)) => {
+                return self.board(call, kind::RESULT, act.map(|child| Landed::Delegated(Box::new(child))).boxed());
+            }
             Ok(Act::Done(result)) => Ok(result),
             Err(setback) => Err(setback),
         };

@@ -121,7 +121,7 @@ impl Gate {
             (_, Verdict::Expired, _) => {
                 (kind::CALL, Err(Failure::denied("expired", "nobody answered the request in time")))
             }
-            (Subject::Question, ..) => {
+            _ if self.link(call).grant.capability == Capability::Decision => {
                 let answer =
                     serde_json::json!({ "approved": verdict == Verdict::Approved, "answer": message, "by": by });
                 (kind::CALL, Ok(answer.to_string().into_bytes()))

@@ -13,7 +13,7 @@ use remit_definition::spec::SideEffectClass;
 use super::{Act, Call, Gate, Reply};
 use crate::capability::memory::{Memory, MemoryCall};
 use crate::halt::{Halt, Setback};
-use crate::link::{Link, Target};
+use crate::link::Target;
 
 /// A call that the gate has let through.
 #[derive(Debug, Clone, Copy)]
@@ -68,15 +68,6 @@ impl Memory for Unreached {
         _: Option<Vector>,
     ) -> BoxFuture<'static, anyhow::Result<Reply>> {
         ready(Err(anyhow::anyhow!("a test has no memory"))).boxed()
-    }
-}
-
-impl Link {
-    /// A stub plays another agent, whether or not the instance has it.
-    pub(crate) fn under_test(&mut self) {
-        if matches!(self.grant.capability, Capability::Agent(_)) {
-            self.refusal.take_if(|refusal| refusal.code() == "unavailable");
-        }
     }
 }
 

@@ -47,6 +47,11 @@ fn size(reply: &Reply) -> u64 {
 }
 
 impl Gate {
+    /// How many calls, other than timers, have yet to pass the gate.
+    pub fn queued(&self) -> usize {
+        self.tickets.queued[1].len()
+    }
+
     /// Queues a call, and gives its ticket.
     pub fn start(&mut self, call: Call, plan: Plan) -> Result<u32, Halt> {
         let (number, size) = (call.number, call.size());

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(super) const PRINCIPAL: [&str; 3] = ["version", "risk_tier", "digest"];
-pub(super) const CONTEXT: [&str; 13] = [
+pub(super) const CONTEXT: [&str; 14] = [
     "actor",
     "agent",
     "version",
@@ -19,6 +19,7 @@ pub(super) const CONTEXT: [&str; 13] = [
     "correlation",
     "arguments",
     "decimals",
+    "trust",
 ];
 
 /// A proposed call. A guard agent gets the same as its input.
@@ -48,6 +49,9 @@ pub struct Proposal {
     pub correlation: String,
     /// The call's arguments.
     pub arguments: Value,
+    /// The agent's trust in the run's domain. A guard is not told it.
+    #[serde(skip)]
+    pub trust: f64,
 }
 
 pub(super) fn uid(kind: &str, id: &str) -> EntityUid {
@@ -72,6 +76,7 @@ impl Proposal {
         ];
         let value = |at: usize| match texts.get(at) {
             Some(text) => Some(Expression::new_string(text.to_string())),
+            None if CONTEXT[at] == "trust" => Some(decimal(&format!("{:.4}", self.trust))),
             None => convert(&self.arguments, CONTEXT[at] == "decimals"),
         };
         let fields = (0..CONTEXT.len()).filter(|at| wanted[*at]);

@@ -57,7 +57,7 @@ impl Policy {
         let imports = pack::governed_imports(catalog);
         for (name, pattern) in self.matrices.iter().flat_map(|(name, rows)| rows.keys().map(move |row| (name, row))) {
             ensure!(
-                imports.iter().any(|import| covers(pattern, import)),
+                pack::is_delegation(pattern) || imports.iter().any(|import| covers(pattern, import)),
                 "in the matrix `{name}`, `{pattern}` covers no import; there are {}",
                 imports.join(", ")
             );
@@ -115,6 +115,11 @@ impl Policy {
 }
 
 impl Rules {
+    /// Whether any of them reads `context.trust`.
+    pub(crate) fn read_trust(&self) -> bool {
+        self.fields[CONTEXT.len() - 1]
+    }
+
     /// What each pack that has a matching rule makes of `proposal`. `None` where it cannot be evaluated.
     pub async fn decide(self: Arc<Self>, proposal: Proposal) -> Option<Vec<Ruling>> {
         // In a task of its own, because Cedar measures what is left of its stack, which it cannot do on a guest's.

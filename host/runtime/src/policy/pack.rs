@@ -97,7 +97,7 @@ fn validate(policy: &Policy, imports: &[String]) -> Result<()> {
         {
             (Some("context"), Some(name), _) => known("field of `context`", name, &CONTEXT)?,
             (Some("principal"), Some(name), _) => known("field of `principal`", name, &PRINCIPAL)?,
-            (.., Some(("Action", name))) => known("action", name, &actions)?,
+            (.., Some(("Action", name))) if !is_delegation(name) => known("action", name, &actions)?,
             (.., Some(("Tool", name))) => known("tool", name, &tools)?,
             _ => {}
         }
@@ -110,7 +110,13 @@ fn validate(policy: &Policy, imports: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// The imports that policy can speak of.
+/// The operator's config does not list agents, so only the form of such a name can be checked.
+pub(super) fn is_delegation(import: &str) -> bool {
+    let agent = import.strip_prefix("agent:").and_then(|rest| rest.strip_suffix("/invoke"));
+    import == "agent:*" || agent.is_some_and(|agent| wit_name(agent) == agent)
+}
+
+/// The other imports that policy can speak of.
 pub(super) fn governed_imports(catalog: &Catalog) -> Vec<String> {
     const BUILT_IN: &str = "tool:shell/run tool:web/fetch files:workspace/read files:workspace/write files:working/read \
         files:working/write remit:agent/model remit:agent/events remit:agent/decision";

@@ -14,6 +14,7 @@ mod runs;
 mod status;
 mod threads;
 mod tokens;
+mod trust;
 
 use axum::Json;
 use axum::extract::rejection::PathRejection;
@@ -40,6 +41,7 @@ pub(crate) fn add_all(table: &mut Table) {
         runs::add,
         decisions::add,
         threads::add,
+        trust::add,
         operations::add,
     ] {
         add(table);

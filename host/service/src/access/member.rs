@@ -99,8 +99,8 @@ impl Member {
         bail!(Refusal::forbidden("permission_denied", cause))
     }
 
-    /// Whether `other` is this member, or either has issued a token to the other, directly or
-    /// through others, and so could be acting as them. The instance's owner does not count as an issuer.
+    /// Whether `other` is this member, or either or a third has issued tokens to the rest, directly or
+    /// through others, and so could be acting as both. The instance's owner does not count as an issuer.
     pub async fn answers_for(&self, other: &str) -> Result<bool> {
         match (self.owns_instance(), is_kind(other, OWNER_KIND)) {
             (false, false) => Ok(*self.did == *other || self.project.are_linked_by_tokens(&self.did, other).await?),

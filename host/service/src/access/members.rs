@@ -71,13 +71,16 @@ impl Member {
         Ok(())
     }
 
+    fn has_brought_in(&self, other: &Seat) -> bool {
+        self.owns_instance() || *self.did == other.did || *self.did == other.issuer
+    }
+
     /// Refuses unless `other` is this member, below them, or an equal whom they brought in.
     fn require_charge_of(&self, other: &Seat) -> Result<()> {
         let role = other.role.parse()?;
         self.require_rank(role)?;
-        let is_theirs = self.owns_instance() || *self.did == other.did || *self.did == other.issuer;
         let detail = format!("`{}` is your equal, and you did not bring them in", other.name);
-        ensure!(is_theirs || role < self.role, Refusal::forbidden("not_your_member", detail));
+        ensure!(self.has_brought_in(other) || role < self.role, Refusal::forbidden("not_your_member", detail));
         Ok(())
     }
 }
@@ -85,12 +88,19 @@ impl Member {
 /// Makes `did` a member who is about to get a token from `by`, or checks that one who is may get it.
 pub(super) async fn admit(transaction: &mut Transaction, by: &Member, did: &str, name: &str, role: Role) -> Result<()> {
     by.require_rank(role)?;
+    // Whoever issues a token can act as its holder.
+    let is_named = by.instance().config().policy.names(name);
+    let detail =
+        format!("the instance's policy names `{name}` as an approver, so only its owner can issue their tokens");
+    ensure!(!is_named || by.owns_instance() || *by.did == *did, Refusal::forbidden("not_your_member", detail));
     let Some(seat) = transaction.seat(did).await? else {
         let (tier, own_tier) = (by.tier.clone(), transaction.seat(&by.did).await?.and_then(|issuer| issuer.own_tier));
         let (role, issuer) = (role.to_string(), by.did.to_string());
         return transaction.put_seat(&Seat { did: did.into(), name: name.into(), role, own_tier, tier, issuer }).await;
     };
     by.require_charge_of(&seat)?;
+    let detail = format!("you did not bring `{name}` in, so you cannot issue their tokens");
+    ensure!(by.has_brought_in(&seat), Refusal::forbidden("not_your_member", detail));
     let detail = format!("`{name}` has another tier than yours, so only the instance's owner can issue their tokens");
     ensure!(by.owns_instance() || seat.tier == by.tier, Refusal::forbidden("not_your_tier", detail));
     let detail = format!("`{name}` has the role `{}`; ask for that one, or set their role first", seat.role);
@@ -111,7 +121,14 @@ pub(crate) async fn set_role(transaction: &mut Transaction, by: &Member, did: &s
         }
     }
     transaction.put_seat(&Seat { role: role.to_string(), ..seat }).await?;
-    Ok(json!({ "member": did, "role": role }))
+    // For the same reason, they would keep through those tokens what they are losing.
+    let mut revoked = Vec::<String>::new();
+    for (token, holder) in transaction.issued_by(did).await? {
+        if holder.parse::<Role>()? > role {
+            transaction.revoke_tokens(Some(revoked.push_mut(token).as_str())).await?;
+        }
+    }
+    Ok(json!({ "member": did, "role": role, "revoked": revoked }))
 }
 
 pub(crate) async fn set_tier(

@@ -84,7 +84,7 @@ impl Permission {
 }
 
 impl Role {
-    pub(super) fn allows(self, wanted: Permission) -> bool {
+    pub(crate) fn allows(self, wanted: Permission) -> bool {
         TABLE.iter().any(|(permission, _, roles)| *permission == wanted && roles.contains(&self))
     }
 }

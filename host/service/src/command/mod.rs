@@ -8,6 +8,7 @@ mod history;
 use anyhow::{Context, Result};
 use remit_store::Transaction;
 use remit_store::access::Settings;
+use remit_store::trust::Review;
 use serde_json::{Value, json};
 
 pub use history::ShownRecord;
@@ -44,6 +45,7 @@ pub(crate) enum Command {
     Activate(Kind, String),
     Memory(MemoryCommand),
     Stop(StopCommand),
+    Review(Review),
     /// A change outside the database, which is made once this record of it is durable.
     Announce {
         name: &'static str,
@@ -71,6 +73,7 @@ impl Command {
             Self::Activate(Kind::Agent, _) => ("set_agent_definition_active", Permission::ManageAgents),
             Self::Memory(command) => command.rule(),
             Self::Stop(command) => command.rule(),
+            Self::Review(_) => ("review_run", Permission::Approve),
             Self::Announce { name, permission, .. } => (name, *permission),
         }
     }
@@ -91,6 +94,9 @@ impl Command {
             Self::Activate(kind, name) => registry::activate(transaction, by, kind, &name).await,
             Self::Memory(command) => command.apply(transaction, by).await,
             Self::Stop(command) => command.apply(transaction).await,
+            Self::Review(review) => transaction.add_review(&review, &by.did).await.map(|()| {
+                json!({ "run": review.run, "of": review.actor, "domain": review.domain, "approved": review.is_approved })
+            }),
             Self::Announce { body, .. } => Ok(body),
         }
     }

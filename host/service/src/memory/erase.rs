@@ -1,18 +1,11 @@
 //! The second half of forgetting: the runs that held what was forgotten.
 
-use std::time::{Duration, Instant};
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use remit_definition::spec::Tier;
 use remit_journal::did;
 use remit_store::Project;
 
-use crate::history::find_run;
 use crate::instance::Instance;
-use crate::unfinished::cancellation;
-
-const PATIENCE: Duration = Duration::from_secs(30);
-const POLL: Duration = Duration::from_millis(50);
 
 impl Instance {
     /// Ends and erases the runs that held a forgotten record, and gives them. Where this is cut
@@ -36,24 +29,5 @@ impl Instance {
             }
         }
         Ok(Vec::new())
-    }
-
-    /// Cancels a run and waits for its end. False where it had ended already.
-    async fn stop(&self, project: &Project, run: &str, by: &str) -> Result<bool> {
-        let (started, mut was_unended) = (Instant::now(), false);
-        while find_run(project, run).await?.end.is_none() {
-            ensure!(
-                started.elapsed() < PATIENCE,
-                "the record is gone, but {run} holds it and has not stopped; try again"
-            );
-            if self.kill(project, &cancellation(run, by)).await?.is_empty() {
-                tokio::time::sleep(POLL).await;
-            }
-            was_unended = true;
-        }
-        if was_unended {
-            project.lift_cancellation(run).await?;
-        }
-        Ok(was_unended)
     }
 }

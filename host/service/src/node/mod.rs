@@ -17,10 +17,12 @@ use tokio::sync::oneshot;
 use crate::access::{Refusal, RefusalKind};
 use crate::instance::Instance;
 pub use config::ServerConfig;
-pub(crate) use work::expiries;
+pub(crate) use work::follow_ups;
 
 /// As many projects as this can fill their queues before the node as a whole refuses.
 const FULL_QUEUES: usize = 10;
+/// A run that waits is held in memory, so a large request takes several places.
+const BYTES_PER_PLACE: usize = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct Node {
@@ -41,13 +43,15 @@ pub(crate) struct Count {
     instance: Instance,
     counts: fn(&mut State) -> &mut HashMap<Arc<str>, usize>,
     key: Arc<str>,
+    weight: usize,
 }
 
 impl Drop for Count {
     fn drop(&mut self) {
         let mut state = self.instance.0.node.state();
         let counts = (self.counts)(&mut state);
-        if counts.get_mut(&self.key).is_some_and(|count| std::mem::replace(count, *count - 1) == 1) {
+        if counts.get_mut(&self.key).is_some_and(|count| std::mem::replace(count, *count - self.weight) == self.weight)
+        {
             counts.remove(&self.key);
         }
     }
@@ -76,18 +80,19 @@ impl Instance {
         counts: fn(&mut State) -> &mut HashMap<Arc<str>, usize>,
         state: &mut State,
         key: &Arc<str>,
+        weight: usize,
     ) -> Count {
-        *counts(state).entry(key.clone()).or_default() += 1;
-        Count { instance: self.clone(), counts, key: key.clone() }
+        *counts(state).entry(key.clone()).or_default() += weight;
+        Count { instance: self.clone(), counts, key: key.clone(), weight }
     }
 
     /// Says that this process has `run` in hand. That must come before the store says so.
     pub(crate) fn hold(&self, run: &Arc<str>) -> Count {
-        self.count(|state| &mut state.live, &mut self.0.node.state(), run)
+        self.count(|state| &mut state.live, &mut self.0.node.state(), run, 1)
     }
 
     /// A place in `project`'s queue, or a refusal that says when to come back.
-    pub(crate) fn place(&self, project: &Project) -> Result<Count> {
+    pub(crate) fn place(&self, project: &Project, bytes: usize) -> Result<Count> {
         ensure!(
             !self.0.node.is_draining.load(Ordering::Relaxed),
             Refusal::new(RefusalKind::Unavailable, "draining", "this node is stopping")
@@ -98,7 +103,7 @@ impl Instance {
             let busy = RefusalKind::Busy { retry_after: Duration::from_secs(1) };
             bail!(Refusal::new(busy, "queue_full", format!("{own} of this project's runs are waiting to begin")));
         }
-        Ok(self.count(|state| &mut state.queued, &mut state, project.name()))
+        Ok(self.count(|state| &mut state.queued, &mut state, project.name(), 1 + bytes / BYTES_PER_PLACE))
     }
 
     /// Whether this node will be there to see `run` end, as far as it can tell.

@@ -5,31 +5,38 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use remit_journal::decision::Request;
-use remit_journal::{Commit, Time, did, kind};
+use remit_journal::{Closing, Commit, Time, did, kind};
 use remit_runtime::CancellationToken;
+use remit_store::Project;
 use remit_store::queue::Job;
-use remit_store::{Project, Run};
 use serde_json::{Value, json};
 
 use crate::access::Refusal;
 use crate::instance::{Instance, LOCAL_PROJECT};
-use crate::unfinished::{Takeover, Unfinished, cancellation};
+use crate::unfinished::cancellation;
 
 const SWEEP: Duration = Duration::from_secs(1);
 /// How long a run that was handed to the queue is left to it, before it is handed over again.
 const HANDOVER_LIFE: Duration = Duration::from_secs(15);
+const WAKE_AFTER_MICROS: i64 = 2_000_000;
 const JOBS_AT_ONCE: usize = 16;
 const KEY_LIFE_MICROS: i64 = crate::retention::DAY;
 
-/// A job for when each request in `commit` lapses.
-pub(crate) fn expiries<'a>(project: &'a Project, commit: &'a Commit) -> impl Iterator<Item = Job> + 'a {
-    let requests =
-        commit.records.iter().filter(|record| record.kind == kind::REQUEST && **project.name() != *LOCAL_PROJECT);
-    requests.filter_map(|record| record.body::<Request>().ok()).map(|request| Job {
-        payload: json!({ "take_up": commit.run, "lapsed": request.decision }),
+/// A job for when each request in `commit` lapses. And where it ends a run that was taken up, perhaps without its
+/// parent, one to wake that, in case this process dies before it has.
+pub(crate) fn follow_ups(project: &Project, commit: &Commit) -> Vec<Job> {
+    let requests = commit.records.iter().filter(|record| record.kind == kind::REQUEST);
+    let lapses = requests.filter_map(|record| record.body::<Request>().ok()).map(|request| Job {
+        payload: json!({ "take_up": commit.run, "lapses_at": request.expires_at }),
         key: request.decision,
         run_at: Time(request.expires_at),
-    })
+    });
+    let wake = (commit.epoch > 1 && matches!(commit.closing, Some(Closing::End(_)))).then(|| Job {
+        payload: json!({ "take_up": commit.run }),
+        key: format!("{} ended", commit.run),
+        run_at: Time(Time::now().0 + WAKE_AFTER_MICROS),
+    });
+    lapses.chain(wake).filter(|_| **project.name() != *LOCAL_PROJECT).collect()
 }
 
 impl Instance {
@@ -70,7 +77,8 @@ impl Instance {
         for (project, run) in abandoned.into_iter().filter(|(project, _)| project != LOCAL_PROJECT) {
             let since = before.get(&run.run).filter(|since| since.elapsed() < HANDOVER_LIFE);
             if since.is_none() {
-                let job = Job { key: run.run.clone(), payload: json!({ "take_up": run.run }), run_at: Time::now() };
+                // As if long overdue, so that no backlog of webhooks goes first.
+                let job = Job { key: run.run.clone(), payload: json!({ "take_up": run.run }), run_at: Time(0) };
                 store.project(&project).enqueue(job).await?;
             }
             handed.insert(run.run, since.copied().unwrap_or_else(Instant::now));
@@ -86,43 +94,19 @@ impl Instance {
 
     async fn do_job(&self, project: Project, job: Value) -> Result<()> {
         let Some(id) = job["take_up"].as_str() else { return self.deliver(&project, job).await };
-        let Some(run) = project.run(id).await?.filter(|run| run.end.is_none()) else { return Ok(()) };
-        match job["lapsed"].as_str() {
-            None if project.is_running(&run) || run.is_waiting() => Ok(()),
-            None => self.revive(&project, run).await,
-            Some(decision) => match Unfinished::read(&project, id).await?.request(decision) {
-                Ok(pending) => {
-                    ensure!(
-                        pending.request.expires_at <= Time::now().0,
-                        "{decision} has not lapsed by this node's clock"
-                    );
-                    self.go_on(&project, run).await
+        ensure!(job["lapses_at"].as_i64() <= Some(Time::now().0), "the request has not lapsed by this node's clock");
+        let Some(run) = self.next_due(&project, id).await? else { return Ok(()) };
+        let held = self.hold(&run.run.as_str().into());
+        match self.resume(&project, &run, CancellationToken::new()).await {
+            Ok(Some((agent, task))) => self.set_going(&project, agent, task, held, false).await.map(drop),
+            Ok(None) => Ok(()),
+            Err(error) => match error.downcast_ref::<Refusal>().map(|refusal| refusal.code) {
+                Some("kill_switch" | "caller_demoted") => {
+                    self.end_idle(&project, &run, &cancellation(&run.run, &did("host", "remit"))).await
                 }
-                Err(_) => Ok(()),
+                Some("project_suspended") => Ok(()),
+                _ => Err(error.context(run.run)),
             },
         }
-    }
-
-    /// Goes on with a run whose process died, unless it was only part of another's work or has been told to stop.
-    async fn revive(&self, project: &Project, run: Run) -> Result<()> {
-        let host = did("host", "remit");
-        if let Some(parent) = &run.start.parent {
-            let has_ended = project.run(parent).await?.is_none_or(|parent| parent.end.is_some());
-            return if has_ended { self.end_idle(project, &run, &cancellation(&run.run, &host)).await } else { Ok(()) };
-        }
-        let Err(error) = self.go_on(project, run.clone()).await else { return Ok(()) };
-        match error.downcast_ref::<Refusal>().map(|refusal| refusal.code) {
-            Some("kill_switch") => self.end_idle(project, &run, &cancellation(&run.run, &host)).await,
-            Some("run_is_held" | "run_ended" | "project_suspended") => Ok(()),
-            _ => Err(error.context(run.run)),
-        }
-    }
-
-    async fn go_on(&self, project: &Project, run: Run) -> Result<()> {
-        let (held, by) = (self.hold(&run.run.as_str().into()), did("host", "remit"));
-        let takeover =
-            Takeover { name: String::new(), by, answer: None, observer: None, cancel: CancellationToken::new() };
-        let (agent, task) = self.take_up(project, Unfinished::read(project, &run.run).await?, takeover).await?;
-        self.set_going(project, agent, task, held, false).await.map(drop)
     }
 }

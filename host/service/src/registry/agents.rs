@@ -86,6 +86,7 @@ impl Member {
             Source::Text(text) => self.build_text(text, &catalog, &mut pinned).await?,
         };
         let overlays = self.overlays(package.agent().manifest(), &mut pinned).await?;
+        self.pin_members(package.agent().manifest(), &mut pinned).await?;
         self.build(move || {
             let package = with_overlays(package, overlays)?;
             package.validate().map_err(bad_component)?;
@@ -126,12 +127,12 @@ impl Member {
                 ..bad_definition(errors)
             });
         };
-        let is_plain = agent.definition().code.is_none() && !agent.definition().wasi;
+        let is_plain = !agent.has_project() && !agent.definition().wasi;
         ensure!(
             is_plain,
             bad_definition("an agent with `code` or `wasi` is published as the component that `remit build` makes")
         );
-        let package = self.build(move || Ok(remit_build::join_work_loop(&agent).map_err(bad_definition)?.package));
+        let package = self.build(move || Ok(remit_build::join(&agent).map_err(bad_definition)?.package));
         Ok((package.await?, warnings))
     }
 
@@ -140,8 +141,9 @@ impl Member {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        // The work holds the permit, since it goes on after a caller hangs up.
-        let permit = self.access().0.builds.clone().acquire_owned().await?;
+        // One of a project's at a time. The work holds the permit, since it goes on after a caller hangs up.
+        let turn = self.instance().0.lanes.line(format!("{} builds", self.project.name())).lock_owned().await;
+        let permit = (turn, self.access().0.builds.clone().acquire_owned().await?);
         tokio::task::spawn_blocking(move || (work(), permit).0).await?
     }
 }
@@ -166,7 +168,7 @@ fn with_overlays(package: Package, overlays: BTreeMap<String, String>) -> Result
     Ok(Package::read(bytes).map_err(bad_component)?)
 }
 
-fn describe(package: Package, pinned: Pinned, warnings: Vec<String>) -> Result<Draft> {
+fn describe(package: Package, mut pinned: Pinned, warnings: Vec<String>) -> Result<Draft> {
     let (agent, definition) = (package.agent(), package.agent().definition());
     if let Some(kind) = secrets::find_in(&serde_json::to_value(agent.manifest())?) {
         bail!(secret(kind, "the definition"));
@@ -182,7 +184,10 @@ fn describe(package: Package, pinned: Pinned, warnings: Vec<String>) -> Result<D
             "there are at most {MAX_LABELS} tags and task classes, each a line of {MAX_LABEL_BYTES} bytes"
         ))
     );
+    let (members, mut team) = (std::mem::take(&mut pinned.members), std::mem::take(&mut pinned.below));
+    team.extend((!members.is_empty()).then(|| (package.digest(), members)));
     let facts = AgentFacts {
+        team,
         agent_id: agent.id().into(),
         did: did("agent", agent.id()).to_string(),
         description: format!("{:.EXCERPT$}", definition.purpose.mission.as_deref().unwrap_or_default()),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::access::{Member, Page, Paging, Permission, Refusal};
+use crate::delegation::Pins;
 
 /// What an entry is a version of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,6 +93,10 @@ pub struct AgentFacts {
     pub imports: Vec<String>,
     /// The version that each of its references to the registry was pinned to.
     pub pins: BTreeMap<String, String>,
+    /// For its component and that of each agent below it that delegates, the version of each agent that it names.
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    #[schema(value_type = Object, required = false)]
+    pub team: Pins,
     /// What was found when it was built.
     pub warnings: Vec<String>,
     /// The suites of its `eval_suite_ids`, each of which it passed here before it was published.

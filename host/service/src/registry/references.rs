@@ -10,6 +10,7 @@ use remit_definition::{Loaded, Manifest};
 use super::agents::bad_definition;
 use super::{About, Entry, Kind, Scope};
 use crate::access::{Member, Refusal};
+use crate::delegation::{MAX_TEAM, Pin, Pins};
 
 const PROMPT: &str = "prompt://";
 /// Each is a lookup, and a schema's is the reading of a component too.
@@ -20,6 +21,10 @@ const MAX_REFERENCES: usize = 64;
 pub(super) struct Pinned {
     ids: BTreeMap<String, String>,
     placeholders: Vec<String>,
+    /// The agents that it delegates to.
+    pub members: BTreeMap<String, Pin>,
+    /// And those that they do.
+    pub below: Pins,
 }
 
 impl Pinned {
@@ -73,6 +78,25 @@ impl Member {
             texts.insert(reference.to_owned(), self.prompt(reference, &name, pinned).await?);
         }
         Ok(texts)
+    }
+
+    /// Pins each of the `agents` of `manifest` to its active version.
+    pub(super) async fn pin_members(&self, manifest: &Manifest, pinned: &mut Pinned) -> Result<()> {
+        for name in &manifest.definition.agents {
+            let Some(Entry { id, digest, about: About::Agent(facts), .. }) = self.find(Kind::Agent, name).await? else {
+                bail!(unresolved(Kind::Agent, name));
+            };
+            if let Some(workflow) = &manifest.workflow {
+                let member = self.instance().definition(&self.project, digest).await?;
+                workflow.cast(&manifest.definition.agent_id, name, member.definition()).map_err(bad_definition)?;
+            }
+            pinned.ids.insert(format!("agent:{name}"), id.clone());
+            pinned.members.insert(name.clone(), Pin { digest, definition: Some(id) });
+            pinned.below.extend(facts.team);
+        }
+        let reached = pinned.members.len() + pinned.below.values().map(BTreeMap::len).sum::<usize>();
+        ensure!(reached <= MAX_TEAM, bad_definition(format!("an agent reaches at most {MAX_TEAM} others")));
+        Ok(())
     }
 
     async fn prompt(&self, reference: &str, name: &str, pinned: &mut Pinned) -> Result<String> {

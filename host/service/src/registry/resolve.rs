@@ -8,6 +8,7 @@ use remit_store::Project;
 
 use super::{About, Entry, Kind, Scope, Status};
 use crate::access::{INSTANCE, Member, Refusal};
+use crate::delegation::Pins;
 
 /// The active version of an agent.
 #[derive(Debug)]
@@ -24,6 +25,8 @@ pub struct Published {
     pub digest: Digest,
     /// Whose it is.
     pub scope: Scope,
+    /// The versions that it delegates to.
+    pub team: Pins,
     home: Project,
 }
 
@@ -47,7 +50,16 @@ impl Member {
             let detail = format!("version {version} of `{key}` is archived");
             ensure!(status == Status::Active, Refusal::conflict("agent_archived", detail));
             let home = self.home_of(scope);
-            Ok(Arc::new(Published { id, key, agent_id: agent.agent_id, version, digest, scope, home }))
+            Ok(Arc::new(Published {
+                id,
+                key,
+                agent_id: agent.agent_id,
+                version,
+                digest,
+                scope,
+                team: agent.team,
+                home,
+            }))
         };
         self.access().0.agents.get((self.project.name().clone(), Kind::Agent.read_name(name).0), find).await
     }

@@ -60,6 +60,8 @@ pub(crate) async fn publish(transaction: &mut Transaction, by: &Member, draft: D
         for pin in agent.pins.values().filter(|pin| Kind::Prompt.read_name(pin).1) {
             labels.push(("pin", pin.clone()));
         }
+        let team = agent.team.values().flat_map(|members| members.values());
+        labels.extend(team.filter_map(|pin| Some(("pin", pin.definition.clone()?))));
         record["pins"] = json!(agent.pins.values().collect::<Vec<_>>());
     }
     if let Some(package) = package {
@@ -77,7 +79,9 @@ pub(crate) async fn archive(transaction: &mut Transaction, by: &Member, kind: Ki
     let agents: Vec<_> = pinners.iter().map(|(project, key)| format!("{project}/{key}")).collect();
     if !agents.is_empty() {
         let detail = format!("active agents pin it: {}; publish them without it, or archive them", agents.join(", "));
-        bail!(Refusal::conflict("prompt_pinned_by_active_agents", detail));
+        let code =
+            if kind == Kind::Prompt { "prompt_pinned_by_active_agents" } else { "agent_pinned_by_active_agents" };
+        bail!(Refusal::conflict(code, detail));
     }
     transaction.archive_entry(&id).await?;
     Ok(json!({ "id": id, "key": key, "version": version }))

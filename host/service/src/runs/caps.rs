@@ -39,8 +39,11 @@ impl Member {
             if caps != Daily::default() {
                 let limits = agent.limits();
                 let spends = agent.spends() || !agent.agent().definition().agents.is_empty();
-                let most =
-                    Amount { runs: 1, tokens: limits.budgets[Budget::Tokens], usd: limits.usd.unwrap_or_default() };
+                let most = Amount {
+                    runs: 1,
+                    tokens: limits.budgets[Budget::Tokens],
+                    usd: agent.most_usd().unwrap_or_default(),
+                };
                 let granted = self
                     .grant(&mut transaction, caps, if spends { most } else { Amount { runs: 1, ..Amount::default() } })
                     .await?;

@@ -1,7 +1,6 @@
 //! The requests that wait for a person, and a member's answers to them.
 
 use anyhow::{Result, ensure};
-use remit_build::Package;
 use remit_definition::spec::RiskTier;
 use remit_journal::decision::{Subject, Verdict};
 use remit_journal::{Envelope, Time};
@@ -115,12 +114,12 @@ impl Member {
     pub async fn decide(&self, id: &str, verdict: Verdict, answer: Answer) -> Result<Envelope> {
         self.require(Permission::Approve)?;
         let (instance, wait) = (self.instance(), answer.wait);
-        let (unfinished, place) = (Unfinished::read(&self.project, id).await?, instance.place(&self.project)?);
+        let (unfinished, place) = (Unfinished::asking(&self.project, id).await?, instance.place(&self.project, 0)?);
         let answer = answer.to(unfinished.request(id)?, verdict, self.did.clone())?;
         let start = &unfinished.run.start;
         if verdict == Verdict::Approved && self.answers_for(&start.caller).await? {
-            let risk =
-                Package::read(self.project.component(start.digest).await?)?.agent().definition().authority().risk_tier;
+            let risk = instance.definition(&self.project, start.digest).await?.definition().authority().risk_tier;
+            let risk = unfinished.lineage().map_or(risk, |lineage| lineage.risk.max(risk));
             let detail = format!(
                 "a run of {risk} risk is approved by someone other than its caller, or whoever shares their tokens"
             );

@@ -12,6 +12,7 @@ mod usage;
 
 pub use capability::Preview;
 pub use decide::{Answer, OpenRequest};
+pub(crate) use read::envelope;
 pub use read::{Follower, RecordsQuery, RunQuery};
 pub(crate) use shapes::shown;
 pub use shapes::{RunRow, ShownEnvelope};

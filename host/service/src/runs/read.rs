@@ -127,11 +127,12 @@ pub(crate) async fn envelope(project: &Project, mut run: Run) -> Result<Envelope
         read.await?;
     } else if run.is_waiting()
         // It may have been taken up since its row was read.
-        && let Ok(Unfinished { script, .. }) = Unfinished::read(project, &run.run).await
-        && let Some(first) = script.pending.first()
+        && let Ok(unfinished) = Unfinished::read(project, &run.run).await
+        && let (usage, pending) = (unfinished.script.usage(), unfinished.awaited(project).await)
+        && let Some(first) = pending.first()
     {
-        let why: Vec<_> = script.pending.iter().map(|pending| pending.message.as_str()).collect();
-        (envelope.ending, envelope.usage) = (Outcome::Waiting.into(), script.usage());
+        let why: Vec<_> = pending.iter().map(|pending| pending.message.as_str()).collect();
+        (envelope.ending, envelope.usage) = (Outcome::Waiting.into(), usage);
         (envelope.decision, envelope.message) = (Some(first.request.decision.clone()), Some(why.join("; ")));
     }
     Ok(envelope)
@@ -172,7 +173,7 @@ impl Follower {
     pub async fn more(&mut self) -> Result<Vec<ShownRecord>> {
         let mut pause = FIRST_PAUSE;
         loop {
-            let is_over = !self.member.is_worth_waiting_for(&find_run(&self.member.project, &self.run).await?);
+            let is_over = !self.member.is_worth_waiting_for(&find_run(&self.member.project, &self.run).await?).await?;
             let page = self.page().await?;
             if is_over || !page.is_empty() {
                 return Ok(page);
@@ -184,15 +185,17 @@ impl Follower {
 }
 
 impl Member {
-    fn is_worth_waiting_for(&self, run: &Run) -> bool {
-        run.end.is_none() && !run.is_waiting() && self.instance().outlasts(&run.run)
+    /// A parent that has parked may be waiting for a child that is under way.
+    async fn is_worth_waiting_for(&self, run: &Run) -> Result<bool> {
+        let is_over = run.end.is_some() || self.instance().load().is_draining;
+        Ok(!is_over && (!run.is_waiting() || envelope(&self.project, run.clone()).await?.decision.is_none()))
     }
 
     /// How the run `name` stands; with `wait`, once it has ended or waits for a person.
     pub async fn run(&self, name: &str, wait: bool) -> Result<Envelope> {
         self.require(Permission::Read)?;
         let (mut run, mut pause) = (find_run(&self.project, name).await?, FIRST_PAUSE);
-        while wait && self.is_worth_waiting_for(&run) {
+        while wait && self.is_worth_waiting_for(&run).await? {
             tokio::time::sleep(pause).await;
             (run, pause) = (find_run(&self.project, &run.run).await?, LONGEST_PAUSE.min(2 * pause));
         }
@@ -215,7 +218,8 @@ impl Member {
     /// Follows the run `name`, from the record after `paging`'s cursor.
     pub async fn follow(&self, name: &str, shown: &RecordsQuery, paging: &Paging) -> Result<Follower> {
         self.require(Permission::Read)?;
-        let (run, from) = (find_run(&self.project, name).await?.run, paging.clock()?);
+        let (run, from) = (find_run(&self.project, name).await?, paging.clock()?);
+        let run = if shown.payloads { self.require_payloads(&run).map(|()| run.run)? } else { run.run };
         let next = if shown.payloads { 0 } else { from };
         Ok(Follower { member: self.clone(), run, reader: shown.payloads.then(Reader::default), next, from })
     }
@@ -235,7 +239,14 @@ impl Member {
     /// A run's records with their salts and its proof, for a reader to check the chain. It lacks only the component of an export.
     pub async fn journal(&self, name: &str) -> Result<Bundle> {
         self.require(Permission::Read)?;
-        Bundle::from_store(&self.project, name).await.map(Bundle::without_component)
+        let run = find_run(&self.project, name).await?;
+        let bundle = Bundle::from_store(&self.project, &run.run).await?.without_component();
+        Ok(if self.require_payloads(&run).is_ok() { bundle } else { bundle.without_payloads() })
+    }
+
+    /// Payloads hold what a run read of its caller's files, and recalled of its subject.
+    fn require_payloads(&self, run: &Run) -> Result<()> {
+        if run.start.caller == self.did { Ok(()) } else { self.require(Permission::Export) }
     }
 
     /// All that is needed to verify and replay a run. Taking it out is recorded.

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::access::{Member, Permission, Refusal, RefusalKind};
+use crate::access::{Member, Paging, Permission, Refusal, RefusalKind};
 use crate::admit::Admission;
 use crate::launch::{Caller, Launch, Options};
 use crate::node::Count;
-use crate::registry::Published;
+use crate::registry::{Discovery, Kind, Published};
+use crate::trust::choose;
 
 const MAX_KEY_BYTES: usize = 256;
 /// How often a repeated request looks for the first one's run, which may not be stored yet.
@@ -25,7 +26,9 @@ const LOOKS: u32 = 50;
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewRun {
-    /// A published agent's key, or the id of its active version.
+    /// A published agent's key, or the id of its active version. With none, the `task` goes to the eligible
+    /// agent with the best record at its class.
+    #[serde(default)]
     #[schema(example = "conversation")]
     pub agent: String,
     /// For a Markdown agent, this may be plain text.
@@ -116,12 +119,18 @@ impl Member {
     /// `thread` is the conversation that hands off to it, with the run that it last handed off to.
     pub(super) async fn prepare(&self, new: NewRun, thread: Option<(String, Option<String>)>) -> Result<Ready> {
         let (instance, (thread, earlier)) = (self.instance(), thread.unzip());
-        let place = instance.place(&self.project)?;
+        let place =
+            instance.place(&self.project, new.input.iter().chain(&new.context).map(|json| json.get().len()).sum())?;
         let NewRun { agent, input, context, task, workflow, model, subject, session, no_wait, .. } = new;
-        let (published, subject) = (self.resolve_agent(&agent).await?, self.subject(subject)?);
         crate::launch::place_name("workflow", &workflow)?;
+        let subject = self.subject(subject)?;
         let mut options =
-            Options { model, task_class: task, workflow, no_wait, subject, session, thread, allow_shell: false };
+            Options { model, task_class: task, workflow, no_wait, subject, session, thread, ..Options::default() };
+        let (published, chosen_from) = match options.task_class.as_ref().filter(|_| agent.is_empty()) {
+            Some(class) => Box::pin(self.best_for(class, &options)).await?,
+            None => (self.resolve_agent(&agent).await?, Vec::new()),
+        };
+        options.team.clone_from(&published.team);
         let agent = self.admit(&published, &options).await?;
         // Nothing of it would use these, and each run would record them.
         options.subject.take_if(|_| !agent.agent().reaches_memory());
@@ -134,9 +143,28 @@ impl Member {
             ..Launch::new(Caller::Member { did: self.did.clone(), tier: self.tier.clone() })
         };
         let mut task = instance.task(&self.project, &agent, launch)?;
-        task.definition = Some(published.id.clone());
+        (task.definition, task.chosen_from) = (Some(published.id.clone()), chosen_from);
         task.queueing.place = Some(Box::new(place));
         Ok(Ready { held: instance.hold(&task.id), agent, task })
+    }
+
+    /// The agent with the best record at `class`, of those that could take such a task from this member now.
+    async fn best_for(&self, class: &str, options: &Options) -> Result<(Arc<Published>, Vec<(String, f64)>)> {
+        let (wanted, mut eligible) = (Discovery { task: Some(class.into()), ..Discovery::default() }, Vec::new());
+        for entry in self.entries(Kind::Agent, &wanted, &Paging { after: None, limit: None }).await?.items {
+            let published = self.resolve_agent(&entry.key).await?;
+            match self.admit(&published, options).await {
+                Ok(agent)
+                    if agent.agent().is_invocable() && agent.agent().supports(Some(class)) && agent.is_whole() =>
+                {
+                    eligible.push((published, agent))
+                }
+                Err(error) if !error.is::<Refusal>() => return Err(error),
+                _ => {}
+            }
+        }
+        let ((published, _), considered) = choose(&self.project, class, eligible, |(_, agent)| agent.agent()).await?;
+        Ok((published, considered))
     }
 
     pub(super) async fn set_going(&self, Ready { agent, task, held }: Ready, wait: bool) -> Result<Envelope> {

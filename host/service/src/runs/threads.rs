@@ -1,7 +1,7 @@
 //! Conversations. A message that starts with `@agent` hands off to a run, as its sender.
 
 use anyhow::{Result, ensure};
-use remit_journal::{Envelope, Payload, Reader, Record, Time, kind};
+use remit_journal::{Envelope, Payload, Reader, Record, Time, body, kind};
 use remit_store::Thread;
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
@@ -10,6 +10,8 @@ use utoipa::ToSchema;
 
 use super::{NewRun, ShownEnvelope};
 use crate::access::{Member, Page, Paging, Permission, Refusal, new_id};
+use crate::delegation::handed_to;
+use crate::history::find_run;
 
 const KIND: &str = "conversation";
 /// The agent that `@agent` means.
@@ -31,7 +33,8 @@ pub struct ThreadInfo {
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewMessage {
-    /// `@agent GOAL` hands off to the project's `conversation` agent, and `@KEY GOAL` to any other.
+    /// `@agent GOAL` hands off to the project's `conversation` agent, or the one that the thread was handed over to;
+    /// and `@KEY GOAL` to any other.
     #[schema(min_length = 1)]
     text: String,
     /// Answers when the run that it hands off to has ended or waits for a person.
@@ -180,13 +183,28 @@ impl Member {
         Ok(messages)
     }
 
+    /// The agent that a thread was handed over to in the run `last`, or in one that it follows.
+    async fn heir(&self, last: &str) -> Result<Option<String>> {
+        let mut next = Some(last.to_owned());
+        for _ in 0..RECALLED_RECORDS {
+            let Some(id) = next.take() else { break };
+            let heir = handed_to(&self.project, find_run(&self.project, &id).await?).await?;
+            if heir.run != id {
+                return Ok(Some(heir.start.agent.to_string()));
+            } else if let Some(start) = self.project.records(&id, 0).await?.first() {
+                next = start.body::<body::Start<'_>>()?.continues.map(String::from);
+            }
+        }
+        Ok(None)
+    }
+
     /// The run that `text` asks for, if any. A name that is no agent's is just somebody's.
     async fn hand_off(&self, thread: &str, text: &str) -> Result<Option<super::start::Ready>> {
         let (agent, goal) = match mention(text) {
-            Some((name, goal)) if name.eq_ignore_ascii_case("agent") => (DEFAULT_AGENT, goal),
+            Some((name, goal)) if name.eq_ignore_ascii_case("agent") => (None, goal),
             Some((name, goal)) => match self.resolve_agent(name).await {
                 Err(error) if error.is::<Refusal>() => return Ok(None),
-                resolved => resolved.map(|_| (name, goal))?,
+                resolved => resolved.map(|_| (Some(name.to_owned()), goal))?,
             },
             None => return Ok(None),
         };
@@ -194,12 +212,16 @@ impl Member {
         let length = self.project.length(thread).await?;
         let earlier = self.read_messages(thread, length.saturating_sub(RECALLED_RECORDS), RECALLED_RECORDS).await?;
         let last_run = earlier.iter().rev().find_map(|message| Some(message.run.as_ref()?.0.run.to_string()));
+        let agent = match (agent, &last_run) {
+            (None, Some(last)) => self.heir(last).await?,
+            (named, _) => named,
+        };
         let input = match earlier.iter().filter_map(Message::quoted).collect::<String>() {
             quoted if quoted.is_empty() => goal.to_owned(),
             quoted => format!("Earlier in this thread:\n{quoted}\n{} now asks:\n{goal}", self.name),
         };
         let new = NewRun {
-            agent: agent.into(),
+            agent: agent.unwrap_or(DEFAULT_AGENT.into()),
             input: Some(to_raw_value(&input)?),
             session: Some(thread.into()),
             ..NewRun::default()

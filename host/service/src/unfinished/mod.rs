@@ -5,7 +5,7 @@ mod take_up;
 
 use anyhow::{Result, bail, ensure};
 use remit_journal::{Reader, Record};
-use remit_runtime::{Pending, Script};
+use remit_runtime::{Lineage, Pending, Script};
 use remit_store::{Project, Run};
 
 use crate::access::Refusal;
@@ -60,6 +60,39 @@ impl Unfinished {
     pub async fn idle(project: &Project) -> Result<Vec<Run>> {
         let runs = unended(project).await?;
         Ok(runs.into_iter().rev().filter(|run| !project.is_running(run)).collect())
+    }
+
+    /// The run that the request `name` is of: `name`'s own, or where that waits only for one child, the child.
+    pub async fn asking(project: &Project, name: &str) -> Result<Self> {
+        let mut unfinished = Self::read(project, name).await?;
+        while unfinished.script.pending.is_empty()
+            && !name.trim().starts_with("dec_")
+            && let [only] = Vec::from_iter(unfinished.script.loans.values())[..]
+        {
+            unfinished = Self::read(project, &only.run).await?;
+        }
+        Ok(unfinished)
+    }
+
+    /// Its open requests, or else those of the first run below it that waits with any.
+    pub(crate) async fn awaited(self, project: &Project) -> Vec<Pending> {
+        let (Script { mut pending, loans, .. }, mut below) = (self.script, Vec::new());
+        below.extend(loans.into_values().rev());
+        while pending.is_empty()
+            && let Some(loan) = below.pop()
+        {
+            // One that cannot be read has ended.
+            if let Some(child) = Self::read(project, &loan.run).await.ok().filter(|child| child.run.is_waiting()) {
+                below.extend(child.script.loans.into_values().rev());
+                pending = child.script.pending;
+            }
+        }
+        pending
+    }
+
+    /// What it inherits, where it was delegated.
+    pub(crate) fn lineage(&self) -> Option<&Lineage> {
+        self.setup.as_ref()?.options.lineage.as_ref()
     }
 
     /// How many records it has.

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use remit_build::Package;
@@ -11,9 +11,13 @@ use remit_journal::{Closing, Commit, Outcome, Payload, Record, RunEnd, Time, bod
 use remit_store::{Project, Run, Switch};
 
 use super::Unfinished;
+use crate::history::find_run;
 use crate::instance::Instance;
 use crate::proof::check_signature;
 use crate::switches::{covers, explain};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(50);
 
 /// The intents of the effects that have no result.
 fn in_flight(records: &[Record]) -> impl Iterator<Item = body::Call<'_>> {
@@ -21,7 +25,11 @@ fn in_flight(records: &[Record]) -> impl Iterator<Item = body::Call<'_>> {
     for (record, call) in records.iter().filter_map(|record| Some((record, record.body::<body::Call<'_>>().ok()?))) {
         if call.status.is_some() {
             open.remove(&call.call);
-        } else if record.kind == kind::INTENT && call.correlation.is_some() && call.reserved.is_none() {
+        } else if record.kind == kind::INTENT
+            && call.correlation.is_some()
+            && call.reserved.is_none()
+            && !call.import.starts_with("agent:")
+        {
             open.insert(call.call, call);
         }
     }
@@ -36,11 +44,17 @@ pub(crate) fn cancellation(run: &str, by: &str) -> Switch {
 impl Instance {
     /// Ends `run` as `cancelled`.
     pub(crate) async fn end_idle(&self, project: &Project, run: &Run, switch: &Switch) -> Result<()> {
-        let (unfinished, _) = Unfinished::read_chain(project, &run.run).await?;
+        let _held = self.hold(&run.run.as_str().into());
+        let (mut unfinished, _) = Unfinished::read_chain(project, &run.run).await?;
         check_signature(project, &unfinished.run, &unfinished.records, &self.public_keys()?).await?;
         let epoch = unfinished.take_over(project).await?;
         let (id, by, ended_at) = (Arc::<str>::from(&*run.run), Arc::from(&*switch.by), Time::now());
         let (mut chain, mut records, mut why) = (unfinished.reader.chain(id.clone()), Vec::new(), explain(switch));
+        for loan in std::mem::take(&mut unfinished.script.loans).values() {
+            let settlement = self.dismiss(project, loan, Arc::clone(&by)).await?;
+            records.push(chain.append(&by, kind::CHILD_OUTCOME, ended_at, &settlement, None));
+            unfinished.script.settle(&settlement);
+        }
         for intent in in_flight(&unfinished.records) {
             let call = body::Call {
                 status: Some(body::Status::Unknown),
@@ -56,7 +70,9 @@ impl Instance {
         let head =
             records.push_mut(chain.append(&by, kind::OUTCOME, ended_at, &end, [Payload::whole("message", &why)])).id;
         let closing = Some(Closing::End(RunEnd { ending: end.ending, usage: end.usage, head, ended_at }));
-        project.commit(Commit { run: id, epoch, start: None, records, closing }).await?;
+        let commit = Commit { run: id, epoch, start: None, records, closing };
+        let jobs = crate::node::follow_ups(project, &commit);
+        project.commit_with(commit, jobs).await?;
         project.lift_cancellation(&run.run).await?;
         project.hold_proposals(&run.run).await?;
         project.end_run(&run.run).await?;
@@ -65,6 +81,22 @@ impl Instance {
             crate::retention::thin(project, &run.run, package.agent()).await?;
         }
         Ok(())
+    }
+
+    /// Cancels a run and waits for its end. False where it had ended already.
+    pub(crate) async fn stop(&self, project: &Project, run: &str, by: &str) -> Result<bool> {
+        let (started, mut was_unended) = (Instant::now(), false);
+        while find_run(project, run).await?.end.is_none() {
+            ensure!(started.elapsed() < PATIENCE, "{run} has not stopped; try again");
+            if self.kill(project, &cancellation(run, by)).await?.is_empty() {
+                tokio::time::sleep(POLL).await;
+            }
+            was_unended = true;
+        }
+        if was_unended {
+            project.lift_cancellation(run).await?;
+        }
+        Ok(was_unended)
     }
 
     /// Turns a switch on for the host's own ends, and enforces it.

@@ -9,7 +9,7 @@ use remit_runtime::{Admitted, CancellationToken, Pending, Purpose, Resumption, S
 use remit_store::Project;
 
 use super::Unfinished;
-use crate::access::Refusal;
+use crate::access::{Permission, Refusal, Role};
 use crate::admit::Admission;
 use crate::history::Earlier;
 use crate::instance::Instance;
@@ -61,16 +61,32 @@ impl Instance {
             }
         };
         check_signature(project, &unfinished.run, &unfinished.records, &self.public_keys()?).await?;
+        if let Some(parent) = unfinished.run.start.parent.as_ref().filter(|_| unfinished.lineage().is_some()) {
+            let orphaned = Refusal::conflict("parent_ended", format!("{parent}, which it works for, has ended"));
+            ensure!(project.run(parent).await?.is_some_and(|parent| parent.end.is_none()), orphaned);
+        }
         let (start, row) = (unfinished.records[0].body::<body::Start<'_>>()?, &unfinished.run.start);
         // A run with no setup has no workspace or memory, so its caller matters only by DID, which is set below.
-        let Setup { caller, options } = unfinished.setup.clone().unwrap_or_else(|| Setup {
+        let Setup { mut caller, options } = unfinished.setup.clone().unwrap_or_else(|| Setup {
             caller: match &start.tier {
                 Some(tier) => Caller::Member { did: row.caller.clone(), tier: tier.to_string() },
                 None => Caller::Tenant(row.caller.to_string()),
             },
             options: Default::default(),
         });
-        let allowance = self.allowance(project, start.tier.as_deref()).await?;
+        // It acts as its caller, with what they may do now.
+        if let Caller::Member { did, tier } = &mut caller
+            && let Some(seat) = project.seat(did).await?
+        {
+            let demoted = Refusal::conflict(
+                "caller_demoted",
+                format!("`{}` may no longer run agents; cancel this run", seat.name),
+            );
+            ensure!(seat.role.parse::<Role>()?.allows(Permission::Run), demoted);
+            *tier = seat.tier;
+        }
+        let tier = if let Caller::Member { tier, .. } = &caller { Some(tier.as_str()) } else { None };
+        let allowance = self.allowance(project, tier).await?;
         let admission = Admission { project, purpose: Purpose::Run, allowance: allowance.as_ref(), options: &options };
         let load = || async { Ok(Package::read(project.component(row.digest).await?)?) };
         let agent = self.admit_as(admission, row.digest, load).await?;

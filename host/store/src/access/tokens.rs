@@ -63,12 +63,14 @@ impl Project {
         query.bind(after).bind(limit).map(token).await
     }
 
-    /// Whether either of two actors ever issued a token to the other, directly or through others.
+    /// Whether either of two actors ever issued a token to the other, or one member to both, directly or through others.
     pub async fn are_linked_by_tokens(&self, one: &str, other: &str) -> Result<bool> {
         let query = "WITH RECURSIVE chain (holder, above) AS ( \
                 SELECT actor, issuer FROM tokens WHERE project = $1 AND actor IN ($2, $3) \
                 UNION SELECT holder, issuer FROM chain JOIN tokens ON project = $1 AND actor = above) \
-            SELECT 1 FROM chain WHERE holder = $2 AND above = $3 OR holder = $3 AND above = $2 LIMIT 1";
+            SELECT 1 FROM chain WHERE holder = $2 AND above = $3 OR holder = $3 AND above = $2 \
+                OR holder = $2 AND above IN (SELECT above FROM chain JOIN members ON project = $1 AND did = above WHERE holder = $3) \
+            LIMIT 1";
         Ok(self.query(query).bind(one).bind(other).one().await?.is_some())
     }
 }
@@ -83,6 +85,13 @@ impl Transaction {
     pub async fn add_token(&mut self, token: &Token, hash: Digest) -> Result<()> {
         let query = self.query("INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(&token.id).bind(hash);
         query.bind(&token.actor).bind(&token.issuer).bind(token.expires_at).bind(token.revoked_at).run().await.map(drop)
+    }
+
+    /// The id of each unrevoked token that `did` issued, with its holder's role.
+    pub async fn issued_by(&mut self, did: &str) -> Result<Vec<(String, String)>> {
+        let query = "SELECT id, role FROM tokens JOIN members ON members.project = $1 AND did = actor \
+            WHERE tokens.project = $1 AND tokens.issuer = $2 AND revoked_at IS NULL";
+        self.query(query).bind(did).map(|row| Ok((row.get("id")?, row.get("role")?))).await
     }
 
     /// Revokes the token `id`, or with none, all of the project's.

@@ -46,7 +46,11 @@ impl Session {
                 return work(&Client { session: self, transport: Transport::http(url)? }).await;
             }
             let config = self.config()?;
-            let engine = EngineOptions { sandboxes: 1, is_shared: false, ..config.server.engine()? };
+            let engine = EngineOptions {
+                sandboxes: crate::session::TREE_SANDBOXES,
+                is_shared: false,
+                ..config.server.engine()?
+            };
             let instance = Instance::open_with(self.locations.clone(), config, engine).await?;
             let access = Access::open(instance.clone()).await?;
             let operator = Extension(access.local_operator(&operator_name()));

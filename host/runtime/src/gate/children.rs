@@ -1,0 +1,63 @@
+//! The runs that this one has started, and not yet settled with.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use remit_connect::Failure;
+use remit_definition::Capability;
+use remit_definition::spec::WorkflowRole;
+use remit_journal::delegation::{Loan, Settlement};
+use remit_journal::kind;
+use tokio_util::sync::CancellationToken;
+
+use super::Gate;
+use crate::link::Link;
+
+#[derive(Default)]
+pub(crate) struct Children {
+    /// By call.
+    pub loans: BTreeMap<u32, Loan>,
+    /// For each that waits for a person, its request and why.
+    pub awaited: Vec<(Option<String>, String)>,
+    /// Stops them all.
+    pub cancel: Option<CancellationToken>,
+}
+
+impl Gate {
+    /// Replaces a child's reservation with what it used.
+    pub fn repay(&mut self, settlement: &Settlement) {
+        if let Some(loan) = self.children.loans.remove(&settlement.call) {
+            self.meter.settle(loan.reserved, settlement.used);
+            // A full journal stops the run at its next record.
+            drop(self.record(kind::CHILD_OUTCOME, settlement, None));
+        }
+    }
+
+    /// Ends the children that are left, since none outlives its parent.
+    pub async fn dismiss_children(&mut self) -> Result<()> {
+        // A process that has lost this run must leave its children to the one that takes it up.
+        self.recorder.sync(None).await?;
+        while let Some((loan, team)) = self.children.loans.values().next().zip(self.setting.team.as_ref()) {
+            let settlement = team.dismiss(loan).await?;
+            self.repay(&settlement);
+        }
+        Ok(())
+    }
+
+    /// The role that a workflow has given this run.
+    pub fn role(&self) -> Option<&WorkflowRole> {
+        let part = self.setting.lineage.as_ref()?.part.as_ref()?;
+        self.agent.agent.definition().role(&part.workflow, part.role.as_ref()?).ok()
+    }
+
+    /// In a workflow, an agent has effects and delegates only as its role allows.
+    pub fn out_of_role(&self, link: &Link) -> Option<Failure> {
+        let part = self.setting.lineage.as_ref()?.part.as_ref()?;
+        let is_deed = link.class.needs_execute() || matches!(link.grant.capability, Capability::Agent(_));
+        (is_deed && !self.role().is_some_and(|role| role.allows(&link.grant))).then(|| {
+            let why =
+                format!("{} is not among the `allowed_actions` of its part in `{}`", link.grant.import, part.workflow);
+            Failure::denied("not_permitted", why)
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! How a run starts others: what it passes down, and what the instance does for it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::future::BoxFuture;
+use remit_connect::Failure;
+use remit_definition::Agent;
+use remit_definition::spec::{ApprovalTier, RiskTier};
+use remit_journal::delegation::{Loan, Settlement};
+use remit_journal::{Digest, Envelope};
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use crate::meter::Limits;
+
+/// The agents that one run may delegate to. An outer error is the host's own failure.
+pub trait Team: Send + Sync {
+    /// The version that `name` is pinned to.
+    fn member(&self, name: &str) -> Option<(&Agent, Digest)>;
+
+    /// Starts a child, or goes on with it where it has been started before, until it ends or waits.
+    /// A failure means that it never started.
+    fn delegate(self: Arc<Self>, assignment: Assignment) -> BoxFuture<'static, Result<Result<Report, Failure>>>;
+
+    /// Ends a child that its parent no longer waits for.
+    fn dismiss<'a>(&'a self, loan: &'a Loan) -> BoxFuture<'a, Result<Settlement>>;
+
+    /// The trust of `name` at tasks of `class`. A failure means that it could not be given one.
+    fn trust(self: Arc<Self>, name: String, class: Option<String>) -> BoxFuture<'static, Result<Result<f64, Failure>>>;
+}
+
+/// What a child run is bound by, beyond its own definition.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// The agents above it, from the first.
+    pub ancestors: Vec<String>,
+    /// The least approval that any of them demands for an effect.
+    pub approval: ApprovalTier,
+    /// The `approval_requirements` of each that has some.
+    pub approvers: Vec<Vec<String>>,
+    /// The highest of their risk tiers.
+    pub risk: RiskTier,
+    /// Its part, where its parent is a workflow.
+    pub part: Option<Part>,
+}
+
+/// An agent's part in a workflow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// The workflow's id.
+    pub workflow: String,
+    /// The role. With none, the agent is only consulted.
+    pub role: Option<String>,
+}
+
+/// The work for a child run.
+pub struct Assignment {
+    /// The agent, as its parent names it.
+    pub name: String,
+    /// The run, and its share.
+    pub loan: Loan,
+    /// Its input, as JSON.
+    pub input: String,
+    /// Its context, as JSON.
+    pub context: String,
+    /// The class of its task.
+    pub task_class: Option<String>,
+    /// The most that it may use.
+    pub limits: Limits,
+    /// What it inherits.
+    pub lineage: Lineage,
+    /// Ends it as `cancelled`.
+    pub cancel: CancellationToken,
+}
+
+/// How a child run stands.
+pub struct Report {
+    /// It has ended, or waits for a person.
+    pub envelope: Envelope,
+    /// What it used, once it has ended.
+    pub settlement: Settlement,
+    /// What it has changed, where it ended without completing.
+    pub effects: Effects,
+}
+
+/// Whether a run has changed anything outside itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effects {
+    /// It has not.
+    None,
+    /// It has.
+    Made,
+    /// It left an effect whose result is unknown.
+    Doubtful,
+}
