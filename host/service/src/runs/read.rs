@@ -187,7 +187,7 @@ impl Follower {
 impl Member {
     /// A parent that has parked may be waiting for a child that is under way.
     async fn is_worth_waiting_for(&self, run: &Run) -> Result<bool> {
-        let is_over = run.end.is_some() || self.instance().load().is_draining;
+        let is_over = run.end.is_some() || !self.instance().outlasts(&run.run);
         Ok(!is_over && (!run.is_waiting() || envelope(&self.project, run.clone()).await?.decision.is_none()))
     }
 
