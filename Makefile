@@ -1,8 +1,11 @@
-# Needs rustup, a C compiler and make. `lint` and `bench` also need Python 3, for the benchmark's peer.
+# Needs rustup, a C compiler and make. `lint`, `test-api` and `bench` also need Python 3, and `bench` micromamba.
 
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
 REMIT := $(CARGO_TARGET_DIR)/debug/remit
 PYTHON_ENV := $(CARGO_TARGET_DIR)/peers
+API_ENV := $(CARGO_TARGET_DIR)/schemathesis
+RESTATE := $(CARGO_TARGET_DIR)/restate
+EXAMPLES ?= 50
 # Agents are Cargo projects of their own. One target directory lets them share dependencies.
 AS_GUEST := CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/guests
 CURATOR := guest-sdk/curator
@@ -11,7 +14,7 @@ JOINED := work-loop workflow
 BUILT_MODULE = $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_$(subst -,_,$@).wasm
 DEMO := $(CARGO_TARGET_DIR)/demo
 
-.PHONY: demo test test-postgres lint bench $(JOINED) curator remit wasm-target
+.PHONY: demo test test-postgres test-api lint bench $(JOINED) curator remit wasm-target
 
 demo: remit
 	$(AS_GUEST) $(REMIT) build example-agents/lock-audit -o $(DEMO)/lock-audit.wasm
@@ -20,11 +23,15 @@ demo: remit
 	$(REMIT) log --data $(DEMO)/data
 
 test: wasm-target
-	cargo test --locked -- --skip on_postgres $(TEST_ARGS)
+	cargo test --locked -- $(TEST_ARGS)
 
 # The same tests on a throw-away PostgreSQL, and its own. `tests/postgres.sh install` fetches one.
 test-postgres: wasm-target
 	tests/postgres.sh with cargo test --locked -- --include-ignored --skip corpus --skip real_server $(TEST_ARGS)
+
+# Generated requests, against the OpenAPI document.
+test-api: remit $(API_ENV)/installed
+	tests/api.sh $(REMIT) $(API_ENV)/bin/schemathesis $(EXAMPLES) $(API_ARGS)
 
 lint: remit $(PYTHON_ENV)/installed
 	cargo fmt --check
@@ -39,8 +46,14 @@ lint: remit $(PYTHON_ENV)/installed
 	$(PYTHON_ENV)/bin/ruff format --no-cache --check benches
 	$(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy benches/peers
 
-bench: wasm-target $(PYTHON_ENV)/installed
-	PEER_PYTHON=$(PYTHON_ENV)/bin/python cargo bench --locked --bench bench -- $(ROWS)
+# Restate listens on every interface and calls out, so all of it runs in a network that has only loopback.
+bench: wasm-target $(PYTHON_ENV)/installed $(RESTATE)/installed
+	tests/postgres.sh install
+	cargo bench --locked --bench bench --no-run
+	cd example-agents/echo && cargo fetch --locked
+	PEER_PYTHON=$(PYTHON_ENV)/bin/python PEER_RESTATE=$(RESTATE) CARGO_NET_OFFLINE=true \
+	  unshare --net $$([ $$(id -u) = 0 ] || echo --map-current-user --keep-caps) \
+	  sh -c 'ip link set lo up && cargo bench --locked --bench bench -- $(ROWS)'
 
 # The binary carries these modules, so that Markdown agents and workflows need no Wasm toolchain. They hold no local
 # path, so the same Rust always gives the same bytes; .ci/run fails where they are not the committed ones.
@@ -64,6 +77,17 @@ wasm-target:
 $(PYTHON_ENV)/installed: benches/peers/requirements.txt
 	python3 -m venv $(PYTHON_ENV)
 	$(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+$(API_ENV)/installed:
+	python3 -m venv $(API_ENV)
+	$(API_ENV)/bin/pip install --quiet --disable-pip-version-check schemathesis==4.32.5
+	touch $@
+
+$(RESTATE)/installed:
+	micromamba create -y -q -p $(RESTATE)/node -c conda-forge nodejs=22
+	PATH=$(RESTATE)/node/bin:$$PATH npm install --silent --ignore-scripts --prefix $(RESTATE) \
+	  @restatedev/restate-server@1.8.1 @restatedev/restate-sdk@1.17.2
 	touch $@
 
 include dist.mk

@@ -1,9 +1,11 @@
 //! The floor: wasmtime alone, async and with fuel, set up as fast as it can be.
 
 use anyhow::{Result, ensure};
+use futures_util::FutureExt;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 
+use crate::measure::resident;
 use crate::workload::SANDBOXES;
 
 wasmtime::component::bindgen!({ path: "../../wit", world: "base", exports: { default: async } });
@@ -31,13 +33,38 @@ pub struct Bare {
     caller: InstancePre<()>,
 }
 
+fn engine(sandboxes: u32) -> Result<Engine> {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(sandboxes).total_core_instances(8 * sandboxes).total_tables(4 * sandboxes);
+    pool.total_memories(sandboxes).total_stacks(sandboxes).pagemap_scan(Enabled::Auto);
+    pool.linear_memory_keep_resident(2 << 20).table_keep_resident(2 << 20);
+    Ok(Engine::new(Config::new().consume_fuel(true).allocation_strategy(pool))?)
+}
+
+/// The bytes that each of `count` sandboxes of the echo `agent` holds, while suspended in its first call.
+pub async fn suspended(agent: &[u8], count: usize) -> Result<f64> {
+    let engine = engine(count as u32)?;
+    let (agent, mut linker) = (Component::new(&engine, agent)?, Linker::new(&engine));
+    linker.allow_shadowing(true).define_unknown_imports_as_traps(&agent)?;
+    linker.instance("tool:echo/read")?.func_new_async("start", |_, _, _, _| Box::new(std::future::pending()))?;
+    let agent = BasePre::new(linker.instantiate_pre(&agent)?)?;
+    let request = exports::remit::agent::task::Request { input: r#"{"reads":1}"#.into(), context: "{}".into() };
+    let (before, mut calls) = (resident(std::process::id())?, Vec::new());
+    for _ in 0..count {
+        let call = calls.push_mut(Box::pin(async {
+            let mut store = Store::new(&engine, ());
+            store.set_fuel(u64::MAX)?;
+            agent.instantiate_async(&mut store).await?.remit_agent_task().call_run(&mut store, &request).await
+        }));
+        let ended = call.now_or_never();
+        ensure!(ended.is_none(), "the guest did not wait: {ended:?}");
+    }
+    Ok((resident(std::process::id())? - before) / count as f64)
+}
+
 impl Bare {
     pub fn new(agent: &[u8]) -> Result<Self> {
-        let mut pool = PoolingAllocationConfig::new();
-        pool.total_memories(SANDBOXES).total_stacks(SANDBOXES).pagemap_scan(Enabled::Auto);
-        pool.linear_memory_keep_resident(2 << 20).table_keep_resident(2 << 20);
-        let engine = Engine::new(Config::new().consume_fuel(true).allocation_strategy(pool))?;
-
+        let engine = engine(SANDBOXES)?;
         let (agent, mut linker) = (Component::new(&engine, agent)?, Linker::new(&engine));
         linker.define_unknown_imports_as_traps(&agent)?;
         linker.root().func_wrap_async("echo", |_, (text,): (String,)| Box::new(async { Ok((text,)) }))?;

@@ -2,15 +2,19 @@
 //! `make bench` runs this; a word after `--` picks the rows whose names contain it.
 
 mod bare;
+mod clients;
+mod http;
 mod markdown;
 mod measure;
 mod memory;
 mod process;
 mod proof;
 mod sandbox;
+mod scale;
 #[allow(dead_code, reason = "the tests use the rest of it")]
 #[path = "../tests/support/server.rs"]
 mod server;
+mod servers;
 mod storage;
 mod workload;
 
@@ -25,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Measure = fn(&Workload) -> Result<Row>;
 
-const ROWS: [(&str, Measure); 12] = [
+const ROWS: &[(&str, Measure)] = &[
     ("sandbox: a fresh one and an empty task", sandbox::empty_task),
     ("gate: one read, hashed", sandbox::one_read),
     ("gate: the same, with the echo agent's own work", sandbox::one_read_from_rust),
@@ -38,13 +42,23 @@ const ROWS: [(&str, Measure); 12] = [
     ("proof: a call among 1,000 rules, 10 of which concern it", proof::decision),
     ("memory: the worst of four kinds of read, among a million records", memory::reads),
     ("memory: one tenant's search while others hold 100x its data", memory::search),
+    ("http: 10 effects, 64 clients", http::effects),
+    ("http: 10 effects, 1 client, median", http::latency),
+    ("http: 10 reads, 64 clients", http::reads),
+    ("http: resident under 64 clients", http::footprint),
+    ("flood: a median while another project's guests spin without end", http::endless_flood),
+    ("flood: a median while 64 clients of another project run brief spinners", http::brief_flood),
+    ("scale: each of 5,000 runs that wait on a slow model", scale::waiting),
+    ("scale: a server with 100,000 runs parked for approval", scale::parked),
+    ("scale: 10 effects, 64 clients, on PostgreSQL", scale::on_postgres),
+    ("scale: PostgreSQL's CPU time for one run, with 3 nodes", scale::nodes),
 ];
 
 fn main() -> Result<()> {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     let workload = Workload::build()?;
     println!("| Work | Remit | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|");
-    for (name, measure) in ROWS.into_iter().filter(|(name, _)| name.contains(&filter)) {
+    for (name, measure) in ROWS.iter().filter(|(name, _)| name.contains(&filter)) {
         println!("| {name} | {} |", measure(&workload)?);
     }
     Ok(())

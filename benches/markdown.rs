@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use remit_build::Package;
 use serde_json::json;
 
-use crate::measure::{Row, Target, medians};
+use crate::measure::{Row, Target, Unit, medians};
 use crate::process::{one_step, peer};
 use crate::server::{Reply, Server};
 use crate::workload::{Workload, output};
@@ -81,7 +81,13 @@ pub fn first_request(workload: &Workload) -> Result<Row> {
         output(&mut script).map(|_| [remit, started.elapsed().as_secs_f64()])
     });
     let [remit, other] = times.now_or_never().context("nothing here waits")??;
-    Ok(Row { remit, other, other_name: "a one-step LangGraph script".into(), target: Target::FasterBy(1.0) })
+    Ok(Row {
+        unit: Unit::Seconds,
+        remit,
+        other,
+        other_name: "a one-step LangGraph script".into(),
+        target: Target::FasterBy(1.0),
+    })
 }
 
 /// Compares the time for a turn, each side holding `conversations` in one process.
@@ -92,7 +98,13 @@ fn turns(workload: &Workload, conversations: usize, remit: impl AsyncFn(&Model) 
     };
     let times = medians(ROUNDS, async || Ok([remit(&model).await?, agent()?.1]));
     let [remit, other] = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(times)?;
-    Ok(Row { remit, other, other_name: "LangGraph's agent".into(), target: Target::FasterBy(10.0) })
+    Ok(Row {
+        unit: Unit::Seconds,
+        remit,
+        other,
+        other_name: "LangGraph's agent".into(),
+        target: Target::FasterBy(10.0),
+    })
 }
 
 pub fn turn_in_new_process(workload: &Workload) -> Result<Row> {

@@ -9,7 +9,7 @@ use remit_journal::proof::Key;
 use remit_store::memory::{Memory, Place, State, Way};
 use remit_store::{Project, Store};
 
-use crate::measure::{Row, Target, medians, timed};
+use crate::measure::{Row, Target, Unit, medians, timed};
 use crate::workload::Workload;
 
 const TIERS: [Tier; 4] = [Tier::Canonical, Tier::Audit, Tier::Graph, Tier::Temporal];
@@ -107,6 +107,7 @@ pub fn reads(workload: &Workload) -> Result<Row> {
                 medians(9, async || Ok([timed(read(&large, tier)).await?, timed(read(&small, tier)).await?])).await?;
             let [remit, other] = times.map(|seconds| seconds / f64::from(READS));
             let row = Row {
+                unit: Unit::Seconds,
                 remit,
                 other,
                 other_name: format!("10,000 records, {name} reads"),
@@ -153,5 +154,11 @@ pub fn search(workload: &Workload) -> Result<Row> {
         medians(9, async || Ok([timed(search(&crowded)).await?, timed(search(&alone)).await?])).await
     })?;
     let [remit, other] = times.map(|seconds| seconds / f64::from(SEARCHES));
-    Ok(Row { remit, other, other_name: "that tenant alone".into(), target: Target::AtMostTimes(2.0) })
+    Ok(Row {
+        unit: Unit::Seconds,
+        remit,
+        other,
+        other_name: "that tenant alone".into(),
+        target: Target::AtMostTimes(2.0),
+    })
 }

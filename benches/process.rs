@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
 
-use crate::measure::{Row, Target, medians, timed};
+use crate::measure::{Row, Target, Unit, medians, timed};
 use crate::workload::{Workload, output, repository};
 
 /// One of the scripts in `benches/peers`, in the Python that `make bench` sets up.
@@ -27,5 +27,11 @@ pub fn run(workload: &Workload) -> Result<Row> {
     let time = async |command: &mut Command| timed(async { output(command).map(drop) }).await;
     let times = medians(11, async || Ok([time(&mut remit).await?, time(&mut script).await?]));
     let [remit, other] = times.now_or_never().context("nothing here waits")??;
-    Ok(Row { remit, other, other_name: "a one-step LangGraph script".into(), target: Target::FasterBy(20.0) })
+    Ok(Row {
+        unit: Unit::Seconds,
+        remit,
+        other,
+        other_name: "a one-step LangGraph script".into(),
+        target: Target::FasterBy(20.0),
+    })
 }

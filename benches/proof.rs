@@ -12,7 +12,7 @@ use remit_journal::proof::{Entry, Head, PublicKey};
 use remit_runtime::{Discard, Sink};
 use sqlx::Row as _;
 
-use crate::measure::{Row, Target, medians, timed};
+use crate::measure::{Row, Target, Unit, medians, timed};
 use crate::workload::{Echo, SANDBOXES, Workload};
 
 /// Each of these runs has 22 records, so that ten such rounds make just over a million.
@@ -36,6 +36,7 @@ pub fn verify(workload: &Workload) -> Result<Row> {
         let records = 10 * RUNS_EACH * SANDBOXES * 22;
         eprintln!("verify peaks at {large} KiB for {records} records, and {small} KiB for a tenth of them");
         Ok(Row {
+            unit: Unit::Seconds,
             remit,
             other,
             other_name: "bare reading, hashing and signatures".into(),
@@ -106,5 +107,5 @@ pub fn decision(workload: &Workload) -> Result<Row> {
         medians(15, async || Ok([time(&many).await?, time(&few).await?])).await
     })?;
     let [remit, other] = times.map(|seconds| seconds / f64::from(CALLS));
-    Ok(Row { remit, other, other_name: "those 10 alone".into(), target: Target::AtMostTimes(2.0) })
+    Ok(Row { unit: Unit::Seconds, remit, other, other_name: "those 10 alone".into(), target: Target::AtMostTimes(2.0) })
 }

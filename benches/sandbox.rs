@@ -7,7 +7,7 @@ use remit_build::Package;
 use remit_runtime::{Discard, Sink};
 
 use crate::bare::Bare;
-use crate::measure::{Row, Target, medians, timed};
+use crate::measure::{Row, Target, Unit, medians, timed};
 use crate::workload::Workload;
 
 const ROUNDS: usize = 31;
@@ -43,7 +43,7 @@ async fn repeat(times: u32, work: impl AsyncFn() -> Result<()>) -> Result<()> {
 
 pub fn empty_task(workload: &Workload) -> Result<Row> {
     let [remit, other] = compare(workload, workload.package()?, "{}", TASKS, 1, Bare::empty_task)?;
-    Ok(Row { remit, other, other_name: "bare wasmtime".into(), target: Target::AtMostTimes(1.5) })
+    Ok(Row { unit: Unit::Seconds, remit, other, other_name: "bare wasmtime".into(), target: Target::AtMostTimes(1.5) })
 }
 
 /// Both guests do nothing but call, so that the host alone is compared.
@@ -67,7 +67,13 @@ pub fn one_read(workload: &Workload) -> Result<Row> {
     );
     let caller = remit_build::encode(&wat::parse_str(module)?, workload.package()?.agent())?.package;
     let [remit, other] = compare(workload, caller, "{}", 20, CALLS, async |bare| bare.host_calls(CALLS).await)?;
-    Ok(Row { remit, other, other_name: "a bare host call".into(), target: Target::AtMostTimes(8.0) })
+    Ok(Row {
+        unit: Unit::Seconds,
+        remit,
+        other,
+        other_name: "a bare host call".into(),
+        target: Target::AtMostTimes(8.0),
+    })
 }
 
 /// The same, with all that a real agent adds: building the request, and JSON both ways.
@@ -75,5 +81,5 @@ pub fn one_read_from_rust(workload: &Workload) -> Result<Row> {
     let input = format!(r#"{{"reads":{CALLS}}}"#);
     let [remit, other] =
         compare(workload, workload.package()?, &input, 20, CALLS, async |bare| bare.host_calls(CALLS).await)?;
-    Ok(Row { remit, other, other_name: "a bare host call".into(), target: Target::None })
+    Ok(Row { unit: Unit::Seconds, remit, other, other_name: "a bare host call".into(), target: Target::None })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, QueryBuilder, Row as _, SqliteConnection, TypeInfo, ValueRef};
 
-use crate::measure::{Row, Target, medians, timed};
+use crate::measure::{Row, Target, Unit, medians, timed};
 use crate::workload::{SANDBOXES, Workload};
 
 const RUNS_EACH: u32 = 40;
@@ -36,6 +36,7 @@ pub fn effects(workload: &Workload) -> Result<Row> {
     }))?;
     let [remit, other] = times.map(|seconds| seconds / f64::from(SANDBOXES * RUNS_EACH));
     Ok(Row {
+        unit: Unit::Seconds,
         remit,
         other,
         other_name: format!("bare SQLite, {batch} records a commit"),
