@@ -148,6 +148,23 @@ fn a_run_is_abandoned_only_once_no_live_process_holds_it() {
     });
 }
 
+#[test]
+fn a_run_that_has_waited_is_held_again_by_whoever_takes_it_up() {
+    let home = home();
+    block_on(async {
+        let store = home.store().await;
+        let (project, [mut at_once, mut later]) = (store.project("p"), ["run_A", "run_B"].map(Draft::new));
+        for commit in [at_once.park(), later.step(), later.park()] {
+            project.commit(commit).await.unwrap();
+        }
+        for (held, run) in ["run_A", "run_B"].into_iter().enumerate() {
+            assert_eq!(store.held().await.unwrap().len(), held);
+            project.take_over(&find(&project, run).await).await.unwrap().unwrap();
+        }
+        assert_eq!(store.held().await.unwrap().len(), 2);
+    });
+}
+
 /// Waits until `holds`.
 async fn until(holds: impl AsyncFn() -> bool) {
     for _ in 0..1200 {

@@ -75,7 +75,14 @@ CREATE VIEW run_states AS
 SELECT *, CASE WHEN owner != '' THEN is_alive(owner) ELSE false END AS is_held FROM runs LEFT JOIN outcomes ON run = id;
 
 -- The runs without an outcome.
-CREATE TABLE unended (run TEXT COLLATE "C" PRIMARY KEY);
+-- `waits` spares the search for abandoned runs a look at each one that waits for a person.
+CREATE TABLE unended (run TEXT COLLATE "C" PRIMARY KEY, waits BOOLEAN NOT NULL);
+CREATE FUNCTION stop_waiting() RETURNS TRIGGER LANGUAGE plpgsql AS $$ BEGIN
+    UPDATE unended SET waits = false WHERE run = NEW.id;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER runs_go_on AFTER UPDATE OF owner ON runs FOR EACH ROW WHEN (OLD.owner IS NULL AND NEW.owner IS NOT NULL)
+EXECUTE FUNCTION stop_waiting();
 
 CREATE TABLE records (
     thread TEXT COLLATE "C" NOT NULL,
@@ -131,6 +138,7 @@ LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_pl
     IF cardinality(closing) > 0 THEN
         UPDATE runs SET owner = NULL WHERE id = ANY (closing);
         DELETE FROM unended WHERE run = ANY (ending);
+        IF NOT closing <@ ending THEN UPDATE unended SET waits = true WHERE run = ANY (closing); END IF;
     END IF;
 END $$;
 

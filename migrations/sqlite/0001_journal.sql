@@ -46,10 +46,13 @@ CREATE TABLE outcomes (
 CREATE VIEW run_states AS SELECT *, false AS is_held FROM runs LEFT JOIN outcomes ON run = id;
 
 -- The runs without an outcome. Outcomes are inserted first, so a run that ends in its first commit never comes here.
-CREATE TABLE unended (run TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+-- `waits` spares the search for abandoned runs a look at each one that waits for a person.
+CREATE TABLE unended (run TEXT PRIMARY KEY, waits INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 CREATE TRIGGER runs_begin AFTER INSERT ON runs WHEN NOT EXISTS (SELECT 1 FROM outcomes WHERE run = NEW.id)
-BEGIN INSERT INTO unended VALUES (NEW.id); END;
+BEGIN INSERT INTO unended VALUES (NEW.id, false); END;
+CREATE TRIGGER runs_wait AFTER UPDATE OF owner ON runs
+BEGIN UPDATE unended SET waits = NEW.owner IS NULL WHERE run = NEW.id; END;
 
 CREATE TRIGGER runs_end AFTER INSERT ON outcomes
 BEGIN DELETE FROM unended WHERE run = NEW.run; END;

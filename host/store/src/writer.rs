@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, anyhow};
 use remit_journal::{Closing, Commit, RunEnd};
 use sqlx::pool::CloseEvent;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::log::Mark;
@@ -70,7 +71,12 @@ impl Writer {
     pub fn spawn(scribe: Scribe, closing: CloseEvent) -> Self {
         let (queue, waiting) = mpsc::unbounded_channel();
         let stats = Arc::<Mutex<CommitStats>>::default();
-        tokio::spawn(serve(scribe, closing, waiting, stats.clone()));
+        let (runtime, serving) = (Handle::current(), serve(scribe, closing, waiting, stats.clone()));
+        match runtime.runtime_flavor() {
+            RuntimeFlavor::CurrentThread => drop(runtime.spawn(serving)),
+            // Every run waits for the writer, so at each of its steps it must not wait in line behind them.
+            _ => drop(std::thread::spawn(move || runtime.block_on(serving))),
+        }
         Self { queue, stats }
     }
 

@@ -131,8 +131,11 @@ impl Rules {
         let request = Request::new(agent, action, tool, proposal.context(self.fields)?, None).ok()?;
         let rulings = self.sets.iter().filter_map(|(pack, set)| {
             let response = Authorizer::new().is_authorized(&request, set, &self.entities);
+            // Asking for an annotation by name would run Cedar's parser on that name, which costs more than the decision.
+            let escalates =
+                |id| set.policy(id).is_some_and(|rule| rule.annotations().any(|(name, _)| name == "escalate"));
             let matched = response.diagnostics().reason().map(|id| match response.decision() {
-                _ if set.annotation(id, "escalate").is_some() => (Decision::Escalate, id.to_string()),
+                _ if escalates(id) => (Decision::Escalate, id.to_string()),
                 cedar_policy::Decision::Allow => (Decision::Allow, id.to_string()),
                 cedar_policy::Decision::Deny => (Decision::Block, id.to_string()),
             });

@@ -13,7 +13,7 @@ use remit_service::access::{Member, Page, Paging, Permission, Refusal};
 use remit_service::command::ShownRecord;
 use remit_service::runs::{NewRun, Preview, RecordsQuery, RunQuery, RunRow, ShownEnvelope, WorkLoop};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::UtoipaMethodRouterExt;
 use utoipa_axum::routes;
 
@@ -54,6 +54,16 @@ struct Waiting {
 struct TaskClass {
     /// The class of the task, on which approvals can depend.
     task: Option<String>,
+}
+
+/// One server-sent event.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct RecordEvent {
+    /// The record's clock.
+    id: String,
+    /// The record, as JSON.
+    data: String,
 }
 
 pub(super) type Started = (StatusCode, Json<ShownEnvelope>);
@@ -132,7 +142,7 @@ async fn list_records(
 #[utoipa::path(
     get, path = "/runs/{run}/events",
     params(RecordsQuery, ("Last-Event-ID" = Option<String>, Header, description = "Goes on after this record")),
-    responses((status = OK, body = String, content_type = "text/event-stream"))
+    responses((status = OK, body = RecordEvent, content_type = "text/event-stream"))
 )]
 async fn follow_run(
     member: Extension<Member>,

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use remit_journal::did;
 use remit_store::Project;
 
@@ -85,8 +85,15 @@ impl Member {
 
     /// Refuses unless they have `permission`.
     pub fn require(&self, permission: Permission) -> Result<()> {
+        Ok(self.check(permission)?)
+    }
+
+    /// The same, for where a refusal is routine and should not cost a backtrace.
+    pub(crate) fn check(&self, permission: Permission) -> Result<(), Refusal> {
         let cause = match permission {
-            _ if self.is_suspended && (permission == Permission::Run || !self.owns_instance()) => bail!(suspended()),
+            _ if self.is_suspended && (permission == Permission::Run || !self.owns_instance()) => {
+                return Err(suspended());
+            }
             Permission::Instance if self.owns_instance() => return Ok(()),
             Permission::Instance => "only the instance's owner may do this".into(),
             // An agent that could issue tokens could approve under a person's name.
@@ -96,7 +103,7 @@ impl Member {
             _ if self.role.allows(permission) => return Ok(()),
             _ => format!("the role `{}` lacks the permission `{}`", self.role, permission.name()),
         };
-        bail!(Refusal::forbidden("permission_denied", cause))
+        Err(Refusal::forbidden("permission_denied", cause))
     }
 
     /// Whether `other` is this member, or either or a third has issued tokens to the rest, directly or

@@ -165,9 +165,9 @@ pub(crate) fn tier_named(name: &str) -> Result<Tier> {
 impl Member {
     /// The subject that `named` means. Someone who may not name one is their own.
     pub(crate) fn subject(&self, named: Option<String>) -> Result<Option<String>> {
-        match (self.require(Permission::NameSubject), named) {
+        match (self.check(Permission::NameSubject), named) {
             (Ok(()), named) => Ok(named),
-            (Err(refusal), Some(named)) if named.trim() != &*self.did => Err(refusal),
+            (Err(refusal), Some(named)) if named.trim() != &*self.did => Err(refusal.into()),
             (Err(_), _) => Ok(Some(self.did.to_string())),
         }
     }

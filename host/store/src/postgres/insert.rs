@@ -12,7 +12,7 @@ use crate::writer::{Pending, Switched};
 /// The claim is in the main query, which runs before the inserts.
 const APPEND: &str = "WITH \
     started AS (INSERT INTO runs SELECT * FROM unnest($6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)), \
-    begun AS (INSERT INTO unended SELECT id FROM unnest($6) AS id WHERE id != ALL ($5)), \
+    begun AS (INSERT INTO unended SELECT id, owner IS NULL FROM unnest($6, $16) AS new (id, owner) WHERE id != ALL ($5)), \
     recorded AS (INSERT INTO records SELECT * FROM unnest($17, $18, $19, $20, $21, $22, $23, $24, $25)), \
     ended AS (INSERT INTO outcomes SELECT * FROM unnest($5, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36)) \
     SELECT unnest($37) = ANY (ARRAY(SELECT project FROM switches)) FROM claim($1, $2, $3, $4, $5)";
