@@ -5,6 +5,7 @@ use sqlx::{PgPool, Postgres, Sqlite, SqlitePool};
 
 use crate::open::Store;
 use crate::project::Project;
+use crate::transaction::Turns;
 pub(crate) use crate::value::Row;
 use crate::value::{self, Value};
 
@@ -42,7 +43,7 @@ impl<S, P> Dialect<S, P> {
 
 impl Pool {
     pub fn query(&self, sql: &'static str) -> Query<'_> {
-        Query { target: Target::Pool(self), sql, values: Vec::new() }
+        Query { target: Target::Pool(self), sql, values: Vec::new(), turns: None }
     }
 
     /// Begins a transaction with `statement`.
@@ -56,7 +57,7 @@ impl Pool {
 
 impl Begun {
     pub fn query(&mut self, sql: &'static str) -> Query<'_> {
-        Query { target: Target::Begun(self), sql, values: Vec::new() }
+        Query { target: Target::Begun(self), sql, values: Vec::new(), turns: None }
     }
 
     pub async fn commit(self) -> Result<()> {
@@ -67,7 +68,7 @@ impl Begun {
 impl Store {
     /// A query across projects, with nothing bound.
     pub(crate) fn query(&self, sql: &'static str) -> Query<'_> {
-        self.pool.query(sql)
+        Query { turns: self.pick(Some(&self.turns), None), ..self.pool.query(sql) }
     }
 
     /// The one for this store's database.
@@ -99,12 +100,14 @@ pub(crate) struct Query<'a> {
     target: Target<'a>,
     sql: &'static str,
     values: Vec<Value>,
+    /// Where a write waits for its turn. SQLite's own lock is not fair, and a busy writer would starve it.
+    turns: Option<&'a Turns>,
 }
 
 /// Expands `$body` with the bound statement and its executor, for each database and each target.
 macro_rules! send {
     ($query:expr, |$statement:ident, $executor:ident| $body:expr) => {{
-        let Query { target, sql, values } = $query;
+        let Query { target, sql, values, .. } = $query;
         match target {
             Target::Pool(pool) => on_both!(pool, $executor => {
                 let $statement = value::bind(sqlx::query(sql), values);
@@ -137,6 +140,10 @@ impl Query<'_> {
 
     /// How many rows it changed.
     pub async fn run(self) -> Result<u64> {
+        let _turn = match self.turns {
+            Some(turns) => Some(turns.take().await?),
+            None => None,
+        };
         Ok(send!(self, |statement, executor| statement.execute(executor).await?.rows_affected()))
     }
 

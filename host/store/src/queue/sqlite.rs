@@ -91,19 +91,15 @@ async fn run(store: Store, Taken { id, failures, job }: Taken, handler: Handler,
                     put_off(backoff(failures + 1), failures + 1)
                 },
                 () = &mut cut_off => break put_off(Duration::ZERO, failures),
-                () = sleep(HEARTBEAT) => write(&store, put_off(LEASE, failures)).await,
+                () = sleep(HEARTBEAT) => write(put_off(LEASE, failures)).await,
             }
         }
     };
-    write(&store, last).await;
+    write(last).await;
 }
 
-async fn write(store: &Store, query: Query<'_>) {
-    let written = async {
-        let _turn = store.turns.take().await?;
-        query.run().await
-    };
-    if let Err(error) = written.await {
+async fn write(query: Query<'_>) {
+    if let Err(error) = query.run().await {
         tracing::warn!("cannot note how a job stands, so it may run again: {error:#}");
     }
 }
