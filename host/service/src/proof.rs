@@ -1,10 +1,12 @@
 //! Verifies the whole store: the log, every run's chain and rows, every other thread's chain, and every component.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use remit_journal::proof::{Checkpoint, Head, PublicKey};
 use remit_journal::{Broken, Digest, Reader, Record, body, kind};
 use remit_store::{Audited, Project, Run, Snapshot, Store};
 use serde::Serialize;
+
+use crate::access::Refusal;
 
 const MAX_FAULTS: usize = 100;
 
@@ -47,8 +49,16 @@ pub(crate) async fn check_signature(
         },
     };
     let is_forged = rest.iter().any(|record| [kind::PARK, kind::RESUME, kind::ANSWER].contains(&&*record.kind));
-    ensure!(is_signed && !is_forged, "{} is not as this instance signed it", run.run);
-    Ok(())
+    if is_signed && !is_forged {
+        return Ok(());
+    }
+    // The entry was read after the records, and may be for later ones.
+    let has_gone_on = !project.records(&run.run, records.len() as u64).await?.is_empty();
+    ensure!(
+        !has_gone_on,
+        Refusal::conflict("run_is_held", format!("{} has just been taken up by another process", run.run))
+    );
+    bail!("{} is not as this instance signed it", run.run)
 }
 
 /// Verifies `store` against `keys`, and against a checkpoint that was `kept` elsewhere. It holds
