@@ -131,3 +131,16 @@ fn an_authors_text_stays_text_and_a_link_shows_nothing_from_outside() {
     assert_has(&review, "### `link.agent.md`");
     assert!(!review.contains("private-words"), "{review}");
 }
+
+#[test]
+fn a_rebuilt_component_that_an_agent_delegates_to_is_seen() {
+    let repository = Repository::new();
+    repository.write("team/boss.agent.md", "---\nagents: [helper]\n---\nYou lead.");
+    repository.0.write("work/team/helper.wasm", probe(json!({ "authority": { "risk_tier": "high" } })));
+    repository.git("add -A");
+    repository.git("commit -qm second");
+    repository.0.write("work/team/helper.wasm", probe(json!({})));
+    let mut diff = repository.0.command(env!("CARGO_BIN_EXE_remit"));
+    let diff = diff.current_dir(repository.0.path("work")).args(["diff", "--base", "HEAD"]).output().unwrap();
+    assert_has(Output::from(diff).expect(1).stdout, "through probe");
+}

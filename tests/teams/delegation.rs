@@ -174,3 +174,14 @@ fn a_task_gets_the_schema_and_the_timeout_of_its_class() {
     let expected = ["budget_exhausted wall_clock latency_budget_ms", "blocked input_invalid", "completed"];
     assert_eq!(["quick", "empty", "slow"].map(ending), expected);
 }
+
+#[test]
+fn a_child_is_under_the_matrices_and_packs_above_it() {
+    let home = with_worker(&format!("{ECHO_API}[policy.matrices.money]\n\"tool:api/*\" = [\"fay\"]"), json!({}));
+    let under = |bindings, step| home.run(foreman(json!({ "policy_bindings": bindings })), json!([[doing(step)]]));
+    for step in [json!({ "get": 1 }), json!({ "post": 1 })] {
+        let waiting = under(json!({ "approval_matrix_id": "money" }), step);
+        assert_has(home.remit(&["approve", waiting.decision()]).refusal(), "only fay may answer");
+    }
+    assert_has(under(json!({ "policy_pack_ids": ["absent"] }), json!({ "post": 1 })).message(), "missing pack absent");
+}

@@ -101,6 +101,7 @@ fn a_mistake_in_a_workflow_is_named_where_it_is() {
         ("{ id: b, needs: [], tool: api/get, if: steps.a }", "add it to `needs`"),
         ("{ id: b, approval: \"{{ inputs }}\" }", "there is no `inputs`"),
         ("{ id: b, approval: \"{{ 1 + }}\" }", "not valid Jinja"),
+        ("{ id: b, tool: api/get, if: \"{{ input.n }} < 1\" }", "always true"),
         ("{ id: b, tool: api/get, retrys: 1 }", "`retries`"),
         ("{ id: b, tool: api/get, retries: 6 }", "0 to 5"),
         (&long, "at most 200 tokens"),
@@ -111,4 +112,57 @@ fn a_mistake_in_a_workflow_is_named_where_it_is() {
     }
     home.write("flow.workflow.yaml", "files: { workspace: read }\nsteps: [{ id: a, tool: api/get }]");
     assert_has(home.remit(&["check", "flow.workflow.yaml"]).expect(1).stderr, "exactly what its steps name");
+}
+
+#[test]
+fn a_step_is_not_retried_once_anything_below_it_has_had_an_effect() {
+    // The other branch fails only when the first has written, and is about to wait for a person.
+    let server = Server::start(|request, server| {
+        (server.wait_for(2), Reply::status(if request.body.is_empty() { 404 } else { 200 }, 1)).1
+    });
+    let home = Home::new(&server.as_api(""));
+    let role = |above: &str| {
+        format!("workflow_roles: [{{ workflow_id: {above}, role: any, allowed_actions: [post, delegate] }}]")
+    };
+    let leaf = "steps: [{ id: pay, write: api/post, with: { n: 1 } }, { id: ask, approval: More? }]";
+    home.write("leaf.workflow.yaml", format!("{}\n{leaf}", role("middle")));
+    let middle = "runtime_policy: { max_tool_hops: 1 }\nsteps: [{ id: a, agent: leaf, role: any }, { id: b, needs: [], tool: api/get, with: { id: 1 }, retries: 1 }]";
+    home.write("middle.workflow.yaml", format!("{}\n{middle}", role("flow")));
+    let run = home.workflow("steps: [{ id: all, agent: middle, role: any, retries: 2 }]", json!({}));
+    assert_has(run.message(), "it had made changes by then");
+    assert_eq!(server.lines().iter().filter(|line| line.starts_with("POST")).count(), 1);
+}
+
+#[test]
+fn null_is_under_no_limit() {
+    let home = Home::new(ECHO_API);
+    let text = r#"steps: [{ id: pay, if: "input.total <= 5 and input.day < '2027-02' and input.note != '<'", write: api/post, with: 1 }]"#;
+    let run = |total| home.workflow(text, json!({ "total": total, "day": "2027-01", "note": null }));
+    assert_eq!([run(json!(5)).result(), run(json!(5.5)).result()], [&json!(1), &Value::Null]);
+    assert_has(run(Value::Null).message(), "null is compared in");
+}
+
+#[test]
+fn another_class_of_task_or_another_approver_widens() {
+    let home = Home::new(ECHO_API);
+    let with = |class: &str, approvers: Value| {
+        let role = json!({ "workflow_id": "flow", "role": "clerk", "task_class": class });
+        probe(json!({ "workflow_roles": [role], "authority": { "approval_requirements": approvers } }))
+    };
+    home.write("old.wasm", with("purchase", json!(["finance"])));
+    for new in [with("quote", json!(["finance"])), with("purchase", json!(["finance", "interns"]))] {
+        home.write("new.wasm", new);
+        home.remit(&["diff", "old.wasm", "new.wasm"]).expect(1);
+    }
+    home.write("clerk.wasm", probe(json!({ "workflow_roles": [{ "workflow_id": "flow", "role": "clerk" }] })));
+    for class in ["purchase", "quote"] {
+        home.write(
+            &format!("{class}.workflow.yaml"),
+            format!("workflow_id: flow\nsteps: [{{ id: a, agent: clerk, role: clerk, task: {class} }}]"),
+        );
+    }
+    assert_has(
+        home.remit(&["diff", "purchase.workflow.yaml", "quote.workflow.yaml"]).expect(1).stdout,
+        "as clerk for quote",
+    );
 }

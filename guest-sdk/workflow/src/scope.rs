@@ -17,6 +17,23 @@ fn whole(text: &str) -> Option<&str> {
     text.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inner| !inner.contains("{{"))
 }
 
+/// Jinja puts null below every number, so a missing amount would be under any limit. This is the same
+/// expression, with each side of an ordering multiplied by one, which fails for null.
+fn refusing_null(source: &str) -> String {
+    let (mut guarded, mut quote, mut chars) = (String::new(), None, source.chars().peekable());
+    while let Some(c) = chars.next() {
+        match (c, quote) {
+            ('<' | '>', None) => guarded += &format!(" * 1 {c}{} 1 * ", chars.next_if_eq(&'=').map_or("", |_| "=")),
+            ('\\', Some(_)) => guarded.extend([Some(c), chars.next()].into_iter().flatten()),
+            ('"' | '\'', _) if quote.is_none_or(|open| open == c) => {
+                (quote, ()) = (quote.xor(Some(c)), guarded.push(c))
+            }
+            _ => guarded.push(c),
+        }
+    }
+    guarded
+}
+
 impl Scope {
     pub fn new(input: &str, context: &str) -> Self {
         let mut environment = Environment::new();
@@ -37,10 +54,17 @@ impl Scope {
     pub fn evaluate(&self, text: &str) -> Result<minijinja::Value, String> {
         let [input, context] = self.request.clone();
         let names = context! { input, context, steps => minijinja::Value::from_object(self.steps.clone()) };
+        let evaluate = |source: &str| self.environment.compile_expression(source)?.eval(names.clone());
         let value = match whole(text) {
-            Some(source) => self.environment.compile_expression(source).and_then(|expression| expression.eval(names)),
-            None => self.environment.render_str(text, names).map(Into::into),
+            Some(source) => evaluate(source),
+            None => self.environment.render_str(text, names.clone()).map(Into::into),
         };
+        if value.is_ok()
+            && whole(text)
+                .is_some_and(|source| source.contains(['<', '>']) && evaluate(&refusing_null(source)).is_err())
+        {
+            return Err(format!("null is compared in {:.200}", text.trim()));
+        }
         match value {
             Ok(value) if value.is_undefined() => Err(format!("{} is undefined", text.trim())),
             Ok(value) => Ok(value),

@@ -9,6 +9,7 @@ use crate::agent::Agent;
 use crate::budgets::Budget;
 use crate::grants::ToolGrant;
 use crate::spec::{Definition, ValidatorPhase};
+use crate::workflow::{Step, Workflow};
 
 /// Which way a change moves an agent's authority.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -141,8 +142,13 @@ impl Changes {
         self.level("decision_scope", before.scope(), after.scope(), Wider);
         self.level("governance_class", before.governance_class, after.governance_class, Narrower);
         self.level("risk_tier", before.risk_tier, after.risk_tier, Narrower);
-        self.set("approval_requirements", &before.approval_requirements, &after.approval_requirements, Narrower);
-        self.set("escalation_path", &before.escalation_path, &after.escalation_path, Wider);
+        // Any one of a list may answer, and where there is none, anyone.
+        match (&before.approval_requirements, &after.approval_requirements) {
+            (old, new) if old.is_empty() || new.is_empty() => self.set("approval_requirements", old, new, Narrower),
+            (old, new) => self.set("approval_requirements", old, new, Wider),
+        }
+        let addition = if after.escalation_path.is_empty() { Narrower } else { Wider };
+        self.set("escalation_path", &before.escalation_path, &after.escalation_path, addition);
         self.level("status", old.status, new.status, Wider);
         self.level("wasi", old.wasi, new.wasi, Wider);
         self.level("user-invocable", old.user_invocable != Some(false), new.user_invocable != Some(false), Wider);
@@ -194,6 +200,7 @@ impl Changes {
     /// has any, a change to the steps may let more through.
     fn steps(&mut self, old: &Agent, new: &Agent) {
         let [before, after] = [old, new].map(|agent| agent.manifest().workflow.as_ref());
+        self.set("assignment", assignments(before), assignments(after), Direction::Wider);
         if before != after {
             let asks = before.is_some_and(|workflow| workflow.steps.iter().any(|step| step.approval.is_some()));
             let is_reordered = before.map(|workflow| &workflow.steps) != after.map(|workflow| &workflow.steps);
@@ -239,11 +246,23 @@ fn rates(tool: &ToolGrant) -> String {
 fn roles(definition: &Definition) -> Vec<String> {
     let roles = definition.workflow_roles.iter().flat_map(|role| {
         let threshold = role.confidence_threshold.map(|least| format!(" at confidence {least}")).unwrap_or_default();
-        let name = format!("{} in {}{threshold}", role.role, role.workflow_id);
+        let class = role.task_class.as_ref().map(|class| format!(" for {class}")).unwrap_or_default();
+        let name = format!("{} in {}{class}{threshold}", role.role, role.workflow_id);
         let actions: Vec<_> = role.allowed_actions.iter().map(|action| format!("{name}: {action}")).collect();
         std::iter::once(name).chain(actions)
     });
     roles.collect()
+}
+
+/// An agent's role and its task's class say what it may do in a step, and who must approve.
+fn assignments(workflow: Option<&Workflow>) -> Vec<String> {
+    let steps = workflow.iter().flat_map(|workflow| &workflow.steps);
+    let of_step = |step: &Step| {
+        let class = step.task.as_ref().map(|class| format!(" for {class}")).unwrap_or_default();
+        let role = step.role.as_deref().unwrap_or_default();
+        Vec::from_iter(step.agent.iter().map(|agent| format!("{}: {agent} as {role}{class}", step.id)))
+    };
+    steps.flat_map(of_step).collect()
 }
 
 fn refusing(definition: &Definition) -> Vec<&String> {

@@ -46,4 +46,31 @@ pub struct Settlement {
     pub outcome: Option<Outcome>,
     /// What it and its own children used.
     pub used: Share,
+    /// What they changed.
+    pub effects: Effects,
+}
+
+impl Loan {
+    /// The end of a child that never started.
+    pub fn unused(&self) -> Settlement {
+        Settlement {
+            call: self.call,
+            run: self.run.clone(),
+            outcome: None,
+            used: Share::default(),
+            effects: Effects::None,
+        }
+    }
+}
+
+/// Whether a run has changed anything outside itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effects {
+    /// It has not.
+    None,
+    /// It has.
+    Made,
+    /// It left an effect whose result is unknown.
+    Doubtful,
 }

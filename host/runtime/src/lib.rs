@@ -45,5 +45,5 @@ pub use replay::{Discard, Replayed};
 pub use resume::Resumption;
 pub use script::{Pending, Said, Script};
 pub use task::{Continuation, Queueing, Task};
-pub use team::{Assignment, Effects, Lineage, Part, Report, Team};
+pub use team::{Assignment, Lineage, Part, Report, Team};
 pub use tokio_util::sync::CancellationToken;

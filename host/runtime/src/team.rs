@@ -39,6 +39,10 @@ pub struct Lineage {
     pub approval: ApprovalTier,
     /// The `approval_requirements` of each that has some.
     pub approvers: Vec<Vec<String>>,
+    /// Their approval matrices.
+    pub matrices: Vec<String>,
+    /// The policy packs that they need to allow each effect.
+    pub packs: Vec<String>,
     /// The highest of their risk tiers.
     pub risk: RiskTier,
     /// Its part, where its parent is a workflow.
@@ -78,19 +82,6 @@ pub struct Assignment {
 pub struct Report {
     /// It has ended, or waits for a person.
     pub envelope: Envelope,
-    /// What it used, once it has ended.
+    /// What it used and did, once it has ended.
     pub settlement: Settlement,
-    /// What it has changed, where it ended without completing.
-    pub effects: Effects,
-}
-
-/// Whether a run has changed anything outside itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effects {
-    /// It has not.
-    None,
-    /// It has.
-    Made,
-    /// It left an effect whose result is unknown.
-    Doubtful,
 }

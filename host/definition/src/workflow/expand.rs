@@ -98,7 +98,7 @@ fn faults<T>(step: &Step, earlier: &BTreeMap<String, T>, catalog: &Catalog) -> V
             "write TOOL/OPERATION",
         ),
         (
-            step.tool.is_some() && class.is_some_and(SideEffectClass::needs_execute),
+            step.tool.is_some() && class.is_some_and(|class| class != SideEffectClass::None),
             "tool",
             "this operation has effects",
             "use `write` in place of `tool`",
@@ -141,7 +141,8 @@ fn grant(
         let lists =
             |entry: &ToolPermission| entry.tool_id == tool && entry.operation_scope.iter().any(|each| each == name);
         if !definition.tool_permissions.iter().any(lists) {
-            let bound = catalog.class(tool, name).filter(|class| class.needs_execute() == step.write.is_some());
+            let bound =
+                catalog.class(tool, name).filter(|class| (*class != SideEffectClass::None) == step.write.is_some());
             let unbound = if step.write.is_some() { SideEffectClass::ExternalWrite } else { SideEffectClass::None };
             definition.tool_permissions.push(ToolPermission {
                 tool_id: tool.into(),

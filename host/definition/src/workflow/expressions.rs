@@ -22,7 +22,11 @@ pub(super) fn of_step(step: &mut Step, over: &BTreeSet<String>) -> Vec<(&'static
     let texts = [("if", &step.condition), ("model", &step.model), ("approval", &step.approval)];
     let values = texts.map(|(key, text)| (key, text.clone().map(Value::from))).into_iter();
     let values = values.chain([("with", step.with.clone())]);
-    values.filter_map(|(key, value)| Some((key, check(&value?, over).err()?))).collect()
+    let is_whole = |text: &String| text.trim_end().ends_with("}}") && text.matches("{{").count() == 1;
+    let mixed =
+        Diagnostic::error("this would be text, which is always true").help("write one expression, with no braces");
+    let mixed = step.condition.as_ref().filter(|text| !is_whole(text)).map(|_| ("if", mixed));
+    mixed.into_iter().chain(values.filter_map(|(key, value)| Some((key, check(&value?, over).err()?)))).collect()
 }
 
 /// Checks each text within `value`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use remit_connect::Failure;
 use remit_definition::{Agent, Budget, Budgets};
-use remit_journal::delegation::{Loan, Settlement, Share};
+use remit_journal::delegation::{Effects, Loan, Share};
 use remit_journal::{Outcome, kind};
 use serde::Deserialize;
 use serde_json::json;
@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use crate::gate::{Act, Call, Ended, Gate};
 use crate::halt::{Halt, Setback};
 use crate::meter::Limits;
-use crate::team::{Assignment, Effects, Lineage, Part, Report};
+use crate::team::{Assignment, Lineage, Part, Report};
 
 /// How many runs may lie above a child.
 const MAX_DEPTH: usize = 8;
@@ -127,6 +127,9 @@ fn descend(gate: &Gate, member: &Agent, name: &str, request: &mut Request) -> Re
     lineage.approval = gate.setting.effect_tier;
     lineage.risk = lineage.risk.max(authority.risk_tier);
     lineage.approvers.extend(Some(authority.approval_requirements.clone()).filter(|who| !who.is_empty()));
+    let bindings = &parent.definition().policy_bindings;
+    lineage.matrices.extend(bindings.approval_matrix_id.clone());
+    lineage.packs.extend(bindings.policy_pack_ids.iter().cloned());
     lineage.part = is_workflow.then(|| Part { workflow: parent.id().into(), role: request.role.take() });
     Ok(lineage)
 }
@@ -144,11 +147,10 @@ fn share(gate: &Gate, member: &Agent) -> Share {
 
 /// Settles the loan of a call, and gives how the call ends. `None` means that the child waits for a person.
 pub(crate) fn land(gate: &mut Gate, call: &Call, delegated: Delegated) -> Option<Ended> {
-    let Report { envelope, settlement, effects } = match delegated {
+    let Report { envelope, settlement } = match delegated {
         Ok(Ok(report)) => report,
         Ok(Err(failure)) => {
-            let run = gate.children.loans[&call.number].run.clone();
-            gate.repay(&Settlement { call: call.number, run, outcome: None, used: Share::default() });
+            gate.repay(&gate.children.loans[&call.number].unused());
             return Some(Err(failure.into()));
         }
         // The child may be under way, so this run must be taken up again too, and not end.
@@ -161,7 +163,7 @@ pub(crate) fn land(gate: &mut Gate, call: &Call, delegated: Delegated) -> Option
     }
     gate.repay(&settlement);
     let why = format!("{agent} ended as {} in {run}: {message}", envelope.ending);
-    Some(match (&envelope.result, effects) {
+    Some(match (&envelope.result, settlement.effects) {
         (Some(result), _) => Ok(completion(run, result, envelope.quality.as_deref())),
         (None, Effects::Doubtful) => Err(Failure::Unknown(why).into()),
         (None, Effects::Made) => {

@@ -39,10 +39,13 @@ impl Gate {
         let are_people = matrix.is_some() || required.is_some() && !policy.roles.is_empty();
         let mut addressed_to = matrix.or(required).unwrap_or(&authority.escalation_path).clone();
         let mut approvers = policy.people(&addressed_to, are_people);
-        let inherited = self.setting.lineage.iter().flat_map(|lineage| &lineage.approvers).filter(|_| sends);
-        for required in inherited {
-            approvers = both(approvers, policy.people(required, !policy.roles.is_empty()));
-            addressed_to.extend(Vec::from_iter(required.iter().filter(|name| !addressed_to.contains(name)).cloned()));
+        let requirements = self.setting.lineage.iter().flat_map(|lineage| lineage.approvers.clone());
+        let matrices = link.into_iter().flat_map(|link| self.inherited_matrices(link)).flatten();
+        let inherited = requirements.map(|who| (who, !policy.roles.is_empty())).chain(matrices.map(|who| (who, true)));
+        for (mut required, are_people) in inherited.filter(|_| sends) {
+            approvers = both(approvers, policy.people(&required, are_people));
+            required.retain(|name| !addressed_to.contains(name));
+            addressed_to.extend(required);
         }
         let run = self.recorder.run();
         let request = Request {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use remit_connect::Failure;
 use remit_definition::Capability;
-use remit_definition::spec::WorkflowRole;
+use remit_definition::spec::{SideEffectClass, WorkflowRole};
 use remit_journal::delegation::{Loan, Settlement};
 use remit_journal::kind;
 use tokio_util::sync::CancellationToken;
@@ -44,6 +44,12 @@ impl Gate {
         Ok(())
     }
 
+    /// Who each matrix of the runs above says must approve calls to `link`. `None` for one that the instance lacks.
+    pub(super) fn inherited_matrices(&self, link: &Link) -> impl Iterator<Item = Option<Vec<String>>> {
+        let names = self.setting.lineage.iter().flat_map(|lineage| &lineage.matrices);
+        names.map(|name| self.agent.policy.matrix(name, &link.grant.import))
+    }
+
     /// The role that a workflow has given this run.
     pub fn role(&self) -> Option<&WorkflowRole> {
         let part = self.setting.lineage.as_ref()?.part.as_ref()?;
@@ -53,7 +59,11 @@ impl Gate {
     /// In a workflow, an agent has effects and delegates only as its role allows.
     pub fn out_of_role(&self, link: &Link) -> Option<Failure> {
         let part = self.setting.lineage.as_ref()?.part.as_ref()?;
-        let is_deed = link.class.needs_execute() || matches!(link.grant.capability, Capability::Agent(_));
+        let is_deed = match link.grant.capability {
+            Capability::Agent(_) => true,
+            Capability::Tool(_) => link.class != SideEffectClass::None,
+            _ => link.class.needs_execute(),
+        };
         (is_deed && !self.role().is_some_and(|role| role.allows(&link.grant))).then(|| {
             let why =
                 format!("{} is not among the `allowed_actions` of its part in `{}`", link.grant.import, part.workflow);

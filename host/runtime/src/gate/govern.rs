@@ -45,7 +45,7 @@ impl Gate {
         if !std::mem::replace(&mut call.is_counted, true) {
             link.count(&mut self.meter, &mut self.windows)?;
         }
-        if link.is_ungoverned() {
+        if link.is_ungoverned() && self.inherited_matrices(link).all(|who| who.is_none_or(|who| who.is_empty())) {
             return Ok(Clearance::Cleared);
         }
         // Nobody is asked about a call that could not be made anyway.
@@ -97,14 +97,17 @@ impl Gate {
                 .any(|ruling| ruling.decision == Decision::Allow && pack.is_none_or(|_| ruling.pack.as_ref() == pack))
         };
         let bindings = &definition.policy_bindings;
-        let unmet = bindings.policy_pack_ids.iter().find(|pack| is_effect && !permits(Some(pack)));
+        let packs = self.setting.lineage.iter().flat_map(|lineage| &lineage.packs);
+        let own_matrix = bindings.approval_matrix_id.as_ref().map(|_| link.matrix.clone());
+        let matrices = Vec::from_iter(own_matrix.into_iter().chain(self.inherited_matrices(link)));
+        let unmet = bindings.policy_pack_ids.iter().chain(packs).find(|pack| is_effect && !permits(Some(pack)));
         let own =
             match (link.approval.max(if is_effect { self.setting.effect_tier } else { ApprovalTier::None }), unmet) {
                 (ApprovalTier::Human, _) => Some(ruling(Decision::Escalate, "approval_tier: human")),
-                _ if link.matrix.as_ref().is_some_and(|who| !who.is_empty()) => {
+                _ if matrices.iter().flatten().any(|who| !who.is_empty()) => {
                     Some(ruling(Decision::Escalate, "approval matrix"))
                 }
-                _ if is_effect && bindings.approval_matrix_id.is_some() && link.matrix.is_none() => {
+                _ if is_effect && matrices.contains(&None) => {
                     Some(ruling(Decision::Escalate, "missing approval matrix"))
                 }
                 (_, Some(pack)) if !policy.has_pack(pack) => {

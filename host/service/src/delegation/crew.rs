@@ -139,7 +139,7 @@ impl Crew {
                 last => break last,
             }
         };
-        report(project, loan.call, last, delegates).await.map(Ok)
+        report(project, loan.call, last).await.map(Ok)
     }
 }
 

@@ -1,48 +1,59 @@
 //! What a parent needs to know of a child's journal.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use anyhow::Result;
 use remit_journal::body::{self, Status};
-use remit_journal::delegation::{Loan, Settlement, Share};
+use remit_journal::delegation::{Effects, Loan, Settlement, Share};
 use remit_journal::{Envelope, Outcome, Usage, kind};
-use remit_runtime::{Effects, Report};
+use remit_runtime::Report;
 use remit_store::{Project, Run};
 
 use crate::history::{find_run, read_run};
 
-/// Of the child that the call `call` started. Its journal is read only where it `delegates`, or has no result.
-pub(super) async fn report(project: &Project, call: u32, envelope: Envelope, delegates: bool) -> Result<Report> {
+/// Of the child that the call `call` started.
+pub(super) async fn report(project: &Project, call: u32, envelope: Envelope) -> Result<Report> {
     // Its tokens and dollars include its children's already.
     let (Usage { tokens, usd, calls, fuel, .. }, outcome) = (envelope.usage, envelope.ending.outcome);
-    let (mut used, mut effects) = (Share { tokens, usd, calls, fuel }, HashMap::new());
-    if outcome != Outcome::Waiting && (delegates || envelope.result.is_none()) {
+    let (mut used, mut doubtful, mut has_changed) = (Share { tokens, usd, calls, fuel }, HashSet::new(), false);
+    if outcome != Outcome::Waiting {
         let mut run = find_run(project, &envelope.run).await?;
         let read = read_run(project, &mut run, |record, _| {
-            if record.kind == kind::CHILD_OUTCOME {
-                let below = record.body::<Settlement>()?.used;
-                (used.calls, used.fuel) = (used.calls + below.calls, used.fuel + below.fuel);
-            } else if record.kind == kind::RESULT {
-                let call: body::Call<'_> = record.body()?;
-                effects.insert(call.call, effects_of(&call));
-            }
+            let (call, effects) = match &*record.kind {
+                kind::CHILD_OUTCOME => {
+                    let below: Settlement = record.body()?;
+                    (used.calls, used.fuel) = (used.calls + below.used.calls, used.fuel + below.used.fuel);
+                    (below.call, below.effects)
+                }
+                kind::RESULT => effects_of(record.body()?),
+                _ => return Ok(()),
+            };
+            has_changed |= effects != Effects::None;
+            // A doubt that a person has settled is followed by another end of the same call.
+            if effects == Effects::Doubtful {
+                doubtful.insert(call)
+            } else {
+                doubtful.remove(&call)
+            };
             Ok(())
         });
         read.await?;
     }
-    let settlement = Settlement { call, run: envelope.run.clone(), outcome: Some(outcome), used };
-    Ok(Report { envelope, settlement, effects: effects.into_values().max().unwrap_or(Effects::None) })
+    let changed = if has_changed { Effects::Made } else { Effects::None };
+    let effects = if doubtful.is_empty() { changed } else { Effects::Doubtful };
+    Ok(Report {
+        settlement: Settlement { call, run: envelope.run.clone(), outcome: Some(outcome), used, effects },
+        envelope,
+    })
 }
 
-/// Errs towards a change: a read that policy ruled on counts as one, and so does work that was delegated and done.
-fn effects_of(call: &body::Call<'_>) -> Effects {
-    let is_outside =
-        ["tool:", "files:"].iter().any(|start| call.import.starts_with(start)) && call.correlation.is_some();
+/// Errs towards a change: a read that policy ruled on counts as one.
+fn effects_of(call: body::Call<'_>) -> (u32, Effects) {
+    let is_outside = ["tool:", "files:"].iter().any(|start| call.import.starts_with(start));
     match call.status {
-        Some(Status::Unknown) => Effects::Doubtful,
-        Some(Status::Ok) if is_outside || call.import.starts_with("agent:") => Effects::Made,
-        _ if call.code == Some("partly_done") => Effects::Made,
-        _ => Effects::None,
+        Some(Status::Unknown) => (call.call, Effects::Doubtful),
+        Some(Status::Ok) if is_outside && call.correlation.is_some() => (call.call, Effects::Made),
+        _ => (call.call, Effects::None),
     }
 }
 

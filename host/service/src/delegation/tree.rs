@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use remit_journal::delegation::{Loan, Settlement, Share};
+use remit_journal::delegation::{Loan, Settlement};
 use remit_journal::{Envelope, Outcome, Time, did};
 use remit_runtime::{Admitted, CancellationToken, Task};
 use remit_store::{Project, Run};
@@ -99,16 +99,11 @@ impl Instance {
     ) -> BoxFuture<'a, Result<Settlement>> {
         Box::pin(async move {
             if project.run(&loan.run).await?.is_none() {
-                return Ok(Settlement {
-                    call: loan.call,
-                    run: loan.run.clone(),
-                    outcome: None,
-                    used: Share::default(),
-                });
+                return Ok(loan.unused());
             }
             self.stop(project, &loan.run, &by).await?;
             let ended = envelope(project, find_run(project, &loan.run).await?).await?;
-            Ok(report(project, loan.call, ended, true).await?.settlement)
+            Ok(report(project, loan.call, ended).await?.settlement)
         })
     }
 

@@ -15,7 +15,8 @@ use super::{compare, packs};
 use crate::session::{self, Examined, Session};
 
 const CONFIG: &str = "remit.toml";
-const TEXT_ENDINGS: [&str; 7] = [".md", ".txt", ".json", ".yaml", ".yml", ".toml", ".cedar"];
+/// A built component may be an agent that a definition delegates to.
+const ENDINGS: [&str; 8] = [".md", ".txt", ".json", ".yaml", ".yml", ".toml", ".cedar", ".wasm"];
 
 /// The changes to one file.
 #[derive(Serialize)]
@@ -67,8 +68,8 @@ pub fn since(session: &Session, reference: &str) -> Result<(String, Vec<Changed>
     let chosen =
         session.locations.config.as_ref().map(|path| path.canonicalize().with_context(|| path.display().to_string()));
     let chosen = chosen.transpose()?.and_then(|path| Some(path.strip_prefix(&top).ok()?.to_owned()));
-    let is_text = |path: &Path| is_resource(path) || TEXT_ENDINGS.iter().any(|ending| ends(path, ending));
-    sides.iter().try_for_each(|side| side.copy(|path| is_text(path) || chosen.as_deref() == Some(path)))?;
+    let is_read = |path: &Path| is_resource(path) || ENDINGS.iter().any(|ending| ends(path, ending));
+    sides.iter().try_for_each(|side| side.copy(|path| is_read(path) || chosen.as_deref() == Some(path)))?;
 
     let mut review = Review { session, sides, chosen, found: BTreeMap::new() };
     review.governance()?;
