@@ -1,4 +1,4 @@
-# Needs rustup, a C compiler and make. `lint`, `test-api` and `bench` also need Python 3, and `bench` micromamba.
+# Needs rustup, a C compiler and make. `procurement`, `lint`, `test-api` and `bench` also need Python 3, and `bench` micromamba.
 
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
 REMIT := $(CARGO_TARGET_DIR)/debug/remit
@@ -14,13 +14,16 @@ JOINED := work-loop workflow
 BUILT_MODULE = $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_$(subst -,_,$@).wasm
 DEMO := $(CARGO_TARGET_DIR)/demo
 
-.PHONY: demo test test-postgres test-api lint bench $(JOINED) curator remit wasm-target
+.PHONY: demo procurement test test-postgres test-api lint bench $(JOINED) curator remit wasm-target
 
 demo: remit
 	$(AS_GUEST) $(REMIT) build example-agents/lock-audit -o $(DEMO)/lock-audit.wasm
 	$(REMIT) inspect $(DEMO)/lock-audit.wasm
 	$(REMIT) run $(DEMO)/lock-audit.wasm --workspace . --data $(DEMO)/data
 	$(REMIT) log --data $(DEMO)/data
+
+procurement: remit
+	$(AS_GUEST) REMIT=$(REMIT) example-agents/procurement/demo.sh
 
 test: wasm-target
 	cargo test --locked -- $(TEST_ARGS)
@@ -42,9 +45,10 @@ lint: remit $(PYTHON_ENV)/installed
 	  $(AS_GUEST) $(REMIT) build $$guest -o $(DEMO)/lint.wasm; \
 	  (cd $$guest && $(AS_GUEST) cargo clippy --locked --workspace -- -D warnings); \
 	done
-	$(PYTHON_ENV)/bin/ruff check --no-cache benches
+	$(PYTHON_ENV)/bin/ruff check --no-cache benches example-agents
+	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check example-agents
 	$(PYTHON_ENV)/bin/ruff format --no-cache --check benches
-	$(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy benches/peers
+	$(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy benches/peers example-agents/procurement/erp.py
 
 # Restate listens on every interface and calls out, so all of it runs in a network that has only loopback.
 bench: wasm-target $(PYTHON_ENV)/installed $(RESTATE)/installed

@@ -25,4 +25,4 @@ archive:
 # Needs actionlint and shellcheck. actionlint reads action.yml through the workflow that uses it.
 lint-action:
 	actionlint
-	shellcheck .github/action/*.sh
+	shellcheck .github/action/*.sh example-agents/*/*.sh

@@ -16,6 +16,7 @@ mod scale;
 mod server;
 mod servers;
 mod storage;
+mod teams;
 mod workload;
 
 use anyhow::Result;
@@ -42,6 +43,8 @@ const ROWS: &[(&str, Measure)] = &[
     ("proof: a call among 1,000 rules, 10 of which concern it", proof::decision),
     ("memory: the worst of four kinds of read, among a million records", memory::reads),
     ("memory: one tenant's search while others hold 100x its data", memory::search),
+    ("teams: 100 children that each wait a second on a tool", teams::fan_out),
+    ("teams: `remit run` of a workflow of 10 effects, from its text", teams::workflow),
     ("http: 10 effects, 64 clients", http::effects),
     ("http: 10 effects, 1 client, median", http::latency),
     ("http: 10 reads, 64 clients", http::reads),
