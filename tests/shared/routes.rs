@@ -90,6 +90,7 @@ impl Operation {
         match self.template.rsplit_once("}/").map(|(_, last)| last) {
             _ if self.template.starts_with("GET ") => Value::Null,
             Some("approve" | "decline" | "reject" | "tier") => json!({}),
+            Some("review") => json!({ "approved": true }),
             Some("role") => json!({ "role": "read_only" }),
             Some("messages") => json!({ "text": "Hello." }),
             _ => Value::Null,
