@@ -16,10 +16,10 @@ const FUSION_DEPTH: u32 = 50;
 macro_rules! by_text {
     ($matches:literal, $order:literal) => {
         concat!(
-            "SELECT memories.* FROM memory_terms CROSS JOIN memories WHERE ", $matches, " AND seq = memory_terms.rowid / 4 \
+            "SELECT memories.* FROM (SELECT ", $matches, ") AS hit CROSS JOIN memories WHERE seq = hit.place / 4 \
             AND project || '' = $1 AND expires_at > $4 \
             AND EXISTS (SELECT 1 FROM memory_index AS found WHERE lookup = $2 AND found.at = memories.at AND record = seq) \
-            ORDER BY ", $order, ", seq DESC LIMIT $5"
+            ", $order, " LIMIT $5"
         )
     };
 }
@@ -46,8 +46,21 @@ impl Reach<'_> {
         };
         let terms: Vec<_> = terms::of_query(text).iter().map(|word| terms::term(self.scope, self.tier, word)).collect();
         let (query, either) = project.pick(
-            (by_text!("memory_terms MATCH $3", "bm25(memory_terms)"), " OR "),
-            (by_text!("terms @@ CAST($3 AS tsquery)", "ts_rank(terms, CAST($3 AS tsquery), 1) DESC"), " | "),
+            // SQLite's cross join keeps the order of its left side, so only the best matches' records are read.
+            (
+                by_text!(
+                    "rowid AS place FROM memory_terms WHERE memory_terms MATCH $3 ORDER BY bm25(memory_terms), 1 DESC LIMIT -1",
+                    ""
+                ),
+                " OR ",
+            ),
+            (
+                by_text!(
+                    "rowid AS place, terms FROM memory_terms WHERE terms @@ CAST($3 AS tsquery)",
+                    "ORDER BY ts_rank(terms, CAST($3 AS tsquery), 1) DESC, seq DESC"
+                ),
+                " | ",
+            ),
         );
         let by_text =
             if terms.is_empty() { Vec::new() } else { ranking(query, &terms.join(either)).map(Memory::read).await? };

@@ -41,6 +41,8 @@ pub(crate) async fn connect(path: &Path) -> Result<SqlitePool> {
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .pragma("secure_delete", "ON")
+        // In KiB. Ranking reads the length of each match, and one scope's lie scattered among the others'.
+        .pragma("cache_size", "-8192")
         .busy_timeout(PATIENCE)
         .statement_cache_capacity(256);
     let pool = SqlitePoolOptions::new().max_connections(6).test_before_acquire(false).connect_with(options).await?;
