@@ -1,12 +1,10 @@
 //! Ends runs that no process holds, without executing them.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use remit_build::Package;
 use remit_journal::{Closing, Commit, Outcome, Payload, Record, RunEnd, Time, body, kind};
 use remit_store::{Project, Run, Switch};
 
@@ -76,9 +74,9 @@ impl Instance {
         project.lift_cancellation(&run.run).await?;
         project.hold_proposals(&run.run).await?;
         project.end_run(&run.run).await?;
-        let package = Package::read(project.component(run.start.digest).await?)?;
-        if crate::retention::is_thinned(package.agent()) {
-            crate::retention::thin(project, &run.run, package.agent()).await?;
+        let agent = self.definition(project, run.start.digest).await?;
+        if crate::retention::is_thinned(&agent) {
+            crate::retention::thin(project, &run.run, &agent).await?;
         }
         Ok(())
     }
@@ -117,14 +115,10 @@ impl Instance {
             ),
             _ => Unfinished::idle(project).await?,
         };
-        let (mut is_covered, mut ended, mut faults) = (HashMap::new(), Vec::new(), Vec::new());
+        let (mut ended, mut faults) = (Vec::new(), Vec::new());
         for run in idle {
             let end = async {
-                if let Entry::Vacant(unknown) = is_covered.entry(run.start.digest) {
-                    let package = Package::read(project.component(run.start.digest).await?)?;
-                    unknown.insert(covers(switch, package.agent(), Some(&run.run)));
-                }
-                if is_covered[&run.start.digest] {
+                if covers(switch, &*self.definition(project, run.start.digest).await?, Some(&run.run)) {
                     self.end_idle(project, &run, switch).await?;
                     ended.push(run.run.clone());
                 }
