@@ -94,4 +94,4 @@ $(RESTATE)/installed:
 	  @restatedev/restate-server@1.8.1 @restatedev/restate-sdk@1.17.2
 	touch $@
 
-include dist.mk
+include mk/*.mk

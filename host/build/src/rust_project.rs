@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use remit_definition::{Agent, Capability, json_schema, wit};
+use remit_definition::{Agent, Capability, Signatures, json_schema, wit};
 
 /// The folder in a project that Remit writes and version control ignores.
 pub const GENERATED_DIR: &str = ".remit";
@@ -34,7 +34,7 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
     struct super trait true try type typeof unsafe unsized use virtual where while yield";
 
 /// Each file's path within the project, with its content.
-pub fn rust_project_files(agent: &Agent) -> Vec<(String, String)> {
+pub fn rust_project_files(agent: &Agent, _signatures: &Signatures) -> Vec<(String, String)> {
     let sdk = SDK.map(|(path, text)| (format!("sdk/{path}"), text.to_owned()));
     let contract = wit::CONTRACT.map(|(name, text)| (format!("wit/{name}"), text.to_owned()));
     let own = [

@@ -21,8 +21,8 @@ pub fn inputs(project: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Writes the SDK, the world and the grants. An unchanged file is left, so that cargo stays fresh.
-pub fn generate(project: &Path, agent: &Agent) -> Result<()> {
-    for (name, text) in rust_project_files(agent) {
+pub fn generate(project: &Path, agent: &Agent, config: &Config) -> Result<()> {
+    for (name, text) in rust_project_files(agent, &config.signatures(agent)?) {
         let path = project.join(name);
         if std::fs::read(&path).ok().as_deref() != Some(text.as_bytes()) {
             write_file(&path, &text)?;
@@ -43,7 +43,7 @@ pub fn build(project: &Path, agent: &Agent, config: &Config) -> Result<Vec<u8>> 
         project.join("Cargo.toml").is_file(),
         "`code: rust` needs a Cargo.toml beside the definition; `remit new NAME --rust` makes one"
     );
-    generate(project, agent)?;
+    generate(project, agent, config)?;
     let toolchain = Toolchain { project: project.canonicalize()?, config };
     let flags = serde_json::to_string(&toolchain.prepare()?)?;
     let mut cargo = toolchain.command("cargo");

@@ -5,6 +5,7 @@ mod endpoint;
 mod failure;
 mod json;
 mod model;
+pub mod openapi;
 mod retry;
 mod shell;
 mod tool;

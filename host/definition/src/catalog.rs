@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use crate::prompt::PromptLimits;
 use crate::spec::SideEffectClass;
 
@@ -20,6 +22,20 @@ pub struct Catalog {
     /// How large a prompt may be.
     pub prompt_limits: PromptLimits,
 }
+
+/// What an instance says of one operation, for those who write calls to it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Signature {
+    /// What it does.
+    pub description: Option<String>,
+    /// The JSON Schema of its arguments.
+    pub input: Option<Value>,
+    /// The JSON Schema of its result.
+    pub output: Option<Value>,
+}
+
+/// The signatures of an agent's operations, by import.
+pub type Signatures = BTreeMap<String, Signature>;
 
 impl Catalog {
     /// The class of an operation that this instance has, or that is built in.

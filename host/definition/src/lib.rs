@@ -36,7 +36,7 @@ mod yaml;
 
 pub use agent::{Agent, Manifest};
 pub use budgets::{Budget, Budgets, Ceilings};
-pub use catalog::{Catalog, SHELL, WEB};
+pub use catalog::{Catalog, SHELL, Signature, Signatures, WEB};
 pub use contract::Contract;
 pub use diagnostic::{Diagnostic, Position, Severity, suggestion};
 pub use diff::{Change, Direction, diff};

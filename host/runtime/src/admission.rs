@@ -114,7 +114,7 @@ impl Engine {
         let unpriced =
             models.chain(&terms.embedder).find(|model| model.price.is_none()).map(|model| model.route.clone());
         let links = Link::all(agent, package.digest(), terms)?;
-        let component = self.component(package)?;
+        let component = self.component(package.code())?;
         let pre = linker(&self.wasm, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
         let pre = pre.map_err(|error| {
             anyhow!("this component was built against a different contract; rebuild it with `remit build` ({error:#})")

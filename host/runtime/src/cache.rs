@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hmac::{Hmac, KeyInit, Mac};
-use remit_build::Package;
 use remit_journal::Digest;
 use sha2::Sha256;
 use tempfile::NamedTempFile;
@@ -33,16 +32,16 @@ impl Cache {
         Ok(Self { dir, mac: Hmac::new_from_slice(&key)? })
     }
 
-    /// The compiled form of `package`, from the cache or else freshly made.
+    /// The compiled form of `code`, from the cache or else freshly made.
     pub fn component(
         &self,
         engine: &Engine,
-        package: &Package,
+        code: &[u8],
         compile: impl FnOnce() -> wasmtime::Result<Component>,
     ) -> wasmtime::Result<Component> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        let name = format!("{}-{:016x}", Digest::of(package.code()).hex(), settings.finish());
+        let name = format!("{}-{:016x}", Digest::of(code).hex(), settings.finish());
         if let Some(component) = self.load(engine, &name) {
             return Ok(component);
         }

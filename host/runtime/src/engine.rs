@@ -78,15 +78,15 @@ impl Engine {
 
     /// Compiles `package` unless that has been done, so call it where blocking is allowed.
     pub fn precompile(&self, package: &Package) -> Result<()> {
-        self.component(package).map(drop)
+        self.component(package.code()).map(drop)
     }
 
-    pub(crate) fn component(&self, package: &Package) -> Result<Component> {
+    pub(crate) fn component(&self, code: &[u8]) -> Result<Component> {
         let compile = || match &self.compiler {
-            Some(compiler) => compiler.compile(&self.wasm, package.code()),
-            None => Component::from_binary(&self.wasm, package.code()),
+            Some(compiler) => compiler.compile(&self.wasm, code),
+            None => Component::from_binary(&self.wasm, code),
         };
-        let compiled = self.cache.as_ref().map_or_else(compile, |cache| cache.component(&self.wasm, package, compile));
+        let compiled = self.cache.as_ref().map_or_else(compile, |cache| cache.component(&self.wasm, code, compile));
         compiled.map_err(|error| {
             anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
         })

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use remit_build::Package;
 use remit_connect::{ModelConfig, ShellConfig, ToolConfig, WebConfig};
-use remit_definition::{Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
+use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, Signatures, WEB, read_text, suggestion};
 use remit_runtime::{Policy, Protection, WorkspaceRules};
 use serde::Deserialize;
 
@@ -117,6 +117,15 @@ impl Config {
     pub fn catalog(&self) -> Catalog {
         let tools = self.tools.iter().map(|(name, tool)| (name.clone(), tool.classes()));
         Catalog { tools: tools.collect(), default_tools: self.default_tools.clone(), prompt_limits: self.prompts }
+    }
+
+    /// The signatures of those of `agent`'s operations that this instance has.
+    pub fn signatures(&self, agent: &Agent) -> Result<Signatures> {
+        let known = agent.tools().filter_map(|(import, grant)| {
+            let signature = self.tools.get(&grant.tool)?.signature(&grant.operation, &self.folder).transpose()?;
+            Some(signature.map(|signature| (import.to_owned(), signature)))
+        });
+        known.collect()
     }
 
     /// The tools, models and limits alone, with nothing that names a credential.

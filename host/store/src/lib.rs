@@ -4,6 +4,8 @@
 
 pub mod access;
 pub mod backup;
+pub mod edge;
+pub mod insight;
 pub mod load;
 mod log;
 pub mod memory;

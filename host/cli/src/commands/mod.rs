@@ -8,6 +8,7 @@ mod diff;
 mod files;
 mod inspect;
 mod log;
+mod mcp;
 mod memory;
 mod new;
 pub mod operate;
@@ -16,6 +17,7 @@ mod run;
 mod runs;
 mod stop;
 mod test;
+mod tools;
 mod trust;
 
 use anyhow::Result;
@@ -82,6 +84,10 @@ pub enum Command {
     Memory(memory::Memory),
     /// Manage a memory tier's reference documents, or your workspace in a project
     Files(files::Files),
+    /// List the operations of tools, pin an MCP server's, or draft a tool from OpenAPI
+    Tools(tools::Tools),
+    /// Offer agents as tools to an MCP client, on standard input and output
+    Mcp(mcp::Mcp),
     #[command(flatten)]
     Operate(operate::Command),
     /// Print the JSON Schema of definitions, for editors
@@ -118,6 +124,8 @@ impl Command {
             Self::Files(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
             Self::Review(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
             Self::Trust(command) => session.with_client(async |api| command.execute(api).await).map(|()| Exit::Done),
+            Self::Tools(command) => command.execute(session),
+            Self::Mcp(command) => command.execute(session),
             Self::Operate(command) => command.execute(session),
             Self::Key => proof::key(session),
             Self::Checkpoint => proof::checkpoint(session),

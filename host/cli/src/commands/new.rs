@@ -67,5 +67,5 @@ fn rust_project(folder: &Path, id: &str) -> Result<PathBuf> {
     write_file(&folder.join("src/lib.rs"), include_str!("../../templates/rust.lib.rs"))?;
     write_file(&folder.join(".gitignore"), "/target\n*.wasm\n")?;
     let loaded = session::load(&definition, &Config::default(), Purpose::Build)?;
-    cargo::generate(folder, session::agent_of(&loaded)?).map(|()| definition)
+    cargo::generate(folder, session::agent_of(&loaded)?, &Config::default()).map(|()| definition)
 }

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::future::BoxFuture;
-use remit_definition::Contract;
 use remit_definition::spec::{ApprovalTier, SideEffectClass};
+use remit_definition::{Contract, Signature};
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -124,6 +124,16 @@ impl ToolConfig {
             }))
         })?;
         Ok(Tool { operations })
+    }
+
+    /// The signature of the operation `name`, where it has one. Schemas' paths start from `folder`.
+    pub fn signature(&self, name: &str, folder: &Path) -> Result<Option<Signature>> {
+        let Some(config) = self.operations.get(name) else { return Ok(None) };
+        Ok(Some(Signature {
+            description: config.description.clone(),
+            input: schema(config.input_schema.as_ref(), folder)?,
+            output: schema(config.output_schema.as_ref(), folder)?,
+        }))
     }
 
     fn each<T>(&self, make: impl Fn(&OperationConfig) -> Result<T>) -> Result<BTreeMap<String, T>> {

@@ -13,12 +13,16 @@ use crate::halt::Halt;
 use crate::link::Slot;
 
 /// `remit:agent/context` is every agent's first grant.
-const SLOT: Slot = 0;
+pub(crate) const SLOT: Slot = 0;
 const MAX_PANIC_BYTES: usize = 4096;
 
 impl Gate {
     /// Records something that the guest learns from the host.
-    fn observe(&mut self, function: &'static str, value: impl FnOnce(&Self) -> Vec<u8>) -> Result<Vec<u8>, Halt> {
+    pub(crate) fn observe(
+        &mut self,
+        function: &'static str,
+        value: impl FnOnce(&Self) -> Vec<u8>,
+    ) -> Result<Vec<u8>, Halt> {
         let call = self.enter(SLOT, function, String::new(), None)?;
         Ok(self.immediate(call, |gate, _| Ok(value(gate)))?.unwrap_or_default())
     }

@@ -1,0 +1,1 @@
+//! Drafts HTTP operations from an OpenAPI document.

@@ -1,0 +1,1 @@
+//! Runs that other systems ask for, by MCP or A2A.
