@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use remit_definition::load::MEMBER_ENDINGS;
-use remit_definition::{Agent, Change, Direction, diff, find_definition, is_definition};
+use remit_definition::{Agent, find_definition, is_definition};
 use remit_service::{MAX_TEAM, Pin, Pins};
 
 use crate::session::Sourced;
@@ -81,25 +81,4 @@ impl Team<Sourced> {
         }
         pins
     }
-}
-
-/// How the authority that is reached through delegation differs.
-pub fn changes(old: &[Agent], new: &[Agent]) -> Vec<Change> {
-    let whole = |agent: &Agent, others: &[Agent], direction| {
-        let imports = agent.imports().skip(1).filter(|_| others.iter().all(|other| other.id() != agent.id()));
-        let change = |import: &str| {
-            let (old, new) =
-                if direction == Direction::Wider { (None, Some(import.into())) } else { (Some(import.into()), None) };
-            (agent.id().to_owned(), Change { direction, subject: "import".into(), old, new })
-        };
-        imports.map(change).collect::<Vec<_>>()
-    };
-    let added = new.iter().flat_map(|agent| whole(agent, old, Direction::Wider));
-    let removed = old.iter().flat_map(|agent| whole(agent, new, Direction::Narrower));
-    let pairs = new.iter().filter_map(|after| Some((old.iter().find(|before| before.id() == after.id())?, after)));
-    let changed =
-        pairs.flat_map(|(before, after)| diff(before, after).into_iter().map(|change| (after.id().to_owned(), change)));
-    let through =
-        |(id, change): (String, Change)| Change { subject: format!("through {id}, {}", change.subject), ..change };
-    added.chain(removed).chain(changed).map(through).collect()
 }

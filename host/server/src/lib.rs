@@ -3,7 +3,7 @@
 //! Each resource adds its operations to one table, from which the router, its guards and the
 //! OpenAPI document all derive.
 
-mod console;
+pub mod console;
 mod document;
 mod guard;
 mod problem;

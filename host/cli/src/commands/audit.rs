@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use remit_build::Package;
 use remit_journal::decision::Answer;
 use remit_journal::{Payloads, Record, RunStart, body, kind};
+use remit_service::insight::authority::never_used;
 use remit_service::{find_run, read_run};
 use remit_store::{Project, RunFilter};
 use serde_json::{Value, json};
@@ -146,7 +147,7 @@ impl Unused {
                     project.runs(RunFilter { agent: Some(&id), limit: 1, ..Default::default() }).await?.remove(0).start;
                 let (package, used) =
                     (Package::read(project.component(latest.digest).await?)?, project.used_imports(&id).await?);
-                let unused = package.agent().imports().skip(1).filter(|import| !used.iter().any(|name| name == import));
+                let unused = never_used(package.agent(), &used);
                 rows.push((id, latest.version, runs, unused.map(String::from).collect::<Vec<_>>()));
             }
             Ok(())

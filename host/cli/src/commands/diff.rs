@@ -9,13 +9,14 @@ mod tree;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::builder::styling::Style;
-use remit_definition::{Change, Direction, diff};
+use remit_definition::{Change, Direction};
+use remit_service::insight::changes::{Verdict, between, how, label};
 use serde_json::json;
 
 use crate::Exit;
 use crate::session::{self, Examined, Session};
-use crate::terminal::{BAD, DIM, GOOD, line, out, print_json};
+use crate::terminal::{line, out, print_json};
+use crate::timeline::style;
 
 #[derive(clap::Args)]
 pub struct Diff {
@@ -28,12 +29,6 @@ pub struct Diff {
     /// Compare this repository's agents, configs and policy packs with a git ref instead, as Markdown
     #[arg(long, value_name = "REF", conflicts_with_all = ["old", "new"])]
     base: Option<String>,
-}
-
-/// What some changes come to.
-struct Verdict {
-    widens: bool,
-    breaks: bool,
 }
 
 impl Diff {
@@ -70,21 +65,9 @@ fn against_base(session: &Session, reference: &str) -> Result<Verdict> {
     Ok(verdict)
 }
 
-impl Verdict {
-    fn on<'a>(changes: impl Iterator<Item = &'a Change> + Clone) -> Self {
-        let any = |direction| changes.clone().any(|change| change.direction == direction);
-        Self { widens: any(Direction::Wider), breaks: any(Direction::Breaking) }
-    }
-
-    fn sentence(&self) -> &'static str {
-        if self.widens { "Authority widens." } else { "Authority does not widen." }
-    }
-}
-
 /// Every difference between two versions of an agent, widenings first.
 fn compare(old: &Examined, new: &Examined) -> Vec<Change> {
-    let mut changes = diff(&old.agent, &new.agent);
-    changes.extend(crate::team::changes(&old.team, &new.team));
+    let mut changes = between((&old.agent, &old.team), (&new.agent, &new.team));
     // Another instance may have what this one lacks, and would grant it.
     let requests = new.left_out.iter().filter(|name| !old.left_out.contains(name));
     changes.extend(requests.map(|name| Change {
@@ -101,26 +84,8 @@ fn compare(old: &Examined, new: &Examined) -> Vec<Change> {
     changes
 }
 
-fn label(direction: Direction) -> (&'static str, Style) {
-    match direction {
-        Direction::Wider => ("wider", BAD),
-        Direction::Breaking => ("breaking", BAD),
-        Direction::Narrower => ("narrower", GOOD),
-        Direction::Neutral => ("changed", DIM),
-    }
-}
-
-/// What follows a change's subject, with its values as `quote` writes them.
-fn how(change: &Change, quote: fn(&str) -> String) -> String {
-    match (change.old.as_deref().map(quote), change.new.as_deref().map(quote)) {
-        (Some(old), Some(new)) => format!(": {old} → {new}"),
-        (None, Some(new)) => format!(": adds {new}"),
-        (Some(old), None) => format!(": removes {old}"),
-        (None, None) => String::new(),
-    }
-}
-
 fn show(change: &Change) {
-    let (label, style) = label(change.direction);
+    let (label, tone) = label(change.direction);
+    let style = style(tone);
     out!("{style}{label:9}{style:#}{}{}", line(&change.subject), how(change, |value| line(value)));
 }

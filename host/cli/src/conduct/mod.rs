@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use remit_journal::decision::{Subject, Verdict};
 use remit_journal::{Envelope, Time, did};
 use remit_runtime::{Admitted, CancellationToken, Pending, Said, Task};
+use remit_service::insight::text::reveal;
 use remit_service::runs::OpenRequest;
 use remit_service::{Instance, Observer, Takeover, Unfinished};
 use remit_store::{Project, Run};
@@ -19,7 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Exit;
 use crate::session::{Session, operator_name};
-use crate::terminal::{BOLD, DIM, block, line};
+use crate::terminal::{BOLD, DIM, WARN, line};
 pub use report::{capability, result, show_preview};
 
 /// A request's id, and a person's answer to it.
@@ -117,11 +118,20 @@ async fn prepare(
     Ok((stage, agent, task))
 }
 
+/// `text`, with what would not be seen spelled out in colour.
+fn marked(text: &str) -> String {
+    let piece = |(plain, hidden): (&str, Option<String>)| match hidden {
+        Some(spelled) => format!("{plain}{WARN}{spelled}{WARN:#}"),
+        None => plain.to_owned(),
+    };
+    reveal(text).map(piece).collect()
+}
+
 /// A request, with the exact call and nothing of it left out.
 pub fn show_request(request: &Value) -> String {
     let text = |field: &str| request[field].as_str();
     let one = |field| line(text(field).unwrap_or_default());
-    let exact = |field| text(field).map(|text| block(text).replace('\n', "\n        | "));
+    let exact = |field| text(field).map(|text| marked(text).replace('\n', "\n        | "));
     let addressed_to = request["addressed_to"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let fields = [
         ("agent", Some(format!("{} {}, for {}", one("agent"), one("version"), one("caller")))),

@@ -1,1 +1,6 @@
-//! Summaries for people.
+//! What people are shown of agents and runs, in a terminal and in the console alike.
+
+pub mod authority;
+pub mod changes;
+pub mod text;
+pub mod timeline;
