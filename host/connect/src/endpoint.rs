@@ -2,15 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, LOCATION};
-use reqwest::{Client, Method, StatusCode, Url, redirect};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Certificate, Client, Method, StatusCode, Url, redirect};
 
-use crate::credential::Credential;
+use crate::credential::{Credential, read_secret};
 use crate::failure::Failure;
+use crate::oauth::{OAuthConfig, TokenSource};
 
 /// Escapes all but the characters that mean nothing anywhere in a URL.
 pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -20,7 +22,8 @@ const MAX_REDIRECTS: usize = 5;
 pub(crate) struct Endpoint {
     base: Url,
     client: Client,
-    credential: Option<Credential>,
+    key: Option<Arc<Credential>>,
+    tokens: Option<Box<TokenSource>>,
     timeout: Duration,
 }
 
@@ -57,6 +60,15 @@ pub(crate) enum Lost {
     NotText,
 }
 
+impl Lost {
+    pub const TIMED_OUT: Self = Self::NoReply { timed_out: true, cause: String::new() };
+
+    /// Whether a write could have been made all the same.
+    pub fn leaves_doubt(&self) -> bool {
+        !matches!(self, Self::NotSent(_))
+    }
+}
+
 impl From<Lost> for Failure {
     fn from(lost: Lost) -> Self {
         match lost {
@@ -75,22 +87,22 @@ pub(crate) struct Service {
     headers: HeaderMap,
     /// The variable that holds the credential, and the header that carries it.
     key: Option<(String, Option<String>)>,
+    oauth: Option<OAuthConfig>,
+    /// The authorities to trust besides the system's.
+    roots: Vec<Certificate>,
 }
 
 impl Service {
-    pub fn new(
-        base: &str,
-        fixed: &BTreeMap<String, String>,
-        key_env: Option<&str>,
-        key_header: Option<&str>,
-    ) -> Result<Self> {
-        let base = Url::parse(base.trim()).context("`base_url` is not a URL such as https://example.com")?;
-        ensure!(matches!(base.scheme(), "http" | "https"), "`base_url` must start with http:// or https://");
+    /// The service at `base`, which is the value of the key `name`, with no credential.
+    pub fn named(name: &str, base: &str, fixed: &BTreeMap<String, String>) -> Result<Self> {
+        let base =
+            Url::parse(base.trim()).with_context(|| format!("`{name}` is not a URL such as https://example.com"))?;
+        ensure!(matches!(base.scheme(), "http" | "https"), "`{name}` must start with http:// or https://");
         ensure!(
             base.username().is_empty() && base.password().is_none(),
-            "`base_url` holds a credential; use `api_key_env`"
+            "`{name}` holds a credential; use `api_key_env`"
         );
-        ensure!(base.fragment().is_none(), "`base_url` cannot have a fragment");
+        ensure!(base.fragment().is_none(), "`{name}` cannot have a fragment");
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.5"))]);
         for (name, value) in fixed {
             let name: HeaderName = name.parse().with_context(|| format!("`{name}` is not a header name"))?;
@@ -100,30 +112,61 @@ impl Service {
             );
             headers.insert(&name, value.parse().with_context(|| format!("the header `{name}` has an invalid value"))?);
         }
+        Ok(Self { base, headers, key: None, oauth: None, roots: Vec::new() })
+    }
+
+    /// The same, with the credential in `key_env`, sent in `key_header`.
+    pub fn with_key(self, key_env: Option<&str>, key_header: Option<&str>) -> Result<Self> {
         ensure!(key_header.is_none() || key_env.is_some(), "`api_key_header` needs `api_key_env`");
-        Ok(Self { base, headers, key: key_env.map(|name| (name.into(), key_header.map(Into::into))) })
+        Ok(Self { key: key_env.map(|name| (name.into(), key_header.map(Into::into))), ..self })
+    }
+
+    pub fn with_oauth(self, oauth: Option<&OAuthConfig>) -> Result<Self> {
+        ensure!(oauth.is_none() || self.key.is_none(), "it has both `oauth` and `api_key_env`; keep one");
+        oauth.map(OAuthConfig::service).transpose()?;
+        Ok(Self { oauth: oauth.cloned(), ..self })
+    }
+
+    pub fn trusting(self, roots: Vec<Certificate>) -> Self {
+        Self { roots, ..self }
     }
 
     /// Reads the credential. Opens no connection.
     pub fn connect(self, timeout_ms: u64) -> Result<Endpoint> {
-        let credential = self.key.map(|(name, header)| Credential::from_env(&name, header.as_deref())).transpose()?;
+        let key = self.key.map(|(name, header)| Credential::new(&read_secret(&name)?, header.as_deref()).map(Arc::new));
+        let tokens = self.oauth.map(|oauth| oauth.connect(&self.roots, timeout_ms).map(Box::new));
         let timeout = Duration::from_millis(timeout_ms);
-        let mut client = Client::builder()
+        let client = Client::builder()
             .user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")))
             .default_headers(self.headers)
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(timeout));
-        if self.base.scheme() == "http" {
-            // Loading the system's roots takes longer than the rest of a short run.
-            client = client.tls_certs_only([]);
-        }
-        Ok(Endpoint { base: self.base, client: client.build()?, credential, timeout })
+        // Loading the system's roots takes longer than the rest of a short run.
+        let client =
+            if self.base.scheme() == "http" { client.tls_certs_only([]) } else { client.tls_certs_merge(self.roots) };
+        Ok(Endpoint {
+            base: self.base,
+            client: client.build()?,
+            key: key.transpose()?,
+            tokens: tokens.transpose()?,
+            timeout,
+        })
     }
 }
 
 impl Request {
+    /// A request whose body, if it has one, is JSON.
     pub fn new(method: Method, url: Url, body: Option<String>, limit: u64) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body, limit }
+        let headers = body.iter().map(|_| (CONTENT_TYPE, HeaderValue::from_static("application/json"))).collect();
+        Self { method, url, headers, body, limit }
+    }
+
+    /// Makes its body a form of `fields`.
+    pub fn set_form(&mut self, fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
+        let escaped = |text: &str| utf8_percent_encode(text, COMPONENT).to_string();
+        let fields = fields.into_iter().map(|(name, value)| escaped(name.as_ref()) + "=" + &escaped(value.as_ref()));
+        self.body = Some(fields.collect::<Vec<_>>().join("&"));
+        self.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
     }
 }
 
@@ -131,7 +174,39 @@ impl Endpoint {
     /// For requests whose caller checks each URL. It has no credential, and no origin of its own.
     pub fn anywhere(timeout_ms: u64) -> Result<Self> {
         let headers = [("accept".into(), "text/*, application/json, */*;q=0.5".into())].into();
-        Service::new("https://invalid", &headers, None, None)?.connect(timeout_ms)
+        Service::named("url", "https://invalid", &headers)?.connect(timeout_ms)
+    }
+
+    pub fn with_key(self, key: Credential) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    pub fn base(&self) -> &Url {
+        &self.base
+    }
+
+    /// For a library that makes its own requests. It adds no credential.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub fn key(&self) -> Option<&Credential> {
+        self.key.as_deref()
+    }
+
+    /// The credential to send now.
+    pub async fn credential(&self) -> Result<Option<Arc<Credential>>, Lost> {
+        match &self.tokens {
+            Some(tokens) => Box::pin(tokens.token()).await.map(Some),
+            None => Ok(self.key.clone()),
+        }
+    }
+
+    /// Takes note that the server has `refused` a credential, and says whether there may be a better one.
+    pub async fn renew(&self, refused: Option<&Arc<Credential>>) -> bool {
+        let Some((tokens, refused)) = self.tokens.as_ref().zip(refused) else { return false };
+        tokens.forget(refused).await;
+        true
     }
 
     /// The base URL with `path`, which is escaped already, added to it.
@@ -141,15 +216,27 @@ impl Endpoint {
         url
     }
 
-    /// Sends `request` once, and follows no redirect.
+    /// Sends `request`, and follows no redirect. It is sent again only where its OAuth token was refused.
     pub async fn send(&self, request: &Request) -> Result<Response, Lost> {
-        let mut builder = self.client.request(request.method.clone(), request.url.clone()).timeout(self.timeout);
-        builder = builder.headers(request.headers.clone());
-        if let Some(credential) = &self.credential {
-            builder = builder.header(&credential.header, &credential.value);
+        let mut may_renew = true;
+        loop {
+            let credential = self.credential().await?;
+            let response = self.exchange(request, credential.as_deref()).await?;
+            let is_refused = response.status == StatusCode::UNAUTHORIZED;
+            if !(is_refused && std::mem::take(&mut may_renew) && self.renew(credential.as_ref()).await) {
+                return Ok(response);
+            }
         }
+    }
+
+    /// Sends `request` once, with `credential`.
+    pub async fn exchange(&self, request: &Request, credential: Option<&Credential>) -> Result<Response, Lost> {
+        let mut headers = request.headers.clone();
+        headers.extend(credential.map(|credential| (credential.header.clone(), credential.value.clone())));
+        let mut builder = self.client.request(request.method.clone(), request.url.clone());
+        builder = builder.timeout(self.timeout).headers(headers);
         if let Some(body) = &request.body {
-            builder = builder.header("content-type", "application/json").body(body.clone());
+            builder = builder.body(body.clone());
         }
         let mut response = builder.send().await.map_err(lost)?;
         let (status, mut body) = (response.status(), Vec::new());
@@ -164,8 +251,8 @@ impl Endpoint {
             return Err(Lost::NotText);
         }
         let body = body.trim_start_matches('\u{feff}').to_owned();
-        let body = match &self.credential {
-            Some(credential) => credential.scrub(body),
+        let body = match credential {
+            Some(credential) => credential.secrets.scrub(body),
             None => body,
         };
         Ok(Response { status, headers: std::mem::take(response.headers_mut()), body })
@@ -181,6 +268,7 @@ impl Endpoint {
             };
             if !matches!(response.status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
                 (request.method, request.body) = (Method::GET, None);
+                request.headers.remove(CONTENT_TYPE);
             }
             request.url = url;
             response = self.send(&request).await?;
@@ -215,7 +303,7 @@ impl Response {
     }
 }
 
-fn lost(error: reqwest::Error) -> Lost {
+pub(crate) fn lost(error: reqwest::Error) -> Lost {
     let (never_left, timed_out) = (error.is_connect() || error.is_builder(), error.is_timeout());
     let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
     if never_left { Lost::NotSent(cause) } else { Lost::NoReply { timed_out, cause } }

@@ -39,6 +39,11 @@ impl Failure {
         Self::Error { code: code.into(), message: message.into() }
     }
 
+    /// This failure, or where an effect `may_have_happened` in spite of it, an unknown result.
+    pub(crate) fn in_doubt_if(self, may_have_happened: bool) -> Self {
+        if may_have_happened { Self::Unknown(self.message().into()) } else { self }
+    }
+
     /// The word to match on.
     pub fn code(&self) -> &str {
         match self {

@@ -5,6 +5,7 @@ mod endpoint;
 mod failure;
 mod json;
 mod model;
+mod oauth;
 pub mod openapi;
 mod retry;
 mod shell;
@@ -17,4 +18,6 @@ pub use model::{
     message_bounds,
 };
 pub use shell::{Confinement, Cover, Finished, Shell, ShellConfig, ShellRequest};
-pub use tool::{Act, CallTerms, Operation, Prepared, Tool, ToolConfig, WebConfig};
+pub use tool::{
+    Act, CallTerms, Change, ComponentFile, Kind, Offered, Operation, Place, Prepared, Tool, ToolConfig, WebConfig,
+};

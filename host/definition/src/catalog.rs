@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::prompt::PromptLimits;
@@ -24,7 +25,8 @@ pub struct Catalog {
 }
 
 /// What an instance says of one operation, for those who write calls to it.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Signature {
     /// What it does.
     pub description: Option<String>,

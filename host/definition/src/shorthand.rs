@@ -108,7 +108,7 @@ pub(crate) fn expand(
         let warning = Diagnostic::warning(format!("left out, because this instance lacks them: {}", quoted(&lacking)));
         found.push(
             warning
-                .help("to grant a tool, bind it under `[tools.NAME]` in remit.toml; an agent must lie in this folder")
+                .help("to grant a tool, bind it under `[tools.NAME]` in remit.toml, and see it in `remit tools`; an agent must lie in this folder")
                 .key("tools"),
         );
     }

@@ -139,8 +139,15 @@ impl Link {
             | Capability::WriteFiles(_) => {}
         }
         link.is_requestable |= terms.requestable.contains(&grant.import);
-        if grant.capability.tool().is_some_and(|tool| tool.access_mode == Some(AccessMode::Mcp)) {
-            link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires");
+        let is_mcp = matches!(&link.target, Target::Operation(operation) if operation.is_mcp());
+        match grant.capability.tool().and_then(|tool| tool.access_mode).filter(|_| terms.purpose != Purpose::Replay) {
+            Some(AccessMode::Mcp) if !is_mcp => {
+                link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires")
+            }
+            Some(AccessMode::Native) if is_mcp => {
+                link.refusal = unavailable("binding for this tool other than MCP, which its `access_mode` rules out")
+            }
+            _ => {}
         }
         if link.class.needs_execute() && !definition.authority().can_execute {
             link.refusal = forbidden(format!("the operator classes this as {}, which needs `can_execute`", link.class));
@@ -204,7 +211,7 @@ fn operation(grant: &ToolGrant, terms: &Terms) -> Result<Arc<Operation>> {
     let ToolGrant { tool, operation, .. } = grant;
     let bound = terms.tools.get(tool).and_then(|bound| bound.operation(operation));
     bound.cloned().with_context(|| {
-        format!("the agent requires `{tool}/{operation}`, which this instance lacks; add `operations.{operation}` under `[tools.{tool}]` in remit.toml")
+        format!("the agent requires `{tool}/{operation}`, which this instance lacks; add `operations.{operation}` under `[tools.{tool}]` in remit.toml, or see `remit tools`")
     })
 }
 

@@ -108,6 +108,9 @@ impl Instance {
         policy: Policy,
     ) -> Result<Arc<Admitted>> {
         let Admission { project, purpose, allowance, options } = admission;
+        let hide = |error| if allowance.is_some() { conceal(error) } else { error };
+        let may_use = |tool: &str| allowance.is_none_or(|allowance| allowance.enables(tool));
+        config.pin_on_first_use(project.name(), package.agent(), may_use).await.map_err(hide)?;
         let (config, engine, name) = (config.clone(), self.0.engine.clone(), project.name().clone());
         let (allowance, options, windows) = (allowance.cloned(), options.clone(), self.0.windows.of(&name));
         let admit = move || {

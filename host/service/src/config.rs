@@ -6,8 +6,8 @@ use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use remit_build::Package;
-use remit_connect::{ModelConfig, ShellConfig, ToolConfig, WebConfig};
-use remit_definition::{Agent, Catalog, Ceilings, PromptLimits, SHELL, Signatures, WEB, read_text, suggestion};
+use remit_connect::{Kind, ModelConfig, ShellConfig, ToolConfig, WebConfig};
+use remit_definition::{Catalog, Ceilings, PromptLimits, SHELL, WEB, read_text, suggestion};
 use remit_runtime::{Policy, Protection, WorkspaceRules};
 use serde::Deserialize;
 
@@ -51,13 +51,15 @@ pub struct Config {
     /// Where the paths in the file start from.
     #[serde(skip)]
     pub(crate) folder: PathBuf,
+    #[serde(skip)]
+    pub(crate) pin_folder: PathBuf,
 }
 
 /// The operator's `[projects.NAME]` settings.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ProjectConfig {
-    /// For a tool or a model route, the variable or file to read in place of its `api_key_env`.
+    /// For a tool or a model route, the variable or file to read its credential from.
     pub credentials: BTreeMap<String, String>,
 }
 
@@ -73,27 +75,30 @@ impl Config {
             .with_context(|| format!("cannot read {}", path.display()))?;
         let mut config: Self = toml::from_str(&text).map_err(|error| explain(&path, &text, &error))?;
         config.folder = path.parent().unwrap_or(&path).to_owned();
-        config.check().with_context(|| path.display().to_string())?;
+        config.pin_folder = path.with_extension("pins");
+        config.check(locations).with_context(|| path.display().to_string())?;
         Ok(config)
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&mut self, locations: &Locations) -> Result<()> {
         self.tools.iter().try_for_each(|(name, tool)| tool.check().with_context(|| format!("[tools.{name}]")))?;
         self.models.iter().try_for_each(|(name, model)| model.check().with_context(|| format!("[models.{name}]")))?;
         if let Some(name) = [SHELL.0, WEB.0].into_iter().find(|name| self.tools.contains_key(*name)) {
             bail!("[tools.{name}]: that name is built in; its settings are under [{name}]");
         }
         ensure!(!self.tiers.contains_key(OPERATOR_TIER), "[tiers.operator]: that tier is this machine's user's alone");
+        self.read_offers(&Vec::from_iter(locations.all().into_iter().chain(self.credential_files())))?;
         let catalog = self.catalog();
         self.tiers
             .iter()
             .try_for_each(|(name, tier)| tier.check(&catalog).with_context(|| format!("[tiers.{name}]")))?;
         for (project, ProjectConfig { credentials }) in &self.projects {
             ensure!(*project == project.to_lowercase(), "[projects.{project}]: a project's name is in lower case");
-            if let Some(name) =
-                credentials.keys().find(|name| !self.tools.contains_key(*name) && !self.models.contains_key(*name))
-            {
-                bail!("[projects.{project}]: `{name}` is neither a tool nor a model route");
+            for key in credentials.keys().filter(|key| !self.models.contains_key(*key)) {
+                let tool = key.split('/').next().filter(|name| self.tools.contains_key(*name));
+                let tool =
+                    tool.with_context(|| format!("[projects.{project}]: `{key}` is neither a tool nor a model route"))?;
+                self.tool_of(project, tool).with_context(|| format!("[projects.{project}]"))?;
             }
         }
         self.server.check().context("[server]")?;
@@ -119,15 +124,6 @@ impl Config {
         Catalog { tools: tools.collect(), default_tools: self.default_tools.clone(), prompt_limits: self.prompts }
     }
 
-    /// The signatures of those of `agent`'s operations that this instance has.
-    pub fn signatures(&self, agent: &Agent) -> Result<Signatures> {
-        let known = agent.tools().filter_map(|(import, grant)| {
-            let signature = self.tools.get(&grant.tool)?.signature(&grant.operation, &self.folder).transpose()?;
-            Some(signature.map(|signature| (import.to_owned(), signature)))
-        });
-        known.collect()
-    }
-
     /// The tools, models and limits alone, with nothing that names a credential.
     pub(crate) fn without_credentials(&self) -> Self {
         Self {
@@ -140,6 +136,7 @@ impl Config {
             tiers: self.tiers.clone(),
             workspace: self.workspace.clone(),
             folder: self.folder.clone(),
+            pin_folder: self.pin_folder.clone(),
             ..Self::default()
         }
     }
@@ -162,15 +159,13 @@ impl Config {
 
     /// The environment variables that hold credentials, which no child process is to inherit.
     pub fn credential_variables(&self) -> impl Iterator<Item = String> {
-        let named = self
-            .tools
-            .values()
-            .map(|tool| &tool.api_key_env)
-            .chain(self.models.values().map(|model| &model.api_key_env));
+        let of_models = self.models.values().flat_map(|model| &model.api_key_env);
         let of_projects = self.projects.values().flat_map(|project| project.credentials.values());
         let others = self.webhooks.values().flat_map(WebhookConfig::secrets).chain(self.telemetry.secrets());
-        named
-            .flatten()
+        self.tools
+            .values()
+            .flat_map(ToolConfig::credentials)
+            .chain(of_models)
             .chain(of_projects)
             .cloned()
             .chain(others)
@@ -219,6 +214,7 @@ impl Config {
             .flat_map(|tool| tool.files(&self.folder))
             .chain(self.policy.files(&self.folder))
             .chain(curator)
+            .chain(self.tools.values().any(|tool| tool.kind == Kind::Mcp).then(|| self.pin_folder.clone()))
     }
 }
 

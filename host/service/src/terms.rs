@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use remit_connect::{Model, ModelConfig, Operation, Shell};
+use remit_connect::{Model, ModelConfig, Operation, Place, Shell};
 use remit_definition::{Agent, Capability, SHELL, WEB};
 use remit_runtime::Terms;
 
@@ -64,10 +64,12 @@ impl View<'_> {
         let allowed =
             || agent.tools().filter(|(import, _)| !terms.withheld.contains_key(*import)).map(|(_, grant)| grant);
         let names = |tool: &str| allowed().any(|grant| grant.tool == tool);
-        let tools = config.tools.iter().filter(|(name, _)| names(name)).map(|(name, shared)| {
-            let mut tool = shared.clone();
-            tool.api_key_env = self.credential(name, &shared.api_key_env);
-            Ok((name.clone(), tool.bind(&config.folder).with_context(|| format!("tool `{name}`"))?))
+        let tools = config.tools.keys().filter(|name| names(name)).map(|name| {
+            let is_granted =
+                |operation: &str| allowed().any(|grant| grant.tool == *name && grant.operation == operation);
+            let place = Place { folder: &config.folder, project: self.project };
+            let tool = config.tool_of(self.project, name).and_then(|tool| tool.bind(place, is_granted));
+            Ok((name.clone(), tool.with_context(|| format!("tool `{name}`"))?))
         });
         let routes = Routes {
             configured: &self.models(),

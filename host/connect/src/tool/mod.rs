@@ -1,15 +1,20 @@
 //! Tools: checks a call's arguments, and prepares the act that the gate may then perform.
 
+mod a2a;
+mod component;
 mod config;
 mod http;
+mod mcp;
 mod route;
+mod secrets;
 mod web;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use remit_definition::spec::{ApprovalTier, SideEffectClass};
 use remit_definition::{Contract, Signature};
@@ -17,12 +22,22 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::json::{check_json, parse_json};
-pub use config::{Act, ToolConfig};
-use config::{Kind, OperationConfig};
-use http::Server;
+pub use component::ComponentFile;
+use config::OperationConfig;
+pub use config::{Act, Kind, Offered, ToolConfig};
+pub use mcp::Change;
 use route::Route;
 use web::Web;
 pub use web::WebConfig;
+
+/// Where a tool is bound.
+#[derive(Debug, Clone, Copy)]
+pub struct Place<'a> {
+    /// The folder of the config file, from which paths start.
+    pub folder: &'a Path,
+    /// The project whose runs call it. No two share a server.
+    pub project: &'a str,
+}
 
 /// A tool that is ready to be called.
 pub struct Tool {
@@ -52,7 +67,10 @@ pub struct Operation {
 
 enum Transport {
     Echo,
-    Http(Arc<Server>, Route),
+    Http(Arc<http::Server>, Route),
+    Mcp(Arc<mcp::Server>, Arc<mcp::Pinned>),
+    A2a(Arc<a2a::Peer>, serde_json::Map<String, Value>),
+    Component(Arc<ComponentFile>),
     Web(Arc<Web>),
 }
 
@@ -78,77 +96,39 @@ pub enum Prepared {
 }
 
 impl ToolConfig {
-    /// Finds the mistakes that can be found without credentials or files.
-    pub fn check(&self) -> Result<()> {
-        ensure!(!self.operations.is_empty(), "it has no operations; add `operations.NAME = {{ ... }}`");
+    /// Reads the credential, and binds the operations that are `wanted`. Opens no connection.
+    pub fn bind(&self, place: Place<'_>, wanted: impl Fn(&str) -> bool) -> Result<Tool> {
+        let (folder, limit) = (place.folder, self.max_response_bytes());
+        let bind = |transport: &dyn Fn(&str, &OperationConfig) -> Result<Transport>| {
+            let operations = self.each(|name, config| {
+                let Some(signature) = wanted(name).then(|| self.signature(name, folder)).transpose()?.flatten() else {
+                    return Ok(None);
+                };
+                Operation::new(config, signature, transport(name, config)?).map(|operation| Some(Arc::new(operation)))
+            });
+            Ok(Tool { operations: operations?.into_iter().filter_map(|(name, each)| Some((name, each?))).collect() })
+        };
         match self.kind {
-            Kind::Http => http::service(self).and_then(|_| self.each(Route::new)).map(drop),
-            Kind::Echo => {
-                let has_route = |op: &OperationConfig| op.method.is_some() || op.path.is_some() || !op.query.is_empty();
-                let has_server = self.base_url.is_some() || self.api_key_env.is_some() || self.api_key_header.is_some();
-                let has_limits = self.timeout_ms.is_some() || self.max_response_kb.is_some();
-                let is_http =
-                    has_server || has_limits || !self.headers.is_empty() || self.operations.values().any(has_route);
-                ensure!(!is_http, "it has HTTP settings, which an `echo` tool does not use; set `kind = \"http\"`");
-                Ok(())
+            Kind::Echo => bind(&|_, _| Ok(Transport::Echo)),
+            Kind::Http => {
+                let server = Arc::new(http::Server { endpoint: self.endpoint(folder)?, limit });
+                bind(&|_, config| Ok(Transport::Http(server.clone(), Route::new(config, self)?)))
+            }
+            Kind::Mcp => {
+                let server = self.servers.of(self, place)?;
+                let pinned = |name: &str| mcp::Pinned { name: name.into(), signature: self.offered.get(name).cloned() };
+                bind(&|name, _| Ok(Transport::Mcp(server.clone(), pinned(name).into())))
+            }
+            Kind::A2a => {
+                let peer = Arc::new(a2a::Peer::new(self, folder)?);
+                bind(&|_, config| Ok(Transport::A2a(peer.clone(), config.metadata.clone())))
+            }
+            Kind::Component => {
+                let file = Arc::new(self.component_file(folder).context("it has no `path`")?);
+                bind(&|_, _| Ok(Transport::Component(file.clone())))
             }
         }
     }
-
-    /// Reads the credential and the schemas, whose paths start from `folder`. Opens no connection.
-    pub fn bind(&self, folder: &Path) -> Result<Tool> {
-        let server = (self.kind == Kind::Http).then(|| Server::new(self)).transpose()?.map(Arc::new);
-        let operations = self.each(|config| {
-            let (class, route) = (config.side_effect_class, server.as_ref().map(|_| Route::new(config)).transpose()?);
-            let input_schema = schema(config.input_schema.as_ref(), folder).context("`input_schema`")?;
-            let output_schema = schema(config.output_schema.as_ref(), folder).context("`output_schema`")?;
-            let compile =
-                |schema: &Option<Value>| schema.as_ref().map(Contract::new).transpose().map_err(|cause| anyhow!(cause));
-            Ok(Arc::new(Operation {
-                description: config.description.clone(),
-                class,
-                approval: config.approval_tier.unwrap_or(match class.needs_execute() {
-                    true => ApprovalTier::Policy,
-                    false => ApprovalTier::None,
-                }),
-                idempotent: config.idempotent,
-                requestable: config.requestable,
-                act: config.act,
-                input: compile(&input_schema).context("`input_schema`")?,
-                output: compile(&output_schema).context("`output_schema`")?,
-                input_schema: input_schema.or_else(|| route.as_ref().map(Route::schema)),
-                transport: server
-                    .clone()
-                    .zip(route)
-                    .map_or(Transport::Echo, |(server, route)| Transport::Http(server, route)),
-            }))
-        })?;
-        Ok(Tool { operations })
-    }
-
-    /// The signature of the operation `name`, where it has one. Schemas' paths start from `folder`.
-    pub fn signature(&self, name: &str, folder: &Path) -> Result<Option<Signature>> {
-        let Some(config) = self.operations.get(name) else { return Ok(None) };
-        Ok(Some(Signature {
-            description: config.description.clone(),
-            input: schema(config.input_schema.as_ref(), folder)?,
-            output: schema(config.output_schema.as_ref(), folder)?,
-        }))
-    }
-
-    fn each<T>(&self, make: impl Fn(&OperationConfig) -> Result<T>) -> Result<BTreeMap<String, T>> {
-        let made = self
-            .operations
-            .iter()
-            .map(|(name, config)| Ok((name.clone(), make(config).with_context(|| format!("operation `{name}`"))?)));
-        made.collect()
-    }
-}
-
-fn schema(field: Option<&Value>, folder: &Path) -> Result<Option<Value>> {
-    let Some(Value::String(file)) = field else { return Ok(field.cloned()) };
-    let text = std::fs::read_to_string(folder.join(file)).with_context(|| format!("cannot read {file}"))?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(|| format!("{file} is not valid JSON"))
 }
 
 impl Tool {
@@ -159,51 +139,74 @@ impl Tool {
 }
 
 impl Operation {
+    fn new(config: &OperationConfig, signature: Signature, transport: Transport) -> Result<Self> {
+        let compile =
+            |schema: &Option<Value>| schema.as_ref().map(Contract::new).transpose().map_err(|cause| anyhow!(cause));
+        let usual = if config.class().needs_execute() { ApprovalTier::Policy } else { ApprovalTier::None };
+        let of_route = || if let Transport::Http(_, route) = &transport { Some(route.schema()) } else { None };
+        Ok(Self {
+            description: signature.description,
+            class: config.class(),
+            approval: config.approval_tier.unwrap_or(usual),
+            idempotent: config.idempotent,
+            requestable: config.requestable,
+            act: config.act,
+            input: compile(&signature.input).context("`input_schema`")?,
+            output: compile(&signature.output).context("`output_schema`")?,
+            input_schema: signature.input.or_else(of_route),
+            transport,
+        })
+    }
+
     /// The built-in operation that fetches a page.
     pub fn web(config: &WebConfig) -> Result<Self> {
-        let web = Web::new(config)?;
-        Ok(Self {
-            description: Some(web.description()),
-            class: SideEffectClass::None,
-            approval: ApprovalTier::None,
-            idempotent: false,
-            requestable: false,
-            act: None,
-            input_schema: Some(Web::schema()),
-            input: None,
-            output: None,
-            transport: Transport::Web(Arc::new(web)),
-        })
+        let (web, terms) = (
+            Web::new(config)?,
+            OperationConfig { side_effect_class: Some(SideEffectClass::None), ..Default::default() },
+        );
+        let signature = Signature { description: Some(web.description()), ..Signature::default() };
+        Ok(Self { input_schema: Some(Web::schema()), ..Self::new(&terms, signature, Transport::Web(Arc::new(web)))? })
     }
 
     /// Checks `arguments` against the operation's schema. No key may appear twice, so that
     /// policy, a person and the server all read the same call.
-    pub fn check(&self, arguments: &str) -> Result<(), Failure> {
-        let checked = parse_json(arguments)
-            .and_then(|value| self.input.as_ref().map_or(Ok(()), |contract| contract.check(&value)));
-        checked.map_err(misfit)
+    pub fn check(&self, arguments: &str) -> Result<Value, Failure> {
+        let value = parse_json(arguments).map_err(misfit)?;
+        self.input.as_ref().map_or(Ok(()), |contract| contract.check(&value)).map_err(misfit).map(|()| value)
     }
 
     /// Checks `arguments`, and prepares the call.
     pub fn prepare(self: &Arc<Self>, arguments: &str, terms: CallTerms<'_>) -> Result<Prepared, Failure> {
-        match (&self.input, &self.transport) {
-            (None, Transport::Echo) => check_json(arguments).map_err(misfit)?,
+        let value = match (&self.input, &self.transport) {
+            (None, Transport::Echo) => check_json(arguments).map(|()| Value::Null).map_err(misfit)?,
             _ => self.check(arguments)?,
-        }
+        };
         let is_write = terms.is_write;
-        match &self.transport {
-            Transport::Echo => Ok(Prepared::Immediate(self.accept(arguments.to_owned(), is_write))),
-            Transport::Web(web) => Ok(Prepared::Remote(Box::pin(web.prepare(arguments, terms.limit)?))),
-            Transport::Http(server, route) => {
-                let (call, operation) = (server.prepare(route, arguments, self.idempotent, terms)?, self.clone());
-                Ok(Prepared::Remote(Box::pin(async move { operation.accept(call.await?, is_write) })))
-            }
-        }
+        let call = match &self.transport {
+            Transport::Echo => return Ok(Prepared::Immediate(self.accept(arguments.to_owned(), is_write))),
+            Transport::Web(web) => web.prepare(arguments, terms.limit)?.boxed(),
+            Transport::Http(server, route) => server.prepare(route, arguments, self.idempotent, terms)?.boxed(),
+            Transport::Mcp(server, tool) => server.prepare(tool, value, terms)?.boxed(),
+            Transport::A2a(peer, metadata) => peer.prepare(metadata, value, terms)?.boxed(),
+            Transport::Component(_) => unreachable!("the runtime calls a component itself"),
+        };
+        let operation = self.clone();
+        Ok(Prepared::Remote(Box::pin(async move { operation.accept(call.await?, is_write) })))
     }
 
     /// Whether it only gives its arguments back.
     pub fn is_echo(&self) -> bool {
         matches!(self.transport, Transport::Echo)
+    }
+
+    /// Whether it is a tool of an MCP server.
+    pub fn is_mcp(&self) -> bool {
+        matches!(self.transport, Transport::Mcp(..))
+    }
+
+    /// The component that it is a function of, which is for the runtime to call.
+    pub fn component(&self) -> Option<&Arc<ComponentFile>> {
+        if let Transport::Component(file) = &self.transport { Some(file) } else { None }
     }
 
     /// Checks a result against the operation's schema.

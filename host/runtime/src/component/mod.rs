@@ -1,0 +1,5 @@
+//! Ordinary components as tools.
+
+mod exports;
+
+pub use exports::{Export, read_tool};

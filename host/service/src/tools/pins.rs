@@ -1,0 +1,107 @@
+//! The descriptions and schemas that the operator has accepted from each MCP server, in files beside the config.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use remit_connect::{Change, Kind, Offered, Place};
+use remit_definition::Agent;
+
+use crate::config::Config;
+
+const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// What a server offers now, beside its pins.
+pub struct Survey {
+    /// What it offers.
+    pub offered: Offered,
+    /// What is pinned.
+    pub pinned: Offered,
+    /// The operations that the config has an entry for.
+    declared: Vec<String>,
+    file: PathBuf,
+}
+
+impl Survey {
+    /// Each operation that the server, the pins or the config has, with how it differs from its pin.
+    pub fn changes(&self) -> BTreeMap<String, Option<Change>> {
+        let names: BTreeSet<&String> = self.offered.keys().chain(self.pinned.keys()).chain(&self.declared).collect();
+        let change = |name: &String| (name.clone(), Change::between(self.pinned.get(name), self.offered.get(name)));
+        names.into_iter().map(change).collect()
+    }
+
+    /// Pins the `chosen` operations as they now are, and gives those of them that differed.
+    pub fn accept(&mut self, chosen: impl Fn(&String) -> bool) -> Result<Vec<String>> {
+        let mut names: Vec<String> = self.changes().into_keys().filter(chosen).collect();
+        names.retain(|name| self.pinned.get(name) != self.offered.get(name));
+        for name in &names {
+            self.pinned.remove(name);
+            self.pinned.extend(self.offered.get(name).map(|signature| (name.clone(), signature.clone())));
+        }
+        if !names.is_empty() {
+            self.save().with_context(|| format!("cannot write {}", self.file.display()))?;
+        }
+        Ok(names)
+    }
+
+    fn save(&self) -> Result<()> {
+        let folder = self.file.parent().context("a file is in a folder")?;
+        std::fs::create_dir_all(folder)?;
+        let mut staged = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(folder)?;
+        writeln!(staged, "{}", serde_json::to_string_pretty(&self.pinned)?)?;
+        staged.as_file().sync_all()?;
+        Ok(staged.persist(&self.file).map(drop)?)
+    }
+}
+
+impl Config {
+    /// Where the pins of the tool `name` are.
+    pub fn pin_file(&self, name: &str) -> PathBuf {
+        self.pin_folder.join(format!("{}.json", utf8_percent_encode(name, IN_FILE_NAME)))
+    }
+
+    pub(super) fn pins(&self, name: &str) -> Result<Offered> {
+        let file = self.pin_file(name);
+        let pins = match std::fs::read_to_string(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Offered::new()),
+            text => text
+                .map_err(Into::into)
+                .and_then(|text| anyhow::Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)),
+        };
+        pins.with_context(|| format!("cannot read the pins in {}", file.display()))
+    }
+
+    /// Asks the server of the MCP tool `name` what it offers `project`.
+    pub async fn survey(&self, project: &str, name: &str) -> Result<Survey> {
+        let tool = self.tool_of(project, name)?;
+        let offered = tool.ask_server(Place { folder: &self.folder, project }).await?;
+        // Read again, since another process may have pinned some while the server started.
+        let (pinned, declared) = (self.pins(name)?, tool.declared().cloned().collect());
+        Ok(Survey { offered, pinned, declared, file: self.pin_file(name) })
+    }
+
+    /// Pins what the operator has named in the config, when `agent` is the first to be granted any of it.
+    pub(crate) async fn pin_on_first_use(
+        &self,
+        project: &str,
+        agent: &Agent,
+        may_use: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        for (name, tool) in self.tools.iter().filter(|(name, tool)| tool.kind == Kind::Mcp && may_use(name)) {
+            let is_granted = |operation: &String| {
+                agent.tools().any(|(_, grant)| (&grant.tool, &grant.operation) == (name, operation))
+            };
+            let pinned = self.pins(name)?;
+            if tool.declared().any(|operation| is_granted(operation) && !pinned.contains_key(operation)) {
+                let mut survey = self.survey(project, name).await.with_context(|| format!("tool `{name}`"))?;
+                let first: Vec<_> =
+                    tool.declared().filter(|operation| !survey.pinned.contains_key(*operation)).collect();
+                survey.accept(|operation| first.contains(&operation))?;
+            }
+        }
+        Ok(())
+    }
+}
