@@ -94,6 +94,7 @@ impl Agent {
         let retry_policy = definition.runtime_policy.retry_policy.as_deref();
         let retries = take(prose::retries(retry_policy), "runtime_policy/retry_policy", found);
         let grants = grants::resolve(&manifest, found);
+        crate::a2a::check(definition, &grants, found);
         (!found.iter().any(Diagnostic::is_error)).then_some(Self { manifest, grants, retries })
     }
 

@@ -1,5 +1,7 @@
 //! Compares the authority of two versions of an agent.
 
+mod interop;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
@@ -193,7 +195,7 @@ impl Changes {
         }
         self.level("escalation_on_timeout", before.escalation_on_timeout, after.escalation_on_timeout, Narrower);
         self.set("workflow_roles", roles(old), roles(new), Wider);
-        self.set("interop", profiles(old), profiles(new), Wider);
+        self.interop(&old.interop, &new.interop);
     }
 
     /// A workflow's approvals hold back its effects only by their place among the steps, so where it
@@ -268,14 +270,6 @@ fn assignments(workflow: Option<&Workflow>) -> Vec<String> {
 fn refusing(definition: &Definition) -> Vec<&String> {
     let validators = definition.contracts.validators.iter();
     validators.filter(|validator| validator.phase == ValidatorPhase::Output).map(|validator| &validator.name).collect()
-}
-
-fn profiles(definition: &Definition) -> Vec<String> {
-    let interop = &definition.interop;
-    [("a2a_profile", &interop.a2a_profile), ("mcp_profile", &interop.mcp_profile)]
-        .into_iter()
-        .filter_map(|(key, profile)| Some(format!("{key} {}", profile.as_ref().filter(|profile| *profile != "none")?)))
-        .collect()
 }
 
 fn schemas(agent: &Agent) -> BTreeMap<String, &serde_json::Value> {

@@ -19,7 +19,7 @@ pub fn json_schema() -> Value {
             words.push(alias.into());
         }
     }
-    for name in ["Purpose", "ModelRouting", "ToolPermission"] {
+    for name in ["Purpose", "ModelRouting", "ToolPermission", "A2aProfile"] {
         definitions[name]["type"] = json!(["object", "string", "array"]);
     }
     schema

@@ -20,9 +20,6 @@ const LABELS: [&str; 10] = [
     "observability.alert_policies",
 ];
 
-/// Controls over things that this host does not do.
-const DORMANT: [&str; 1] = ["interop.a2a_profile"];
-
 pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
     let written = serde_json::to_value(definition).unwrap_or_default();
     let is_set = |key: &&&str| match key.split('.').fold(&written, |section, name| &section[name]) {
@@ -40,17 +37,13 @@ pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
         let warning = "`trace_level` is `none`, `minimal`, `standard` or `full`; anything else means `none`";
         found.push(Diagnostic::warning(warning).key("observability.trace_level"));
     }
-    for (keys, meaning) in [
-        (LABELS.as_slice(), "prose and labels, not enforced"),
-        (DORMANT.as_slice(), "kept, but about features that this version of Remit does not have"),
-    ] {
-        let has_prose = |_: &&&str| {
-            keys == LABELS && definition.contracts.side_effect_declarations.iter().any(|entry| entry.contains(' '))
-        };
-        let set =
-            quoted(keys.iter().filter(is_set).chain(["contracts.side_effect_declarations"].iter().filter(has_prose)));
-        if !set.is_empty() {
-            found.push(Diagnostic::note(format!("{meaning}: {set}")));
-        }
+    let has_prose = definition.contracts.side_effect_declarations.iter().any(|entry| entry.contains(' '));
+    let partly = [
+        ("contracts.side_effect_declarations", has_prose),
+        ("interop.mcp_profile", definition.interop.mcp_profile.is_some() && !definition.interop.refuses_mcp()),
+    ];
+    let set = quoted(LABELS.iter().filter(is_set).chain(partly.iter().filter(|(_, is)| *is).map(|(key, _)| key)));
+    if !set.is_empty() {
+        found.push(Diagnostic::note(format!("prose and labels, not enforced: {set}")));
     }
 }

@@ -3,6 +3,7 @@
 //! [`load`] reads a file into an [`Agent`], whose [`Grant`]s are the one value from which the
 //! world, admission, linking, `inspect` and `diff` all derive. No engine and no database here.
 
+mod a2a;
 mod agent;
 mod budgets;
 mod catalog;
@@ -34,6 +35,7 @@ pub mod wit;
 pub mod workflow;
 mod yaml;
 
+pub use a2a::is_in_scope;
 pub use agent::{Agent, Manifest};
 pub use budgets::{Budget, Budgets, Ceilings};
 pub use catalog::{Catalog, SHELL, Signature, Signatures, WEB};

@@ -26,10 +26,7 @@ fn tool_controls(definition: &Definition, found: &mut Vec<Diagnostic>) {
             Diagnostic::error("`workspace/write` is a write that is not declared").help(DECLARE).key("files/workspace"),
         );
     }
-    let (risk, refuses_mcp) = (
-        definition.authority().risk_tier,
-        definition.interop.mcp_profile.as_ref().is_some_and(|profile| profile == "none"),
-    );
+    let (risk, refuses_mcp) = (definition.authority().risk_tier, definition.interop.refuses_mcp());
     for (index, entry) in definition.tool_permissions.iter().enumerate() {
         let mut error = |key: &str, message: String, help: &str| {
             found.push(Diagnostic::error(message).help(help).key(format!("tool_permissions/{index}/{key}")))

@@ -93,6 +93,28 @@ pub struct Start<'a> {
     /// Where the task was addressed to its class, each eligible agent with the trust that it had.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub chosen_from: Cow<'a, [(String, f64)]>,
+    /// Where it, or a run above it, is an A2A peer's task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub a2a: Option<Cow<'a, Origin>>,
+}
+
+/// How an A2A peer's task came in, by the ids that the peer gave it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The endpoint that it came to.
+    pub endpoint: String,
+    /// The message that asked for it.
+    pub message: String,
+    /// The context that it is part of.
+    pub context: String,
+    /// What ties it to work in other systems.
+    pub correlation: String,
+    /// The version of the contract that the peer wrote to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contract_version: Option<String>,
+    /// The agents or tasks that led to it, from the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lineage: Vec<String>,
 }
 
 /// One host call, or one half of it.

@@ -47,5 +47,5 @@ pub use replay::{Discard, Replayed};
 pub use resume::Resumption;
 pub use script::{Pending, Said, Script};
 pub use task::{Continuation, Queueing, Task};
-pub use team::{Assignment, Lineage, Part, Report, Team};
+pub use team::{Assignment, Lineage, Part, Peer, Report, Team};
 pub use tokio_util::sync::CancellationToken;

@@ -1,5 +1,6 @@
 //! One run, from its start record through a fresh sandbox.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -201,6 +202,11 @@ impl Admitted {
             parent: task.parent.as_deref(),
             task: task.task_class.as_deref().map(Into::into),
             chosen_from: task.chosen_from.as_slice().into(),
+            a2a: task
+                .lineage
+                .as_ref()
+                .and_then(|lineage| lineage.peer.as_ref())
+                .map(|peer| Cow::Borrowed(&peer.origin)),
         };
         let setup = task.setup.as_ref().map(|setup| Payload::whole("setup", setup));
         let payloads = [Payload::whole("input", &task.input), Payload::whole("context", &task.context)];

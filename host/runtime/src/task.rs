@@ -63,7 +63,7 @@ pub struct Task {
     pub memory: Option<Arc<dyn Memory>>,
     /// The agents that it may delegate to.
     pub team: Option<Arc<dyn Team>>,
-    /// What it inherits, where it was delegated.
+    /// What it inherits, where it was delegated or is a peer's task.
     pub lineage: Option<Box<Lineage>>,
     /// Its agent's trust in its domain, for policy.
     pub trust: f64,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use remit_connect::Failure;
-use remit_definition::Agent;
 use remit_definition::spec::{ApprovalTier, RiskTier};
+use remit_definition::{Agent, is_in_scope};
+use remit_journal::body::Origin;
 use remit_journal::delegation::{Loan, Settlement};
 use remit_journal::{Digest, Envelope};
 use serde::{Deserialize, Serialize};
@@ -30,7 +31,7 @@ pub trait Team: Send + Sync {
     fn trust(self: Arc<Self>, name: String, class: Option<String>) -> BoxFuture<'static, Result<Result<f64, Failure>>>;
 }
 
-/// What a child run is bound by, beyond its own definition.
+/// What a child run, or a peer's task, is bound by, beyond its own definition.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lineage {
     /// The agents above it, from the first.
@@ -47,6 +48,26 @@ pub struct Lineage {
     pub risk: RiskTier,
     /// Its part, where its parent is a workflow.
     pub part: Option<Part>,
+    /// Where the first run is an A2A peer's task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer: Option<Box<Peer>>,
+}
+
+/// What binds every run that works on an A2A peer's task.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    /// How the task came in.
+    pub origin: Origin,
+    /// The profile's `data_scopes`.
+    pub scopes: Vec<String>,
+}
+
+impl Lineage {
+    /// The denial of a call to `import`, where a peer's task may not reach that.
+    pub(crate) fn out_of_scope(&self, import: &str) -> Option<Failure> {
+        let why = || format!("{import} is outside the `data_scopes` of this peer's task");
+        (!is_in_scope(&self.peer.as_ref()?.scopes, import)).then(|| Failure::denied("not_permitted", why()))
+    }
 }
 
 /// An agent's part in a workflow.

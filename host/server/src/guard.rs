@@ -1,17 +1,20 @@
 //! Authenticates a request, enters its project and checks its permission, before anything else
 //! of it is read. Handlers find the result among the request's extensions.
 
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::header::AUTHORIZATION;
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH};
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use percent_encoding::percent_decode_str;
-use remit_service::access::{Access, Permission, Principal, Refusal};
+use remit_service::access::{Access, Permission, Principal, Refusal, RefusalKind};
 
 use crate::problem::Answer;
 
 const MAX_ADDRESS_BYTES: usize = 4096;
+/// An input and a context of the default `payload_budget_kb` each.
+pub(crate) const MAX_RUN_BYTES: usize = 17 << 20;
 
 /// Who may call an operation.
 #[derive(Clone, Copy)]
@@ -63,4 +66,16 @@ pub(crate) async fn guard(
 pub(crate) fn bearer(parts: &Parts) -> &str {
     let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token)
+}
+
+/// The body of a request that may start a run. One that says it is too large is not read.
+pub(crate) async fn read_body(parts: &Parts, body: Body) -> Result<Bytes, Refusal> {
+    let detail = || format!("a request is at most {} MiB, and must arrive whole", MAX_RUN_BYTES >> 20);
+    let too_large = || Refusal::new(RefusalKind::TooLarge, "body_too_large", detail());
+    let length = parts.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
+    if length > Some(MAX_RUN_BYTES) {
+        Err(too_large())
+    } else {
+        to_bytes(body, MAX_RUN_BYTES).await.map_err(|_| too_large())
+    }
 }

@@ -1,11 +1,13 @@
-//! The HTTP API, as an adapter over `remit-service`.
+//! The HTTP API, MCP and A2A, as adapters over `remit-service`.
 //!
 //! Each resource adds its operations to one table, from which the router, its guards and the
 //! OpenAPI document all derive.
 
+mod a2a;
 pub mod console;
 mod document;
 mod guard;
+mod mcp;
 mod problem;
 mod resources;
 mod table;
@@ -14,10 +16,13 @@ use axum::Router;
 use axum::middleware::map_response;
 use remit_service::access::Access;
 
+pub use mcp::serve_mcp;
+
 /// The whole API. A request with a [`Principal`](remit_service::access::Principal) among its
 /// extensions, which only this process can put there, needs no token.
 pub fn router(access: Access) -> Router {
     let mut table = table::Table::new(access.clone());
     resources::add_all(&mut table);
-    table.into_router().layer(map_response(problem::normalise)).merge(console::router(access))
+    let api = table.into_router().merge(a2a::router(access.clone())).layer(map_response(problem::normalise));
+    api.merge(mcp::router(access.clone())).merge(console::router(access))
 }

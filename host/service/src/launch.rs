@@ -93,7 +93,7 @@ pub struct Options {
     /// The versions that the agents which it may delegate to are pinned to.
     #[serde(skip_serializing_if = "Pins::is_empty")]
     pub team: Pins,
-    /// What it inherits, where it was delegated.
+    /// What it inherits, where it was delegated or is a peer's task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
 }

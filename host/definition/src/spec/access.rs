@@ -1,6 +1,4 @@
-//! The sections that say what an agent can reach: tools, memory and other systems.
-
-use serde_json::Value;
+//! The sections that say what an agent can reach: tools and memory.
 
 use super::words::*;
 
@@ -53,14 +51,6 @@ sections! {
         pub forget_authority: ForgetAuthority,
         /// The default class of the records that the agent forms.
         pub retention_class: Option<RetentionClass>,
-    }
-
-    /// How the agent is offered to other systems.
-    pub struct Interop {
-        /// The agent's A2A surface, or `none`.
-        pub a2a_profile: Option<Value>,
-        /// The agent's use of MCP, or `none`.
-        pub mcp_profile: Option<Value>,
     }
 }
 

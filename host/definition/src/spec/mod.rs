@@ -16,11 +16,13 @@ macro_rules! sections {
 
 mod access;
 mod governance;
+mod interop;
 mod words;
 mod work;
 
 pub use access::*;
 pub use governance::*;
+pub use interop::*;
 pub use words::*;
 pub use work::*;
 

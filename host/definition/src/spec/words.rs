@@ -99,6 +99,14 @@ words! {
         #[serde(alias = "hitl")] Human = "human",
     }
 
+    /// Whose tokens an A2A endpoint accepts.
+    #[derive(Default)]
+    Authentication {
+        #[default]
+        PeerToken = "peer-token",
+        MemberToken = "member-token",
+    }
+
     /// How a tool is reached.
     AccessMode {
         Native = "native",

@@ -39,7 +39,8 @@ impl Gate {
         if call.is_recorded || self.children.loans.contains_key(&call.number) {
             return Ok(Clearance::Cleared);
         }
-        if let Some(refusal) = link.refusal.clone().or_else(|| self.out_of_role(link)) {
+        let out_of_scope = || self.setting.lineage.as_ref()?.out_of_scope(&link.grant.import);
+        if let Some(refusal) = link.refusal.clone().or_else(|| self.out_of_role(link)).or_else(out_of_scope) {
             return Err(refusal.into());
         }
         if !std::mem::replace(&mut call.is_counted, true) {

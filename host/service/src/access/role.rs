@@ -4,10 +4,14 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{Member, Standing};
+
 /// What a member is in a project, from the lowest to the highest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// Gives tasks to A2A endpoints, on the terms of their profiles. It has no permission.
+    Peer,
     /// Reads.
     ReadOnly,
     /// Answers requests, and exports.
@@ -86,6 +90,15 @@ impl Permission {
 impl Role {
     pub(crate) fn allows(self, wanted: Permission) -> bool {
         TABLE.iter().any(|(permission, _, roles)| *permission == wanted && roles.contains(&self))
+    }
+}
+
+impl Member {
+    /// This caller as the A2A edge acts for them, once an endpoint's profile has let them in. The edge must reach
+    /// nothing through it but their own tasks.
+    pub(crate) fn at_edge(&self) -> Self {
+        let role = if self.owns_instance() { self.role } else { Role::Operator };
+        Self { access: self.access.clone(), standing: Standing { role, ..Standing::clone(self) }.into() }
     }
 }
 

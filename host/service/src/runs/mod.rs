@@ -16,6 +16,7 @@ pub(crate) use read::envelope;
 pub use read::{Follower, RecordsQuery, RunQuery};
 pub(crate) use shapes::shown;
 pub use shapes::{RunRow, ShownEnvelope};
+pub(crate) use start::Extras;
 pub use start::NewRun;
 pub(crate) use stop::StopCommand;
 pub use stop::{Switches, Target};

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use remit_build::Package;
+use remit_definition::Budget;
 use remit_journal::{Digest, Envelope, Outcome, Usage};
-use remit_runtime::{Admitted, Continuation, Purpose, Task};
+use remit_runtime::{Admitted, CancellationToken, Continuation, Lineage, Purpose, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::access::{Member, Paging, Permission, Refusal, RefusalKind};
 use crate::admit::Admission;
-use crate::launch::{Caller, Launch, Options};
+use crate::launch::{Caller, Launch, Observer, Options};
 use crate::node::Count;
 use crate::registry::{Discovery, Kind, Published};
 use crate::trust::choose;
@@ -55,6 +56,15 @@ pub struct NewRun {
     pub no_wait: bool,
 }
 
+/// What the protocol that a request came by adds to it.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub cancel: CancellationToken,
+    pub observer: Option<Observer>,
+    pub lineage: Option<Lineage>,
+    pub timeout_ms: Option<u64>,
+}
+
 /// A run that is ready to be set going.
 pub(super) struct Ready {
     pub agent: Arc<Admitted>,
@@ -79,18 +89,36 @@ impl Member {
         // Whether to wait is no part of what a key stands for.
         let wait = std::mem::take(&mut new.wait);
         let claim = key.map(|key| self.claim(key, &new)).transpose()?;
+        self.start(new, claim, wait, Extras::default()).await
+    }
+
+    /// Starts a run, unless `claim`, the digests of a key and of a request, has been made before.
+    pub(crate) async fn start(
+        &self,
+        new: NewRun,
+        claim: Option<(Digest, Digest)>,
+        wait: bool,
+        extras: Extras,
+    ) -> Result<Envelope> {
         if let Some(claim) = claim
             && let Some(earlier) = Box::pin(self.project.claimed(claim.0)).await?
         {
             return Box::pin(self.repeat(earlier, claim.1, wait)).await;
         }
-        let mut ready = self.prepare(new, None).await?;
+        let timeout_ms = extras.timeout_ms;
+        let mut ready = self.prepare(new, None, extras).await?;
         match self.account(&mut ready, claim).await? {
             Some(earlier) => {
                 drop(ready);
                 Box::pin(self.repeat(earlier, claim.map_or(Digest([0; 32]), |claim| claim.1), wait)).await
             }
-            None => self.set_going(ready, wait).await,
+            None => {
+                if let Some(most) = timeout_ms {
+                    let limits = ready.task.limits.unwrap_or(ready.agent.limits());
+                    ready.task.limits = Some(limits.with_at_most(Budget::WallClock, most));
+                }
+                self.set_going(ready, wait).await
+            }
         }
     }
 
@@ -117,15 +145,29 @@ impl Member {
     }
 
     /// `thread` is the conversation that hands off to it, with the run that it last handed off to.
-    pub(super) async fn prepare(&self, new: NewRun, thread: Option<(String, Option<String>)>) -> Result<Ready> {
+    pub(super) async fn prepare(
+        &self,
+        new: NewRun,
+        thread: Option<(String, Option<String>)>,
+        Extras { cancel, observer, lineage, .. }: Extras,
+    ) -> Result<Ready> {
         let (instance, (thread, earlier)) = (self.instance(), thread.unzip());
         let place =
             instance.place(&self.project, new.input.iter().chain(&new.context).map(|json| json.get().len()).sum())?;
         let NewRun { agent, input, context, task, workflow, model, subject, session, no_wait, .. } = new;
         crate::launch::place_name("workflow", &workflow)?;
         let subject = self.subject(subject)?;
-        let mut options =
-            Options { model, task_class: task, workflow, no_wait, subject, session, thread, ..Options::default() };
+        let mut options = Options {
+            model,
+            task_class: task,
+            workflow,
+            no_wait,
+            subject,
+            session,
+            thread,
+            lineage,
+            ..Options::default()
+        };
         let (published, chosen_from) = match options.task_class.as_ref().filter(|_| agent.is_empty()) {
             Some(class) => Box::pin(self.best_for(class, &options)).await?,
             None => (self.resolve_agent(&agent).await?, Vec::new()),
@@ -137,6 +179,8 @@ impl Member {
         let json = |json: Option<Box<RawValue>>| json.map_or("{}".into(), |json| Box::<str>::from(json).into());
         let launch = Launch {
             options,
+            cancel,
+            observer,
             input: json(input),
             context: json(context),
             continues: earlier.flatten().map(|run| Continuation { run, messages: Vec::new() }),

@@ -226,7 +226,7 @@ impl Member {
             session: Some(thread.into()),
             ..NewRun::default()
         };
-        let mut ready = self.prepare(new, Some((thread.into(), last_run))).await?;
+        let mut ready = self.prepare(new, Some((thread.into(), last_run)), Default::default()).await?;
         self.account(&mut ready, None).await.map(|_| Some(ready))
     }
 }

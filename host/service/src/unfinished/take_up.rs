@@ -82,7 +82,8 @@ impl Instance {
                 "caller_demoted",
                 format!("`{}` may no longer run agents; cancel this run", seat.name),
             );
-            ensure!(seat.role.parse::<Role>()?.allows(Permission::Run), demoted);
+            let (role, is_task) = (seat.role.parse::<Role>()?, start.a2a.is_some());
+            ensure!(role.allows(Permission::Run) || is_task && role == Role::Peer, demoted);
             *tier = seat.tier;
         }
         let tier = if let Caller::Member { tier, .. } = &caller { Some(tier.as_str()) } else { None };

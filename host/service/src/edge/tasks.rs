@@ -1,0 +1,117 @@
+//! What a peer is told of its own tasks. Nothing of a run reaches a peer in any other way.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use remit_journal::body::Origin;
+use remit_journal::{Ending, Envelope, Outcome, Reason, Time};
+use remit_store::edge::{TaskFilter, TaskRow, Tasks};
+use serde_json::Value;
+
+use super::Endpoint;
+use crate::access::Refusal;
+use crate::runs::envelope;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+/// A run, as its peer may see it.
+#[derive(Debug)]
+pub struct PeerTask {
+    /// The run's id.
+    pub id: String,
+    /// How it came in.
+    pub origin: Origin,
+    /// How it stands.
+    pub ending: Ending,
+    /// When that last changed.
+    pub updated_at: Time,
+    /// Why it is blocked, where the cause lies in the request. Redacted.
+    pub message: Option<String>,
+    /// Its result, redacted.
+    pub result: Option<Value>,
+}
+
+impl Endpoint {
+    fn tasks(&self) -> Tasks<'_> {
+        Tasks { project: &self.member.project, caller: &self.member.did, agent: self.agent().id(), endpoint: &self.id }
+    }
+
+    pub(super) async fn row(&self, id: &str) -> Result<TaskRow> {
+        let found = if id.contains(char::is_control) { None } else { self.tasks().find(id).await? };
+        Ok(found.ok_or_else(|| Refusal::not_found("task_not_found", format!("you have no task `{id:.100}` here")))?)
+    }
+
+    /// Without an `envelope`, it has no message and no result.
+    pub(super) async fn shown(
+        &self,
+        TaskRow { run, origin, updated_at }: TaskRow,
+        envelope: Option<Envelope>,
+    ) -> Result<PeerTask> {
+        let unended = if run.is_waiting() { Outcome::Waiting } else { Outcome::Running };
+        let (ending, message, result) = match envelope {
+            Some(Envelope { ending, message, result, .. }) => (ending, message, result),
+            None => (run.end.map_or(unended.into(), |end| end.ending), None, None),
+        };
+        let is_theirs =
+            matches!(ending.reason, Some(Reason::InputInvalid | Reason::AmbiguousGoal | Reason::PreconditionFailed));
+        let mut message = message.filter(|_| is_theirs).map(Value::from);
+        let mut result = result.map(|json| serde_json::from_str(json.get())).transpose()?;
+        // By the version that ran and by this one, so that neither tightening nor loosening a profile uncovers anything.
+        let ran = self.member.instance().definition(&self.member.project, run.start.digest).await?;
+        let earlier = ran.definition().interop.a2a().map(|profile| &profile.redaction);
+        let current = &self.profile().redaction;
+        for redaction in earlier.filter(|earlier| *earlier != current).into_iter().chain([current]) {
+            message.iter_mut().chain(&mut result).for_each(|value| redaction.apply(value));
+        }
+        let message = message.and_then(|text| text.as_str().map(String::from));
+        Ok(PeerTask { id: run.run, origin, ending, updated_at, message, result })
+    }
+
+    async fn whole(&self, row: TaskRow) -> Result<PeerTask> {
+        let envelope = envelope(&self.member.project, row.run.clone()).await?;
+        self.shown(row, Some(envelope)).await
+    }
+
+    /// The caller's task `id`.
+    pub async fn task(&self, id: &str) -> Result<PeerTask> {
+        self.whole(self.row(id).await?).await
+    }
+
+    /// A page of the caller's tasks, and how many match in all.
+    pub async fn list(&self, filter: &TaskFilter, with_results: bool) -> Result<(Vec<PeerTask>, u64)> {
+        let ((rows, count), mut tasks) = (self.tasks().list(filter).await?, Vec::new());
+        for row in rows {
+            tasks.push(if with_results { self.whole(row).await? } else { self.shown(row, None).await? });
+        }
+        Ok((tasks, count))
+    }
+
+    /// Cancels the caller's task `id`. One that is cancelled already stays so.
+    pub async fn cancel(&self, id: &str) -> Result<PeerTask> {
+        let TaskRow { run, .. } = self.row(id).await?;
+        if run.end.is_none_or(|end| end.ending.outcome != Outcome::Cancelled) {
+            self.member.cancel(&run.run).await?;
+        }
+        self.task(id).await
+    }
+
+    /// Waits until `task` may stand otherwise. False where this node is stopping, and will not see that.
+    pub async fn changes(&self, task: &PeerTask) -> Result<bool> {
+        let mut pause = FIRST_PAUSE;
+        while self.member.instance().outlasts(&task.id) {
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(2 * pause);
+            let TaskRow { run, updated_at, .. } = self.row(&task.id).await?;
+            // A parent that waits for a child has parked before that child asks anyone.
+            let is_as_it_was = match task.ending.outcome {
+                Outcome::Waiting => run.is_waiting() && updated_at == task.updated_at,
+                _ => run.end.is_none() && !run.is_waiting(),
+            };
+            if !is_as_it_was {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
