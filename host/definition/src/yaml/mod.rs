@@ -1,19 +1,21 @@
 //! YAML as a tree that remembers where each part of it was written.
 
 mod lenient;
+mod read;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{Location, Spanned, UserMessageFormatter};
+use serde_saphyr::Spanned;
 
 use crate::diagnostic::{Diagnostic, Position};
 use crate::names::fold;
 
 pub(crate) use lenient::field_names;
+use read::position;
+pub use read::{YamlLimits, read_yaml};
 
-const MAX_NODES: usize = 100_000;
-const MAX_DEPTH: usize = 48;
+const LIMITS: YamlLimits = YamlLimits { nodes: 100_000, depth: 48, bytes: 8 << 20 };
 
 #[derive(Debug, Clone)]
 pub(crate) struct Node {
@@ -41,25 +43,11 @@ pub(crate) struct Entry {
 
 impl Node {
     pub fn parse(source: &str) -> Result<Self, Diagnostic> {
-        let options = serde_saphyr::options! {
-            strict_booleans: true,
-            with_snippet: false,
-            budget: serde_saphyr::budget! {
-                max_nodes: MAX_NODES,
-                max_events: 2 * MAX_NODES,
-                max_depth: MAX_DEPTH,
-                max_total_scalar_bytes: 8 << 20,
-            },
-        };
-        match serde_saphyr::from_str_with_options(source, options) {
-            Ok(tree) => Ok(Self::from_tree(tree, source)),
-            Err(error) => {
-                let cause = error.render_with_formatter(&UserMessageFormatter);
-                let mut diagnostic = Diagnostic::error(format!("this is not valid YAML: {cause}"));
-                diagnostic.at = error.location().map(position);
-                Err(diagnostic)
-            }
-        }
+        let tree = read_yaml(source, LIMITS).map_err(|mut error| {
+            error.message.insert_str(0, "this is not valid YAML: ");
+            error
+        })?;
+        Ok(Self::from_tree(tree, source))
     }
 
     fn from_tree(tree: Spanned<Tree>, source: &str) -> Self {
@@ -116,10 +104,6 @@ impl Node {
             Kind::Map(entries) => entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect(),
         }
     }
-}
-
-fn position(location: Location) -> Position {
-    Position { line: location.line().max(1) as usize, column: location.column().max(1) as usize }
 }
 
 enum Tree {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use remit_definition::{suggestion, wit_name};
+use remit_definition::{YamlLimits, read_yaml, suggestion, wit_name};
 use remit_journal::Digest;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
@@ -17,7 +17,7 @@ use super::trace::MODEL;
 pub const CASES_FOLDER: &str = "cases";
 /// The largest file of cases.
 pub const MAX_SUITE_BYTES: u64 = 8 << 20;
-const MAX_NODES: usize = 500_000;
+const LIMITS: YamlLimits = YamlLimits { nodes: 500_000, depth: 64, bytes: MAX_SUITE_BYTES as usize };
 const MAX_NAME_BYTES: usize = 200;
 /// The most stubs, files or expected calls in one case.
 const MAX_LIST: usize = 5000;
@@ -45,18 +45,7 @@ impl Suite {
     pub fn parse(text: &str) -> Result<Self> {
         ensure!(text.len() as u64 <= MAX_SUITE_BYTES, "a suite is at most {} MiB", MAX_SUITE_BYTES >> 20);
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let options = serde_saphyr::options! {
-            strict_booleans: true,
-            with_snippet: false,
-            budget: serde_saphyr::budget! {
-                max_nodes: MAX_NODES,
-                max_events: 2 * MAX_NODES,
-                max_depth: 64,
-                max_total_scalar_bytes: MAX_SUITE_BYTES as usize,
-            },
-        };
-        let Cases(cases) = serde_saphyr::from_str_with_options(&text, options)
-            .map_err(|error| anyhow!("{}", error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
+        let Cases(cases) = read_yaml(&text, LIMITS).map_err(|error| anyhow!(error.message))?;
         ensure!(!cases.is_empty(), "it has no case");
         let mut names = BTreeSet::new();
         for (number, case) in (1..).zip(&cases) {
