@@ -69,13 +69,13 @@ macro_rules! __agent {
 
         /// The same, with a context or a class of task.
         pub fn assign<T>(assignment: &$crate::Assignment) -> $crate::Ticket<$crate::Report<T>> {
-            $crate::__private::start(crate::__bindings::$($import)::+::start, assignment)
+            $crate::__private::start::<(), _>(crate::__bindings::$($import)::+::start, assignment)
         }
 
         /// How good its record at the class `task` is, from 0 to 1. Fails where it could not be given such a task.
         pub fn trust(task: Option<&str>) -> Result<f64, $crate::Failure> {
             let request = $crate::json!({ "trust": true, "task": task });
-            $crate::__private::start(crate::__bindings::$($import)::+::start, &request).wait()
+            $crate::__private::start::<(), _>(crate::__bindings::$($import)::+::start, &request).wait()
         }
     };
 }

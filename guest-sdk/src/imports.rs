@@ -25,15 +25,18 @@ macro_rules! __world {
 #[allow(clippy::crate_in_macro_def, reason = "the bindings are in the agent's crate")]
 macro_rules! __operation {
     ($($import:ident)::+) => {
+        $crate::__operation!($($import)::+, ());
+    };
+    ($($import:ident)::+, $args:ty) => {
         /// Makes the call and waits for its reply.
         pub fn call<T: $crate::__private::serde::de::DeserializeOwned>(
-            request: &impl $crate::__private::serde::Serialize,
+            request: &impl $crate::Request<$args, T>,
         ) -> Result<T, $crate::Failure> {
             start(request).wait()
         }
 
         /// Queues the call, to run beside the others that are queued before the next wait.
-        pub fn start<T>(request: &impl $crate::__private::serde::Serialize) -> $crate::Ticket<T> {
+        pub fn start<T>(request: &impl $crate::Request<$args, T>) -> $crate::Ticket<T> {
             $crate::__private::start(crate::__bindings::$($import)::+::start, request)
         }
     };

@@ -3,6 +3,7 @@
 //! An agent is a function from a serde input to a serde output or a [`Stop`]. [`agent!`] exports
 //! it, and declares a module for each thing that the definition grants: `tools::TOOL::OPERATION`,
 //! `files::MOUNT`, `memory::TIER`, `agents::ID`, `events` and `model`. What is not granted has no module.
+//! An operation that has schemas also has the types `Args` and `Output`.
 
 #![deny(missing_docs)]
 
@@ -14,6 +15,7 @@ mod imports;
 mod memory;
 mod stop;
 mod ticket;
+mod typed;
 
 #[allow(missing_docs, reason = "generated")]
 mod bindings {
@@ -34,6 +36,7 @@ pub use memory::within;
 pub use serde_json::{Value, json};
 pub use stop::{Reason, Result, Stop, blocked};
 pub use ticket::{Ticket, wait_all, wait_any};
+pub use typed::Request;
 
 /// What the macros expand to. Not for agents to call.
 #[doc(hidden)]
@@ -43,5 +46,6 @@ pub mod __private {
     pub use crate::files::text;
     pub use crate::memory::{micros, scope};
     pub use crate::ticket::{decode, start, to_json};
+    pub use crate::typed::{Schema, Write, Written};
     pub use {serde, wit_bindgen};
 }

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Failure;
 use crate::bindings::remit::agent::context as host;
+use crate::typed::{Request, with_integers};
 
 /// A queued call whose reply is a `T`. The first wait on any ticket sets all queued calls going.
 #[derive(Debug)]
@@ -48,8 +49,8 @@ pub fn wait_any<T: DeserializeOwned>(tickets: &mut Vec<Ticket<T>>) -> Option<(us
 }
 
 /// Queues `request` through the `start` function of an import.
-pub fn start<T>(import: fn(&str) -> u32, request: &impl Serialize) -> Ticket<T> {
-    Ticket::new(import(&to_json(request)))
+pub fn start<A, T>(import: fn(&str) -> u32, request: &impl Request<A, T>) -> Ticket<T> {
+    Ticket::new(import(&request.json()))
 }
 
 /// Panics on the few values that JSON cannot hold, such as a map whose keys are lists.
@@ -59,7 +60,9 @@ pub fn to_json(value: &impl Serialize) -> String {
 
 /// A reply, as the type that its caller expects.
 pub fn decode<T: DeserializeOwned>(reply: Result<String, Failure>) -> Result<T, Failure> {
-    serde_json::from_str(&reply?).map_err(|error| Failure {
+    let reply = reply?;
+    let read = serde_json::from_str(&reply);
+    read.or_else(|error| serde_json::from_str(&with_integers(&reply)).map_err(|_| error)).map_err(|error| Failure {
         denied: false,
         code: "unexpected_result".into(),
         message: format!("the call was made, but its result is not of the expected type: {error}"),

@@ -1,5 +1,9 @@
 //! The files that a Rust agent's project needs from Remit: the SDK, the WIT and its grants as code.
 
+mod render;
+mod shape;
+mod types;
+
 use std::collections::BTreeMap;
 
 use remit_definition::{Agent, Capability, Signatures, json_schema, wit};
@@ -15,7 +19,7 @@ macro_rules! sdk_files {
     };
 }
 
-const SDK: [(&str, &str); 10] = sdk_files!(
+const SDK: [(&str, &str); 11] = sdk_files!(
     "Cargo.toml",
     "src/lib.rs",
     "src/agents.rs",
@@ -25,7 +29,8 @@ const SDK: [(&str, &str); 10] = sdk_files!(
     "src/imports.rs",
     "src/memory.rs",
     "src/stop.rs",
-    "src/ticket.rs"
+    "src/ticket.rs",
+    "src/typed.rs"
 );
 
 /// The names to which wit-bindgen adds `_`.
@@ -34,14 +39,14 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
     struct super trait true try type typeof unsafe unsized use virtual where while yield";
 
 /// Each file's path within the project, with its content.
-pub fn rust_project_files(agent: &Agent, _signatures: &Signatures) -> Vec<(String, String)> {
+pub fn rust_project_files(agent: &Agent, signatures: &Signatures) -> Vec<(String, String)> {
     let sdk = SDK.map(|(path, text)| (format!("sdk/{path}"), text.to_owned()));
     let contract = wit::CONTRACT.map(|(name, text)| (format!("wit/{name}"), text.to_owned()));
     let own = [
         (".gitignore", "*\n".to_owned()),
         ("agent.schema.json", format!("{:#}\n", json_schema())),
         ("copies.wit", wit::packages(agent)),
-        ("grants.rs", grants(agent)),
+        ("grants.rs", grants(agent, signatures)),
     ];
     let generated = sdk.into_iter().chain(contract).chain(own.map(|(name, text)| (name.to_owned(), text)));
     generated
@@ -68,9 +73,9 @@ struct Module {
 
 impl Module {
     fn render(&self, indent: &str) -> String {
-        let items = self.items.iter().map(|item| format!("{indent}{item}\n"));
+        let items = self.items.iter().flat_map(|item| item.lines()).map(|item| format!("{indent}{item}\n"));
         let children = self.children.iter().map(|(name, child)| {
-            let allow = if indent.is_empty() { "#[allow(dead_code)]\n" } else { "" };
+            let allow = if indent.is_empty() { "#[allow(dead_code, clippy::all)]\n" } else { "" };
             format!("{allow}{indent}pub mod {name} {{\n{}{indent}}}\n", child.render(&format!("{indent}    ")))
         });
         items.chain(children).collect()
@@ -78,7 +83,7 @@ impl Module {
 }
 
 /// A module for each grant and none for anything else, so that an ungranted call does not compile.
-fn grants(agent: &Agent) -> String {
+fn grants(agent: &Agent, signatures: &Signatures) -> String {
     let mut root = Module::default();
     root.items.push(format!("::remit::__world!(\"{}/{}\");", wit::WORLD_PACKAGE, wit::world_name(agent)));
     root.children.insert("tools".into(), Module::default());
@@ -86,7 +91,7 @@ fn grants(agent: &Agent) -> String {
         let [namespace, package, interface] = grant.parts().map(identifier);
         let of_memory = format!("__{}", grant.shape().unwrap_or_default().replace('-', "_"));
         let (path, functions): (&[&str], _) = match grant.capability {
-            Capability::Tool(_) => (&["tools", &package, &interface], "__operation"),
+            Capability::Tool(_) => (&["tools", &package, &interface], "__untyped_operation"),
             Capability::Agent(_) => (&["agents", &package], "__agent"),
             Capability::Model => (&["model"], "__model"),
             Capability::Decision => (&["decision"], "__operation"),
@@ -97,7 +102,9 @@ fn grants(agent: &Agent) -> String {
             Capability::Context => continue,
         };
         let module = path.iter().fold(&mut root, |module, name| module.children.entry((*name).into()).or_default());
-        module.items.push(format!("::remit::{functions}!({namespace}::{package}::{interface});"));
+        let import = format!("{namespace}::{package}::{interface}");
+        let typed = signatures.get(&grant.import).and_then(|signature| render::operation(&import, signature));
+        module.items.push(typed.unwrap_or_else(|| format!("::remit::{functions}!({import});")));
     }
     root.render("")
 }
