@@ -22,8 +22,20 @@ pub fn beside_restate(
     clients: usize,
     figure: fn(Timing) -> f64,
 ) -> Result<[[f64; 2]; 2]> {
+    agent_beside_restate(workload, &workload.component, database, kind, clients, figure)
+}
+
+/// The same for any `component` that is called `echo` and takes its input.
+pub fn agent_beside_restate(
+    workload: &Workload,
+    component: &std::path::Path,
+    database: &str,
+    kind: &str,
+    clients: usize,
+    figure: fn(Timing) -> f64,
+) -> Result<[[f64; 2]; 2]> {
     let site = Site::new(workload, None, database)?;
-    let (token, node) = (site.echo()?, site.serve()?);
+    let (token, node) = (site.project("bench", "echo", component)?, site.serve()?);
     block_on(async {
         let (restate, runs) = (Restate::start(workload).await?, node.echo(&token, kind));
         // JavaScript takes a while to reach its full speed.

@@ -46,6 +46,17 @@ fn an_extra_import_is_refused_by_name() {
 }
 
 #[test]
+fn wasi_is_only_the_listed_interfaces_of_one_version() {
+    let others =
+        ["wasi:http/outgoing-handler@0.2.0", "wasi:keyvalue/store@0.2.0", "wasi:cli/run@0.2.0", "wasi:io/poll"];
+    for name in others.into_iter().chain(["wasi:cli/exit@0.3.0", "wasi:cli/exit@0.2.0-rc-2023-12-05"]) {
+        let component = wat_component(json!({ "wasi": true }), &format!(r#"(import "{name}" (instance))"#));
+        assert_has(refusal(component), &format!("imports `{name}`, which its definition does not grant"));
+    }
+    assert_has(refusal(forged("tests/guests/wasi-probe", json!({ "wasi": false }))), "imports `wasi:");
+}
+
+#[test]
 fn a_writer_cannot_claim_a_read_only_mount() {
     assert_has(refusal(probe(json!({ "files": { "workspace": "read" } }))), "imports `files:workspace/write`");
 }

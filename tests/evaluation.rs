@@ -38,6 +38,10 @@ fn every_example_agent_has_cases_and_passes_them() {
     for folder in
         repository("example-agents").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir())
     {
+        // Those that need pip or npm are in `languages`.
+        if ["pyproject.toml", "package.json"].iter().any(|manifest| folder.join(manifest).exists()) {
+            continue;
+        }
         let mut test = home.command(env!("CARGO_BIN_EXE_remit"));
         test.args(["test", "--require-cases"]).arg(&folder);
         test.envs(

@@ -27,11 +27,15 @@ pub fn encode(module: &[u8], agent: &Agent) -> Result<Built> {
     let mut module = without_claims(module, agent)?;
     let (resolve, world) = resolve_world(agent)?;
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
-    let mut component = ComponentEncoder::default()
+    let component = ComponentEncoder::default()
         .module(&module)
         .and_then(|mut encoder| encoder.encode())
         .context("the code does not fit the agent's world; does it call `remit::agent!`?")?;
+    adopt(component, agent)
+}
 
+/// Makes `agent` of a component that another tool has encoded against its world.
+pub fn adopt(mut component: Vec<u8>, agent: &Agent) -> Result<Built> {
     let outline = Outline::of(&component)?;
     let grants = agent.grants().iter().filter(|grant| grant.capability != Capability::Context);
     let (unused, names): (Vec<_>, Vec<_>) = grants

@@ -7,8 +7,10 @@ mod join;
 mod outline;
 mod package;
 mod rust_project;
+mod script;
 
-pub use encode::{Built, embed, encode};
+pub use encode::{Built, adopt, embed, encode};
 pub use join::join;
 pub use package::{MAX_COMPONENT_BYTES, Package, Refusal};
 pub use rust_project::{GENERATED_DIR, WORLD_FILE, rust_project_files, world_file};
+pub use script::{javascript_project_files, python_module, python_project_files};

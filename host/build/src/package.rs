@@ -147,7 +147,8 @@ fn compare(outline: &Outline<'_>, agent: &Agent) -> Result<(), Refusal> {
             return Err(Refusal::NotAnInterface { kind, name: name.into() });
         }
         let import = unversioned(name);
-        if import != wit::TYPES && !agent.grants().iter().any(|grant| grant.import == import) {
+        let is_wasi = agent.definition().wasi && wit::wasi_interface(name).is_some();
+        if import != wit::TYPES && !is_wasi && !agent.grants().iter().any(|grant| grant.import == import) {
             return Err(Refusal::Ungranted(name.into()));
         }
     }

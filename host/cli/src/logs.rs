@@ -2,19 +2,25 @@
 
 use std::io::{IsTerminal, stderr};
 
+use remit_runtime::Engine;
 use remit_service::telemetry::LogFormat;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::{Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::session::Session;
 
 pub fn init(session: &Session, is_server: bool) {
-    let log = tracing_subscriber::fmt().with_writer(stderr);
     if !is_server {
-        return log.with_max_level(Level::WARN).without_time().init();
+        let progress = tracing_subscriber::fmt::layer().with_writer(stderr).without_time().with_level(false);
+        let progress =
+            progress.with_target(false).with_filter(Targets::new().with_target(Engine::PROGRESS, Level::INFO));
+        let warnings =
+            tracing_subscriber::fmt::layer().with_writer(stderr).without_time().with_filter(LevelFilter::WARN);
+        return tracing_subscriber::registry().with(progress).with(warnings).init();
     }
+    let log = tracing_subscriber::fmt().with_writer(stderr);
     // Libraries say less than Remit's own crates, and nothing at the levels where they show queries or headers.
     let wanted = Targets::new().with_default(Level::WARN).with_target("remit", Level::INFO);
     // A config that cannot be read is for the server itself to refuse.

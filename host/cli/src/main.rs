@@ -1,6 +1,5 @@
 //! The `remit` binary: arguments and output. Results go to standard output, progress to standard error.
 
-mod cargo;
 mod commands;
 mod conduct;
 mod diagnostics;
@@ -9,6 +8,7 @@ mod session;
 mod team;
 mod terminal;
 mod timeline;
+mod toolchain;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

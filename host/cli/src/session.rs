@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use remit_build::{Built, MAX_COMPONENT_BYTES, Package};
-use remit_definition::spec::Language;
 use remit_definition::{Agent, Loaded, Purpose, Severity, definitions_in, is_definition, read_limited};
 use remit_journal::Digest;
 use remit_service::{Config, Instance, LOCAL_PROJECT, Locations};
@@ -13,7 +12,7 @@ use remit_store::{Project, Store};
 
 use crate::team::Team;
 use crate::terminal::{self, print_json, warn};
-use crate::{cargo, diagnostics};
+use crate::{diagnostics, toolchain};
 
 /// Room for a tree of runs. Only address space is taken until they need more.
 pub const TREE_SANDBOXES: u32 = 1024;
@@ -209,19 +208,14 @@ pub fn package(path: &Path, config: &Config) -> Result<Sourced> {
 
 pub fn build(loaded: &Loaded, config: &Config) -> Result<Sourced> {
     let agent = agent_of(loaded)?;
-    let definition = agent.definition();
-    let Built { package, unused } = match (definition.code, definition.wasi) {
-        (Some(Language::Rust), false) => remit_build::encode(&cargo::build(loaded.folder(), agent, config)?, agent)?,
-        (None | Some(Language::Workflow), false) => remit_build::join(agent)?,
-        _ => bail!(
-            "{}: this version of Remit builds only Markdown agents, workflows and `code: rust`, without `wasi`",
-            loaded.path.display()
-        ),
+    let (Built { package, unused }, read) = match agent.has_project() {
+        true => toolchain::Project::new(loaded.folder(), agent, config)?.build()?,
+        false => (remit_build::join(agent)?, Vec::new()),
     };
     for import in unused.iter().filter(|_| agent.has_project()) {
         warn(format_args!("{import} is granted but never called; remove the grant if it is not needed"));
     }
-    Ok(Sourced { package, sources: sources(loaded) })
+    Ok(Sourced { package, sources: [sources(loaded), read].concat() })
 }
 
 /// Where `remit build` puts the component unless it is told otherwise.
@@ -232,9 +226,10 @@ pub fn default_output(loaded: &Loaded, agent: &Agent) -> PathBuf {
 /// Every file that decides what this agent is when it next runs.
 fn sources(loaded: &Loaded) -> Vec<PathBuf> {
     let is_code = loaded.agent.as_ref().is_none_or(Agent::has_project);
-    let project = is_code.then(|| cargo::inputs(loaded.folder())).into_iter().flatten();
+    let language = loaded.agent.as_ref().and_then(|agent| agent.definition().code);
+    let project = is_code.then(|| toolchain::inputs(loaded.folder(), language)).into_iter().flatten();
     let output = loaded.agent.as_ref().map(|agent| default_output(loaded, agent));
-    loaded.sources.iter().cloned().chain(project).chain(output).collect()
+    loaded.sources.iter().cloned().chain(project).chain(output).chain(toolchain::home()).collect()
 }
 
 /// A component, and the sources of the definitions beside it, one of which it is likely built from.

@@ -4,17 +4,32 @@ use crate::agent::take;
 use crate::diagnostic::Diagnostic;
 use crate::names::{fold, is_identifier};
 use crate::prose;
-use crate::spec::{AccessMode, AuditMode, DecisionScope, Definition, FileAccess, Mount, RiskTier, SideEffectClass};
+use crate::spec::{
+    AccessMode, AuditMode, DecisionScope, Definition, FileAccess, Language, Mount, RiskTier, SideEffectClass,
+};
 
 const GRANT_EXECUTE: &str = "set `can_execute: true` under `authority`, or remove this";
 
 pub(crate) fn check(definition: &Definition, found: &mut Vec<Diagnostic>) {
     identity(definition, found);
+    wasi(definition, found);
     authority(definition, found);
     fallback(definition, found);
     task_classes(definition, found);
     models(definition, found);
     tool_controls(definition, found);
+}
+
+fn wasi(definition: &Definition, found: &mut Vec<Diagnostic>) {
+    found.extend(match (definition.code, definition.wasi) {
+        (Some(code @ (Language::Python | Language::JavaScript)), false) => {
+            Some(Diagnostic::error(format!("`code: {code}` needs WASI")).help("add `wasi: true`").key("code"))
+        }
+        (None | Some(Language::Workflow), true) => {
+            Some(Diagnostic::error("only an agent with `code` can use WASI").help("remove `wasi`").key("wasi"))
+        }
+        _ => None,
+    });
 }
 
 fn tool_controls(definition: &Definition, found: &mut Vec<Diagnostic>) {

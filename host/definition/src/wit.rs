@@ -23,6 +23,14 @@ pub const CONTRACT: [(&str, &str); 3] = [
     ("memory.wit", include_str!("../../../wit/memory.wit")),
 ];
 
+/// The interfaces of WASI 0.2 that `wasi: true` links: all that a command-line program imports.
+const WASI: &str = "wasi:cli/environment wasi:cli/exit wasi:cli/stderr wasi:cli/stdin wasi:cli/stdout \
+    wasi:cli/terminal-input wasi:cli/terminal-output wasi:cli/terminal-stderr wasi:cli/terminal-stdin \
+    wasi:cli/terminal-stdout wasi:clocks/monotonic-clock wasi:clocks/wall-clock wasi:filesystem/preopens \
+    wasi:filesystem/types wasi:io/error wasi:io/poll wasi:io/streams wasi:random/insecure wasi:random/insecure-seed \
+    wasi:random/random wasi:sockets/instance-network wasi:sockets/ip-name-lookup wasi:sockets/network wasi:sockets/tcp \
+    wasi:sockets/tcp-create-socket wasi:sockets/udp wasi:sockets/udp-create-socket";
+
 const KEYWORDS: &str = "as async bool borrow char constructor enum error-context export f32 f64 flags from \
     func future import include interface list map option own package record resource result s16 s32 s64 s8 \
     static stream string tuple type u16 u32 u64 u8 use variant with world";
@@ -54,6 +62,12 @@ impl Grant {
     }
 }
 
+/// `import` without its version, where it is one that `wasi: true` links.
+pub fn wasi_interface(import: &str) -> Option<&'static str> {
+    let (name, _) = import.split_once("@0.2.").filter(|(_, patch)| patch.parse::<u16>().is_ok())?;
+    WASI.split(' ').find(|linked| *linked == name)
+}
+
 fn escape(name: &str) -> String {
     let prefix = if KEYWORDS.split(' ').any(|keyword| keyword == name) { "%" } else { "" };
     format!("{prefix}{name}")
@@ -71,6 +85,9 @@ pub fn world(agent: &Agent) -> String {
         let [namespace, package, interface] = grant.parts().map(escape);
         let version = &grant.versioned_import()[grant.import.len()..];
         text += &format!("  import {namespace}:{package}/{interface}{version};\n");
+    }
+    if agent.definition().wasi {
+        text += "  // And WASI 0.2, with nothing behind it.\n";
     }
     text + &format!("  export {TASK}@{VERSION};\n}}\n")
 }

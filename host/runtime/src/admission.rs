@@ -10,7 +10,7 @@ use remit_definition::spec::Status;
 use remit_definition::{Agent, Budget, Budgets, Capability, Ceilings, PromptLimits};
 use remit_journal::Digest;
 use serde_json::value::RawValue;
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, Linker};
 
 use crate::bindings::{Host_Pre, events, files_read, files_write, operation};
 use crate::capability::context;
@@ -107,15 +107,14 @@ impl Engine {
             "its status is `{}`, and only an active agent runs",
             definition.status
         );
-        ensure!(!definition.wasi, "it asks for WASI, which this version of Remit does not link");
         terms.prompt_limits.check(agent.manifest()).map_err(|cause| anyhow!(cause))?;
         let limits = Limits { budgets: agent.budgets().capped(&terms.ceilings), usd: terms.ceilings.usd(definition) };
         let models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
         let unpriced =
             models.chain(&terms.embedder).find(|model| model.price.is_none()).map(|model| model.route.clone());
         let links = Link::all(agent, package.digest(), terms)?;
-        let component = self.component(package.code())?;
-        let pre = linker(&self.wasm, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
+        let component = self.component(package)?;
+        let pre = linker(&component, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
         let pre = pre.map_err(|error| {
             anyhow!("this component was built against a different contract; rebuild it with `remit build` ({error:#})")
         })?;
@@ -146,10 +145,13 @@ impl Engine {
 }
 
 /// A linker that defines the granted imports and nothing else.
-fn linker(engine: &wasmtime::Engine, package: &Package, links: &[Link]) -> wasmtime::Result<Linker<Box<Gate>>> {
+fn linker(component: &Component, package: &Package, links: &[Link]) -> wasmtime::Result<Linker<Box<Gate>>> {
     type Own = HasSelf<Gate>;
-    let mut linker = Linker::new(engine);
+    let mut linker = Linker::new(component.engine());
     linker.allow_shadowing(true);
+    if package.agent().definition().wasi {
+        crate::wasi::link(&mut linker, component)?;
+    }
     for (slot, link) in links.iter().enumerate() {
         for name in package.imported_as(&link.grant.import) {
             let instance = &mut linker.instance(name)?;

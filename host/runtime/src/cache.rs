@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 const KEPT_FILES: usize = 256;
+const KEPT_BYTES: u64 = 2 << 30;
 
 /// Each file is code followed by an HMAC, under this instance's key, of its name and that code.
 pub(crate) struct Cache {
@@ -23,7 +25,7 @@ pub(crate) struct Cache {
 impl Cache {
     pub fn open(dir: PathBuf) -> Result<Self> {
         let key_file = dir.with_extension("key");
-        std::fs::create_dir_all(&dir)?;
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
         if !key_file.exists() {
             // Where another process gets there first, its key is the one that is read below.
             drop(staged(&dir, &rand::random::<[u8; 32]>())?.persist_noclobber(&key_file));
@@ -67,11 +69,16 @@ impl Cache {
         file.extend_from_slice(&tag);
         staged(&self.dir, &file)?.persist(self.dir.join(name))?;
 
-        let entries = self.dir.read_dir()?.flatten();
-        let mut files: Vec<_> =
-            entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
-        files.sort();
-        files.iter().rev().skip(KEPT_FILES).try_for_each(|(_, oldest)| std::fs::remove_file(oldest))?;
+        let entries = self.dir.read_dir()?.flatten().filter_map(|entry| Some((entry.metadata().ok()?, entry.path())));
+        let mut files: Vec<_> = entries.collect();
+        files.sort_by_key(|(data, _)| std::cmp::Reverse(data.modified().ok()));
+        let mut bytes = 0;
+        for (newer, (data, path)) in files.iter().enumerate() {
+            if newer >= KEPT_FILES || bytes >= KEPT_BYTES {
+                std::fs::remove_file(path)?;
+            }
+            bytes += data.len();
+        }
         Ok(())
     }
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use remit_build::Package;
@@ -23,6 +24,11 @@ const MAX_INSTANCES: u32 = 64;
 /// A guard is brief, so this many are enough for any number of runs.
 const MAX_GUARD_SANDBOXES: u32 = 64;
 const KEEP_RESIDENT_BYTES: usize = 2 << 20;
+/// Half of a fiber's stack. An interpreter spends about a KiB on each call of its guest's.
+const MAX_STACK_BYTES: usize = 1 << 20;
+/// A component of this size takes seconds to compile.
+const SLOW_CODE_BYTES: usize = 4 << 20;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What an [`Engine`] is made from.
 #[derive(Debug, Clone, Default)]
@@ -37,6 +43,8 @@ pub struct EngineOptions {
     pub has_guard: bool,
     /// A directory that no guest can reach, for compiled code and scratch files. A replay needs none.
     pub state: Option<PathBuf>,
+    /// Another such directory, whose compiled code is used in place of that of `state`.
+    pub cache: Option<PathBuf>,
 }
 
 /// Compiles agents, and lends them sandboxes.
@@ -54,6 +62,8 @@ pub struct Engine {
 impl Engine {
     /// What records call this engine. The fuel that a guest burns depends on it.
     pub const VERSION: &str = concat!("remit/", env!("CARGO_PKG_VERSION"), " wasmtime/48");
+    /// The log's target for what someone who waits on a compiler would want to hear.
+    pub const PROGRESS: &str = "remit::progress";
 
     /// Reserves address space for the sandboxes, and starts the clock that pre-empts guests.
     pub fn new(options: &EngineOptions) -> Result<Self> {
@@ -66,7 +76,12 @@ impl Engine {
             }
         })?;
         Ok(Self {
-            cache: options.state.as_ref().map(|state| Cache::open(state.join("cache")).map(Arc::new)).transpose()?,
+            cache: options
+                .cache
+                .as_ref()
+                .or(options.state.as_ref())
+                .map(|state| Cache::open(state.join("cache")).map(Arc::new))
+                .transpose()?,
             scratch: options.state.clone().unwrap_or_else(std::env::temp_dir).join("scratch").into(),
             guard_sandboxes: Share::new(for_guard, options.is_shared),
             sandboxes: Share::new(options.sandboxes, options.is_shared),
@@ -78,19 +93,35 @@ impl Engine {
 
     /// Compiles `package` unless that has been done, so call it where blocking is allowed.
     pub fn precompile(&self, package: &Package) -> Result<()> {
-        self.component(package.code()).map(drop)
+        self.component(package).map(drop)
     }
 
-    pub(crate) fn component(&self, code: &[u8]) -> Result<Component> {
-        let compile = || match &self.compiler {
-            Some(compiler) => compiler.compile(&self.wasm, code),
-            None => Component::from_binary(&self.wasm, code),
+    pub(crate) fn component(&self, package: &Package) -> Result<Component> {
+        let code = package.code();
+        let compile = || {
+            let _progress = (code.len() >= SLOW_CODE_BYTES).then(|| show_progress(package.agent().id()));
+            match &self.compiler {
+                Some(compiler) => compiler.compile(&self.wasm, code),
+                None => Component::from_binary(&self.wasm, code),
+            }
         };
         let compiled = self.cache.as_ref().map_or_else(compile, |cache| cache.component(&self.wasm, code, compile));
         compiled.map_err(|error| {
             anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
         })
     }
+}
+
+/// Says that `agent` is being compiled, until what is returned is dropped.
+fn show_progress(agent: &str) -> impl Sized + use<> {
+    tracing::info!(target: Engine::PROGRESS, "Compiling {agent} to native code, which is done once for each build");
+    let ((working, done), began) = (std::sync::mpsc::channel::<()>(), Instant::now());
+    std::thread::spawn(move || {
+        while done.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            tracing::info!(target: Engine::PROGRESS, "Still compiling, after {} s", began.elapsed().as_secs());
+        }
+    });
+    working
 }
 
 fn config(sandboxes: u32) -> Config {
@@ -115,7 +146,7 @@ fn config(sandboxes: u32) -> Config {
     }
 
     let mut config = features();
-    config.allocation_strategy(pool);
+    config.allocation_strategy(pool).max_wasm_stack(MAX_STACK_BYTES);
     config
 }
 

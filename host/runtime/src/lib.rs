@@ -29,6 +29,7 @@ mod share;
 mod task;
 mod team;
 mod verdict;
+mod wasi;
 
 pub use admission::{Admitted, Purpose, Terms};
 pub use capability::memory::{Content, Curation, Direction, Memory, MemoryCall, Recall};

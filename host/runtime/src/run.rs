@@ -8,7 +8,7 @@ use remit_connect::check_json;
 use remit_definition::spec::Mount;
 use remit_definition::{Budget, Capability};
 use remit_journal::{Chain, Envelope, Payload, RunStart, Time, body, kind};
-use wasmtime::{Store, UpdateDeadline};
+use wasmtime::{Store, Trap, UpdateDeadline};
 
 use crate::admission::{Admitted, Purpose};
 use crate::bindings::task;
@@ -21,6 +21,7 @@ use crate::script::Script;
 use crate::share::{Need, Sandbox};
 use crate::task::{Queueing, Task};
 use crate::verdict::{self, Completed};
+use crate::wasi::MAX_HANDLES;
 
 /// Room, beyond two payloads, for the small arguments of one call.
 const HOSTCALL_SLACK: u64 = 64 << 10;
@@ -237,7 +238,17 @@ impl Admitted {
             store.data_mut().tick()?;
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
+        store.set_max_component_handles(MAX_HANDLES);
         let guest = self.pre.instantiate_async(&mut *store).await?;
-        guest.remit_agent_task().call_run(store, &request).await
+        let answer = guest.remit_agent_task().call_run(&mut *store, &request).await;
+        // Only where a replay would have written the same, which is not so after a stop from outside.
+        if answer
+            .as_ref()
+            .err()
+            .is_none_or(|error| error.downcast_ref::<Trap>().is_some_and(|trap| *trap != Trap::StackOverflow))
+        {
+            store.data_mut().end_lines()?;
+        }
+        answer
     }
 }

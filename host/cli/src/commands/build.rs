@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use remit_definition::{Purpose, is_definition};
 
 use crate::Exit;
-use crate::cargo::write_file;
 use crate::session::{self, Session, Sourced};
 use crate::terminal::{line, out, print_json, size};
+use crate::toolchain::write_file;
 
 #[derive(clap::Args)]
 pub struct Build {

@@ -7,17 +7,60 @@ use remit_definition::{Purpose, wit_name};
 use remit_service::Config;
 
 use crate::Exit;
-use crate::cargo::{self, write_file};
 use crate::session::{self, Session};
 use crate::terminal::{line, out, print_json};
+use crate::toolchain::{Project, write_file};
+
+macro_rules! template {
+    ($name:literal) => {
+        include_str!(concat!("../../templates/", $name))
+    };
+}
+
+/// What follows `code:` in the definition, and the project's other files.
+type Template = (&'static str, &'static [(&'static str, &'static str)]);
+
+const RUST: Template = (
+    "rust",
+    &[
+        ("Cargo.toml", template!("rust.manifest.toml")),
+        ("src/lib.rs", template!("rust.lib.rs")),
+        (".gitignore", "/target\n*.wasm\n"),
+    ],
+);
+const PYTHON: Template = (
+    "python\nwasi: true",
+    &[
+        ("pyproject.toml", template!("python.manifest.toml")),
+        ("src/agent.py", template!("python.agent.py")),
+        (".gitignore", "/.venv\n*.wasm\n"),
+    ],
+);
+const NODE: [(&str, &str); 3] = [
+    ("package.json", template!("js.manifest.json")),
+    ("tsconfig.json", template!("js.tsconfig.json")),
+    (".gitignore", "/node_modules\n*.wasm\n"),
+];
+const JAVASCRIPT: Template =
+    ("javascript\nwasi: true", &[NODE[0], NODE[1], NODE[2], ("src/agent.js", template!("js.agent.js"))]);
+const TYPESCRIPT: Template = (JAVASCRIPT.0, &[NODE[0], NODE[1], NODE[2], ("src/agent.ts", template!("ts.agent.ts"))]);
 
 #[derive(clap::Args)]
 pub struct New {
     /// The folder to create; its name is the agent's id
     name: PathBuf,
     /// Write the agent in Rust, and not in Markdown
-    #[arg(long)]
+    #[arg(long, group = "language")]
     rust: bool,
+    /// Write it in Python
+    #[arg(long, group = "language")]
+    python: bool,
+    /// Write it in JavaScript
+    #[arg(long, group = "language", alias = "javascript")]
+    js: bool,
+    /// Write it in TypeScript
+    #[arg(long, group = "language", alias = "typescript")]
+    ts: bool,
 }
 
 impl New {
@@ -34,9 +77,10 @@ impl New {
         let is_free = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
         ensure!(is_free, "{} exists already; choose another name", folder.display());
 
-        let (definition, arguments) = match self.rust {
-            true => (rust_project(folder, id)?, ""),
-            false => (markdown_agent(folder, id)?, " \"What is in this folder?\" --workspace . --model PROVIDER/NAME"),
+        let chosen = [(self.rust, RUST), (self.python, PYTHON), (self.js, JAVASCRIPT), (self.ts, TYPESCRIPT)];
+        let (definition, arguments) = match chosen.into_iter().find(|(is_chosen, _)| *is_chosen) {
+            Some((_, template)) => (project(folder, id, template)?, ""),
+            None => (markdown_agent(folder, id)?, " \"What is in this folder?\" --workspace . --model PROVIDER/NAME"),
         };
         if session.json {
             print_json(&serde_json::json!({ "agent": id, "definition": definition }))?;
@@ -53,19 +97,17 @@ impl New {
 
 fn markdown_agent(folder: &Path, id: &str) -> Result<PathBuf> {
     let definition = folder.join(format!("{id}.agent.md"));
-    write_file(&definition, include_str!("../../templates/markdown.agent.md").replace("{id}", id))?;
+    write_file(&definition, template!("markdown.agent.md").replace("{id}", id))?;
     write_file(&folder.join(format!("{id}.tailoring.md")), "").map(|()| definition)
 }
 
-fn rust_project(folder: &Path, id: &str) -> Result<PathBuf> {
+fn project(folder: &Path, id: &str, (code, files): Template) -> Result<PathBuf> {
     let definition = folder.join(format!("{id}.agent.yaml"));
-    write_file(&definition, include_str!("../../templates/rust.agent.yaml"))?;
-    // The suffix keeps a name such as `serde` or `test` from colliding with another crate.
-    let manifest =
-        include_str!("../../templates/rust.manifest.toml").replace("{crate}", &format!("{}-agent", wit_name(id)));
-    write_file(&folder.join("Cargo.toml"), manifest)?;
-    write_file(&folder.join("src/lib.rs"), include_str!("../../templates/rust.lib.rs"))?;
-    write_file(&folder.join(".gitignore"), "/target\n*.wasm\n")?;
-    let loaded = session::load(&definition, &Config::default(), Purpose::Build)?;
-    cargo::generate(folder, session::agent_of(&loaded)?, &Config::default()).map(|()| definition)
+    write_file(&definition, template!("code.agent.yaml").replace("{code}", code))?;
+    // The suffix keeps a name such as `serde` or `test` from colliding with another package.
+    let package = format!("{}-agent", wit_name(id));
+    files.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text.replace("{package}", &package)))?;
+    let config = Config::default();
+    let loaded = session::load(&definition, &config, Purpose::Build)?;
+    Project::new(folder, session::agent_of(&loaded)?, &config)?.generate().map(|_| definition)
 }

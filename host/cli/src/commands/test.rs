@@ -12,9 +12,9 @@ use remit_service::evaluation::{Bench, Suite};
 use serde::Serialize;
 
 use crate::Exit;
-use crate::cargo::write_file;
 use crate::session::{self, Session, block_on};
 use crate::terminal::{BAD, DIM, GOOD, line, out, print_json, warn};
+use crate::toolchain::write_file;
 
 #[derive(clap::Args)]
 pub struct Test {
@@ -62,6 +62,7 @@ struct Tested {
 struct Runner<'a> {
     options: &'a Test,
     config: Config,
+    data: Option<PathBuf>,
     is_quiet: bool,
     results: Vec<Tested>,
 }
@@ -72,7 +73,13 @@ impl Test {
         config.policy()?;
         let agents = self.paths.iter().map(|path| suites::agents_under(path)).collect::<Result<Vec<_>>>()?.concat();
         ensure!(!agents.is_empty(), "there is no definition to test; name a folder that holds one");
-        let mut runner = Runner { options: &self, config, is_quiet: session.json, results: Vec::new() };
+        let mut runner = Runner {
+            options: &self,
+            config,
+            data: session.locations.data_dir().ok(),
+            is_quiet: session.json,
+            results: Vec::new(),
+        };
         if let Some(run) = &self.record {
             let (agent, suite) = self.record(session, &runner.config, run, &agents)?;
             runner.suites(agent, [suite])?;
@@ -162,7 +169,10 @@ impl Runner<'_> {
         if cases.is_empty() {
             return Ok(());
         }
-        let bench = Bench::new(&self.config, session::package(agent, &self.config)?.package)?;
+        let package = session::package(agent, &self.config)?.package;
+        // An interpreter takes too long to compile for each `remit test`.
+        let cache = self.data.clone().filter(|_| package.agent().definition().wasi);
+        let bench = Bench::new(&self.config, package, cache)?;
         block_on(async {
             for (file, case) in cases {
                 let (name, started) = (case.name.clone(), Instant::now());

@@ -34,6 +34,7 @@ use crate::mount::Mounts;
 use crate::rate::RunWindows;
 use crate::recorder::Recorder;
 use crate::team::{Lineage, Team};
+use crate::wasi::Wasi;
 pub(crate) use ask::Asked;
 use children::Children;
 use flight::{Flights, Landed};
@@ -123,6 +124,7 @@ pub(crate) struct Gate {
     /// The effects that may have happened, each with the cause of the doubt.
     pub unknown: Vec<(Call, String)>,
     pub children: Children,
+    pub wasi: Option<Box<Wasi>>,
     /// The calls that wait for a person. They go on only in a later process.
     held: Vec<Call>,
     windows: RunWindows,
@@ -146,6 +148,7 @@ impl Gate {
             asked: Vec::new(),
             unknown: Vec::new(),
             children: Children::default(),
+            wasi: None,
             held: Vec::new(),
             windows: RunWindows::new(),
             tickets: Tickets::default(),

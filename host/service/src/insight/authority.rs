@@ -41,6 +41,9 @@ pub fn never_used<'a>(agent: &'a Agent, used: &'a [String]) -> impl Iterator<Ite
 pub fn describe(capability: &Capability, agent: &Agent, catalog: &Catalog) -> String {
     let definition = agent.definition();
     match capability {
+        Capability::Context if definition.wasi => "log, wait, and read the clock, random bytes and its budget, also \
+            through WASI, which has no files, network or environment"
+            .into(),
         Capability::Context => "log, wait, and read the clock, random bytes and its budget".into(),
         Capability::Model => "send what it knows to a language model".into(),
         Capability::Events => format!("emit {}", definition.contracts.emitted_events.join(", ")),

@@ -171,7 +171,9 @@ impl Told {
 fn call(call: &body::Call<'_>, show: &dyn Fn(&str, usize) -> String) -> (&'static str, Tone, String) {
     let arguments = format!("{} {}", show("request", WIDTH), show("data", WIDTH));
     let function = if call.function == "start" { String::new() } else { format!(".{}", line(call.function)) };
-    let what = format!("#{} {}{function} {}", call.call, line(call.import), arguments.trim());
+    // A call through WASI is one of `context`, with the interface as its function.
+    let name = if call.function.starts_with("wasi:") { line(call.function) } else { line(call.import) + &function };
+    let what = format!("#{} {name} {}", call.call, arguments.trim());
     let what = what.trim_end();
     let why = || format!("{what} → {}: {}", line(call.code.unwrap_or_default()), show("message", MESSAGE_WIDTH));
     match call.status {
@@ -188,6 +190,8 @@ fn call(call: &body::Call<'_>, show: &dyn Fn(&str, usize) -> String) -> (&'stati
             result => ("ok", Tone::Good, format!("{what} → {result}")),
         },
         Some(Status::Error) => ("error", Tone::Warning, why()),
+        // Interpreters ask for these as they start.
+        Some(Status::Denied) if call.function == "wasi:cli/environment" => ("denied", Tone::Faint, why()),
         Some(Status::Denied) => ("denied", Tone::Bad, why()),
         Some(Status::Unknown) => ("unknown", Tone::Bad, why()),
         Some(Status::Dropped) => ("dropped", Tone::Faint, what.to_owned()),

@@ -53,6 +53,7 @@ impl ServerConfig {
             compiler: Some(self.compiler()?),
             has_guard: true,
             state: None,
+            cache: None,
         })
     }
 }

@@ -8,9 +8,9 @@ use remit_connect::openapi::{Document, Draft, Listed, MAX_DOCUMENT_BYTES};
 use remit_definition::{read_limited, read_text};
 
 use crate::Exit;
-use crate::cargo::write_file;
 use crate::session::Session;
 use crate::terminal::{count, line, out, print_json, size, table, warn};
+use crate::toolchain::write_file;
 
 #[derive(clap::Args)]
 pub struct Import {

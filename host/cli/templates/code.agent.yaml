@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=.remit/agent.schema.json
 description: Greets someone.
 version: 0.1.0
-code: rust
+code: {code}
 
 # What is not granted here cannot be called. For example:
 #
