@@ -47,7 +47,7 @@ pub struct Site<'a> {
 /// One `remit serve`.
 pub struct Node {
     pub process: Process,
-    address: String,
+    pub address: String,
 }
 
 impl<'a> Site<'a> {

@@ -11,7 +11,7 @@ mod portability;
 mod projects;
 mod publishing;
 mod references;
-mod routes;
+pub mod routes;
 mod running;
 pub mod served;
 mod telemetry;

@@ -1,11 +1,12 @@
-//! Every route in the OpenAPI document, tried by everyone who should not get in.
+//! Every route in the OpenAPI document, tried by everyone who should not get in. `console::routes` does the same for
+//! the console.
 
 use std::collections::BTreeMap;
 
 use super::served::*;
 use crate::support::*;
 
-const ROLES: [&str; 6] = ["owner", "admin", "manager", "operator", "reviewer", "read_only"];
+pub const ROLES: [&str; 6] = ["owner", "admin", "manager", "operator", "reviewer", "read_only"];
 
 /// Who has each permission, written out apart from the instance's own table.
 const PERMISSIONS: [(&str, &str); 12] = [
@@ -23,14 +24,14 @@ const PERMISSIONS: [(&str, &str); 12] = [
     ("instance", ""),
 ];
 
-fn has(role: &str, permission: &str) -> bool {
+pub fn has(role: &str, permission: &str) -> bool {
     let row = PERMISSIONS.iter().find(|(name, _)| *name == permission);
     permission == "authenticated"
         || row.unwrap_or_else(|| panic!("add `{permission}` to PERMISSIONS")).1.split(' ').any(|held| held == role)
 }
 
 /// Something real in `acme` for each parameter that a path can have.
-fn ids(served: &Served) -> BTreeMap<&'static str, String> {
+pub fn ids(served: &Served) -> BTreeMap<&'static str, String> {
     let doubter = wat_agent(
         json!({ "task_surface": { "task_timeout_ms": 1, "escalation_on_timeout": true } }),
         "",
@@ -50,6 +51,23 @@ fn ids(served: &Served) -> BTreeMap<&'static str, String> {
         ("tier", "procedural".into()),
         ("memory", remembered(served)),
     ])
+}
+
+/// For each of `ids`, one like it that means nothing.
+pub fn invented(ids: &BTreeMap<&'static str, String>) -> BTreeMap<&'static str, String> {
+    let invent = |name, id: &String| if name == "tier" { id.clone() } else { format!("{}0{}", &id[..5], &id[5..]) };
+    ids.iter().map(|(name, id)| (*name, invent(*name, id))).collect()
+}
+
+/// `template`, with `project` and `ids` for its parameters.
+pub fn filled(template: &str, project: &str, ids: &BTreeMap<&str, String>) -> String {
+    let fill = |segment| match str::strip_prefix(segment, '{').map(|name| name.trim_end_matches('}')) {
+        None => segment,
+        Some("project") => project,
+        Some("clock") => "0",
+        Some(name) => ids.get(name).unwrap_or_else(|| panic!("add a real `{name}` to `ids`")),
+    };
+    template.split('/').map(fill).collect::<Vec<_>>().join("/")
 }
 
 fn remembered(served: &Served) -> String {
@@ -99,12 +117,7 @@ impl Operation {
 
     /// Calls it, and checks that the answer's status is documented.
     fn call(&self, served: &Served, token: &str, project: &str, ids: &BTreeMap<&str, String>) -> Answer {
-        let fill = |segment| match str::strip_prefix(segment, '{').map(|name| name.trim_end_matches('}')) {
-            None => segment,
-            Some("project") => project,
-            Some(name) => ids.get(name).unwrap_or_else(|| panic!("add a real `{name}` to `ids`")),
-        };
-        let answer = served.call(token, &self.template.split('/').map(fill).collect::<Vec<_>>().join("/"), self.body());
+        let answer = served.call(token, &filled(&self.template, project, ids), self.body());
         assert!(answer.status < 500 && self.statuses.contains(&answer.status), "{}: {answer:?}", self.template);
         answer
     }
@@ -189,10 +202,7 @@ fn anothers_project_is_answered_just_as_one_that_does_not_exist() {
 fn anothers_ids_mean_nothing_in_ones_own_project() {
     let served = Served::new();
     let (ids, outsider) = (ids(&served), served.token("rival", "eve", "owner"));
-    let invented = ids
-        .iter()
-        .map(|(name, id)| (*name, if *name == "tier" { id.clone() } else { format!("{}0{}", &id[..5], &id[5..]) }))
-        .collect();
+    let invented = invented(&ids);
     for operation in Operation::all(&served).iter().filter(|operation| operation.is_in_project()) {
         let [real, absent] = [&ids, &invented].map(|ids| operation.call(&served, &outsider, "rival", ids));
         assert_eq!(real.status, absent.status, "{}", operation.template);

@@ -24,7 +24,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn entry(&mut self, record: &Record, payloads: &Payloads<'_>) -> Result<Entry> {
-        let Told { label, tone, detail, is_work } = Told::of(record, Some(payloads))?;
+        let Told { label, tone, detail, is_work } = Told::of(record, Some(payloads), "erased")?;
         let (seconds, style) = ((record.at.0 - self.started.get_or_insert(record.at).0) as f64 / 1e6, style(tone));
         Ok(Entry {
             text: format!("{DIM}{seconds:8.3}s{DIM:#}  {style}{label:7}{style:#} {detail}"),

@@ -25,6 +25,8 @@ pub struct Broken {
 /// Takes a thread's records in order.
 #[derive(Debug, Default)]
 pub struct Reader {
+    /// The clock that it began at.
+    first: u64,
     clock: u64,
     head: Option<Digest>,
     sealed: bool,
@@ -47,9 +49,10 @@ struct Body {
 }
 
 impl Reader {
-    /// A reader that begins at `record`, taking the ones before it on trust.
+    /// A reader that begins at `record`, taking the ones before it on trust. A payload with parts among those reads
+    /// as erased.
     pub fn at(record: &Record) -> Self {
-        Self { clock: record.clock, head: record.parent, ..Self::default() }
+        Self { first: record.clock, clock: record.clock, head: record.parent, ..Self::default() }
     }
 
     /// Checks that `record` is the next in the thread and is as it was written.
@@ -74,6 +77,7 @@ impl Reader {
         for (name, Reference { extends, parts }) in body.payloads {
             let earlier = match extends {
                 None => Some([].as_slice()),
+                Some(_) if self.first > 0 => Some([Digest([0; 32])].as_slice()),
                 Some((at, count)) => {
                     self.lists.get(&name).filter(|(of, _)| *of == at).and_then(|(_, list)| list.get(..count))
                 }

@@ -172,6 +172,11 @@ impl Bundle {
 
     /// Executes the component against the records. Fails with [`Broken`] where they do not chain.
     pub async fn replay(self, options: EngineOptions, ceilings: &Ceilings) -> Result<Replayed> {
+        self.replay_on(&Engine::new(&EngineOptions { sandboxes: 1, ..options })?, ceilings).await
+    }
+
+    /// The same, on an engine that there is already.
+    pub(crate) async fn replay_on(self, engine: &Engine, ceilings: &Ceilings) -> Result<Replayed> {
         let mut script = Script::default();
         self.walk(|record, payloads| script.push(record, payloads))?;
         if let Some(proof) = &self.proof
@@ -181,8 +186,7 @@ impl Bundle {
         }
         let prompt_limits = PromptLimits { max_chars: usize::MAX, max_placeholders: usize::MAX };
         let terms = Terms { purpose: Purpose::Replay, ceilings: ceilings.clone(), prompt_limits, ..Terms::default() };
-        let agent =
-            Engine::new(&EngineOptions { sandboxes: 1, ..options })?.admit(&Package::read(self.component)?, &terms)?;
+        let agent = engine.admit(&Package::read(self.component)?, &terms)?;
         Arc::new(agent).replay(script).await
     }
 }

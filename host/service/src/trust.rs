@@ -41,13 +41,14 @@ pub struct TrustQuery {
 
 /// One actor's record in one domain.
 #[derive(Debug, Serialize, ToSchema)]
+#[allow(missing_docs, reason = "the fields are explained by their names")]
 pub struct Trust {
-    actor: String,
-    domain: String,
+    pub actor: String,
+    pub domain: String,
     /// From 0 to 1.
-    trust: f64,
+    pub trust: f64,
     /// How many of their runs have been reviewed.
-    runs: u64,
+    pub runs: u64,
 }
 
 /// The class of the task, or else the agent's `domain_scope`.

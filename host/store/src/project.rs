@@ -8,7 +8,7 @@ use remit_journal::{Commit, Digest, Record, Time, kind};
 use crate::open::Store;
 use crate::query::Row;
 
-const RECORDS_PER_PAGE: i64 = 1000;
+const RECORDS_PER_PAGE: u32 = 1000;
 
 /// The only way to a project's data. What belongs to another project does not exist through it.
 #[derive(Debug, Clone)]
@@ -116,14 +116,14 @@ impl Project {
 
     /// The next page of the records of a run or a thread, from the clock `from`. An empty page is the end.
     pub async fn records(&self, run: &str, from: u64) -> Result<Vec<Record>> {
+        self.some_records(run, from, RECORDS_PER_PAGE).await
+    }
+
+    /// The same, with at most `limit` in the page.
+    pub async fn some_records(&self, run: &str, from: u64, limit: u32) -> Result<Vec<Record>> {
         let query = "SELECT * FROM records WHERE thread = $2 AND clock >= $3 \
             AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2) ORDER BY clock LIMIT $4";
-        self.query(query)
-            .bind(run)
-            .bind(i64::try_from(from).unwrap_or(i64::MAX))
-            .bind(RECORDS_PER_PAGE)
-            .map(record)
-            .await
+        self.query(query).bind(run).bind(i64::try_from(from).unwrap_or(i64::MAX)).bind(limit).map(record).await
     }
 
     /// When `agent` was let through to any of `imports` since `since`, oldest first.

@@ -71,7 +71,7 @@ impl Decisions {
 impl Answer {
     pub fn execute(self, session: &Session, verdict: Verdict) -> Result<Exit> {
         let result = self.result.map(RawValue::from_string).transpose().context("--result is not valid JSON")?;
-        let answer = runs::Answer { reason: self.reason, result, wait: true };
+        let answer = runs::Answer { reason: self.reason, result, record: None, wait: true };
         if session.is_shared() {
             return session.with_client(async |api| {
                 let verb = if verdict == Verdict::Approved { "approve" } else { "decline" };

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use remit_definition::{read_limited, read_text};
-use remit_journal::Broken;
 use remit_journal::proof::PublicKey;
 use remit_runtime::EngineOptions;
+use remit_service::insight::Rerun;
 use remit_service::{Bundle, MAX_EXPORT_BYTES, Report, public_keys, verify_store};
 use serde_json::json;
 
@@ -122,28 +122,17 @@ impl Replay {
         );
         let engine =
             EngineOptions { compiler: Some(config.server.compiler()?), state: cache, ..EngineOptions::default() };
-        let mut report = match block_on(bundle.replay(engine, config.ceilings())) {
-            Ok(replayed) => json!(replayed),
-            Err(error) => {
-                json!({ "divergence": format!("the journal has been altered: {}", error.downcast::<Broken>()?) })
+        let rerun = Rerun::of(block_on(bundle.replay(engine, config.ceilings())))?;
+        match (session.json, rerun.is_confirmed) {
+            (true, _) => {
+                let mut report = rerun.report;
+                (report["run"], report["ok"]) = (run.into(), rerun.is_confirmed.into());
+                print_json(&report)?
             }
-        };
-        let divergence = report["divergence"].as_str().map(line);
-        (report["run"], report["ok"]) = (run.into(), divergence.is_none().into());
-        match &divergence {
-            _ if session.json => print_json(&report)?,
-            Some(divergence) => out!("{BAD}diverged{BAD:#}: {divergence}"),
-            None => {
-                let (calls, outcome) = (
-                    count(report["calls"].as_u64().unwrap_or_default(), "call"),
-                    report["outcome"].as_str().unwrap_or_default(),
-                );
-                let how =
-                    if report["as_recorded"] == true { "; it then stopped as recorded:" } else { ", and the outcome:" };
-                out!("{GOOD}confirmed{GOOD:#}: {calls}{how} {outcome}");
-            }
+            (_, true) => out!("{GOOD}confirmed{GOOD:#}: {}", rerun.finding),
+            (_, false) => out!("{BAD}diverged{BAD:#}: {}", rerun.finding),
         }
-        Ok(Exit::done_if(divergence.is_none()))
+        Ok(Exit::done_if(rerun.is_confirmed))
     }
 }
 

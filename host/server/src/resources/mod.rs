@@ -25,6 +25,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::table::Table;
+pub(crate) use runs::lines;
 
 pub(crate) fn add_all(table: &mut Table) {
     for add in [
@@ -49,7 +50,7 @@ pub(crate) fn add_all(table: &mut Table) {
 }
 
 /// The last parameter of the path, whatever prefix the route is under.
-struct Id(String);
+pub(crate) struct Id(pub String);
 
 impl<S: Send + Sync> FromRequestParts<S> for Id {
     type Rejection = PathRejection;

@@ -161,7 +161,7 @@ async fn follow_run(
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
-fn lines(bundle: Bundle) -> Answer<Response> {
+pub(crate) fn lines(bundle: Bundle) -> Answer<Response> {
     let mut bytes = Vec::new();
     bundle.write(&mut bytes)?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], bytes).into_response())

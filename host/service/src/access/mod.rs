@@ -14,6 +14,7 @@ mod principal;
 pub(crate) mod projects;
 mod refusal;
 mod role;
+mod sessions;
 pub(crate) mod tokens;
 
 use std::sync::Arc;
@@ -31,8 +32,10 @@ pub use principal::{Identity, Principal};
 pub use projects::{NewProject, ProjectChange, ProjectInfo};
 pub use refusal::{Refusal, RefusalKind};
 pub use role::{Permission, Role};
+pub use sessions::SESSION_SECONDS;
 pub use tokens::{IssuedToken, NewOwnerToken, NewToken, TokenInfo};
 
+use crate::insight::Chores;
 use crate::instance::Instance;
 use crate::registry::Published;
 use cache::Cache;
@@ -55,6 +58,7 @@ pub(crate) struct Shared {
     pub builds: Arc<Semaphore>,
     /// Apart from builds, so that slow cases hold up only those who publish with cases.
     pub evaluations: Semaphore,
+    pub chores: Chores,
 }
 
 impl Access {
@@ -68,6 +72,7 @@ impl Access {
             agents,
             builds: Semaphore::new(BUILDS_AT_ONCE).into(),
             evaluations: Semaphore::new(BUILDS_AT_ONCE),
+            chores: Chores::default(),
         }));
         access.create_own_scope().await.map(|()| access)
     }

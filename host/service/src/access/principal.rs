@@ -15,7 +15,7 @@ use crate::instance::LOCAL_PROJECT;
 /// Proof of who a caller is: a member of one project, or the instance's owner.
 #[derive(Clone)]
 pub struct Principal {
-    home: Member,
+    pub(super) home: Member,
     /// Whether they are on the machine itself, from where alone the command line's project is reached.
     is_local: bool,
 }
@@ -44,7 +44,7 @@ pub struct Identity {
     pub permissions: Vec<&'static str>,
 }
 
-fn unauthenticated() -> Refusal {
+pub(super) fn unauthenticated() -> Refusal {
     let detail = "this needs `Authorization: Bearer TOKEN`, with a token that has not expired or been revoked";
     Refusal::new(RefusalKind::Unauthenticated, "unauthenticated", detail)
 }
@@ -58,7 +58,11 @@ impl Access {
     pub async fn authenticate(&self, token: &str) -> Result<Principal> {
         let token = token.trim();
         ensure!(token.starts_with(super::tokens::PREFIX), unauthenticated());
-        let hash = Digest::of(token.as_bytes());
+        self.holder_of(Digest::of(token.as_bytes())).await
+    }
+
+    /// The holder of the token with `hash`.
+    pub(super) async fn holder_of(&self, hash: Digest) -> Result<Principal> {
         let Holder { standing, expires_at } = self.0.tokens.get(hash, || self.holder(hash)).await?;
         ensure!(Time::now() < expires_at, unauthenticated());
         Ok(Principal { home: Member { access: self.clone(), standing }, is_local: false })

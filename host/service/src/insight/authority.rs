@@ -70,10 +70,54 @@ pub fn describe(capability: &Capability, agent: &Agent, catalog: &Catalog) -> St
     }
 }
 
+/// What an operation changes, and who the definition says must agree.
+fn tool_terms(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> (SideEffectClass, ApprovalTier) {
+    let class = grant.class.max(catalog.class(&grant.tool, &grant.operation).unwrap_or_default());
+    let for_effects =
+        if class.needs_execute() { agent.definition().approval_for_effects(None) } else { ApprovalTier::None };
+    (class, grant.approval.max(for_effects))
+}
+
+/// How far a capability reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// It changes nothing.
+    Reads,
+    /// It makes the agent's own output, or has another act.
+    Proposes,
+    /// It changes something, once the person whom the definition requires has agreed.
+    Asks,
+    /// It changes something.
+    Changes,
+}
+
+impl Reach {
+    /// In a word or two.
+    pub fn word(self) -> &'static str {
+        ["reads", "proposes", "asks first", "changes"][self as usize]
+    }
+}
+
+/// How far `capability` lets `agent` reach.
+pub fn reach(capability: &Capability, agent: &Agent, catalog: &Catalog) -> Reach {
+    let changes = |tier| if tier == ApprovalTier::Human { Reach::Asks } else { Reach::Changes };
+    match capability {
+        Capability::Tool(grant) => match tool_terms(grant, agent, catalog) {
+            (SideEffectClass::None, _) => Reach::Reads,
+            (SideEffectClass::AppendOnlyWrite, _) => Reach::Proposes,
+            (_, tier) => changes(tier),
+        },
+        Capability::Context | Capability::Model | Capability::ReadFiles(_) => Reach::Reads,
+        Capability::Memory(MemoryAction::Read(_), _) => Reach::Reads,
+        Capability::Memory(MemoryAction::Commit, _) => Reach::Changes,
+        Capability::WriteFiles(Mount::Workspace) => changes(agent.definition().approval_for_effects(None)),
+        _ => Reach::Proposes,
+    }
+}
+
 fn describe_tool(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> String {
     let definition = agent.definition();
-    let bound = catalog.class(&grant.tool, &grant.operation);
-    let class = grant.class.max(bound.unwrap_or_default());
+    let (bound, (class, tier)) = (catalog.class(&grant.tool, &grant.operation), tool_terms(grant, agent, catalog));
     let effect = match (class, definition.authority().can_execute) {
         (SideEffectClass::None, true) if bound.is_none() => "with whatever effects the operator binds to it",
         (SideEffectClass::None, _) => "which changes nothing",
@@ -82,8 +126,6 @@ fn describe_tool(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> String 
         (SideEffectClass::InternalWrite, true) => "which changes an internal system",
         (SideEffectClass::ExternalWrite, true) => "which changes an outside system",
     };
-    let tier =
-        if class.needs_execute() { grant.approval.max(definition.approval_for_effects(None)) } else { grant.approval };
     let rates: String = grant.rate_limits.iter().map(|limit| format!(", at most {limit}")).collect();
     let what = match (grant.tool.as_str(), grant.operation.as_str()) {
         SHELL => "run commands that read and change the workspace, where the operator passes --allow-shell".into(),

@@ -11,21 +11,19 @@ fn is_active(c: char) -> bool {
 
 /// Whether `c` has no shape, or that of a plain space. Prose needs some of these, to join letters and emoji.
 fn is_blank(c: char) -> bool {
-    // Unicode's default-ignorable code points and other marks of format, and the empty Braille pattern.
-    c.is_whitespace() && c != ' '
+    // These are letters, symbols and combining marks, and so count as visible.
+    !remit_definition::is_visible(c)
         || matches!(
             c,
-            '\u{ad}' | '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
+            '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{2800}'
         )
-        || matches!(c, '\u{200c}' | '\u{200d}' | '\u{206a}'..='\u{206f}' | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}')
-        || matches!(c, '\u{ffa0}' | '\u{fff0}'..='\u{fffc}' | '\u{13430}'..='\u{13440}' | '\u{1bca0}'..='\u{1bca3}')
-        || matches!(c, '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+        || matches!(c, '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{fffc}' | '\u{e0100}'..='\u{e01ef}')
 }
 
 /// A call that a person is to approve, with nothing of it unseen: each stretch of plain text, and then the spelling
 /// of the hidden character that ends it, if one does.
 pub fn reveal(text: &str) -> impl Iterator<Item = (&str, Option<String>)> {
-    let is_hidden = |c: char| !matches!(c, '\n' | '\t') && (is_active(c) || is_blank(c));
+    let is_hidden = |c: char| !matches!(c, '\n' | '\t') && is_blank(c);
     text.split_inclusive(is_hidden).map(move |piece| match piece.strip_suffix(is_hidden) {
         Some(plain) => (plain, Some(piece[plain.len()..].escape_default().to_string())),
         None => (piece, None),

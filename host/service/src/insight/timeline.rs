@@ -48,14 +48,13 @@ pub struct Told {
 }
 
 impl Told {
-    /// With no `payloads`, it is for someone who may not see them.
-    pub fn of(record: &Record, payloads: Option<&Payloads<'_>>) -> Result<Self> {
+    /// A payload that cannot be had is said to be `absent`. With no `payloads`, that is each of them.
+    pub fn of(record: &Record, payloads: Option<&Payloads<'_>>, absent: &str) -> Result<Self> {
         let get = |name: &str| payloads?.get(name);
-        let show = |name: &str, width| match (get(name), payloads) {
-            (Some(bytes), _) => excerpt(&bytes, width),
-            (None, Some(payloads)) if payloads.names().any(|present| present == name) => "(erased)".into(),
-            (None, None) if record.body.contains(&format!("\"{name}\":{{")) => "(withheld)".into(),
-            _ => String::new(),
+        let show = |name: &str, width| match get(name) {
+            Some(bytes) => excerpt(&bytes, width),
+            None if record.body.contains(&format!("\"{name}\":{{")) => format!("({absent})"),
+            None => String::new(),
         };
         let mut is_work = false;
         let (label, tone, detail) = match &*record.kind {

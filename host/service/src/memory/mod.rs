@@ -4,6 +4,7 @@ mod broker;
 mod curate;
 mod erase;
 mod import;
+mod lineage;
 mod people;
 mod shown;
 mod vectors;
@@ -13,9 +14,10 @@ use serde::Deserialize;
 use crate::governance::Pinned;
 pub(crate) use broker::Broker;
 pub use import::{Import, Imported};
+pub use lineage::Lineage;
 pub use people::{Forgotten, Listing, Removed, Search, Whose};
 pub(crate) use people::{MemoryCommand, tier_named};
-pub use shown::Shown;
+pub use shown::{Shown, Terms};
 pub use vectors::Backfilled;
 
 /// The operator's `[memory]` settings.

@@ -142,7 +142,7 @@ impl MemoryCommand {
     }
 }
 
-fn found(memory: Option<Memory>) -> Result<Memory> {
+pub(super) fn found(memory: Option<Memory>) -> Result<Memory> {
     Ok(memory.ok_or_else(|| Refusal::not_found("memory_not_found", "this project has no memory with that id"))?)
 }
 

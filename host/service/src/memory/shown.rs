@@ -10,52 +10,54 @@ use utoipa::ToSchema;
 /// What a record says, and its lineage.
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Memory)]
+#[allow(missing_docs, reason = "the fields are explained by their names")]
 pub struct Shown {
-    id: String,
+    pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<String>,
+    pub key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<String>,
+    pub source: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    relation: Option<String>,
+    pub relation: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    target: Option<String>,
+    pub target: Option<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
-    text: String,
+    pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Value>)]
-    value: Option<Box<RawValue>>,
-    version: u64,
+    pub value: Option<Box<RawValue>>,
+    pub version: u64,
     #[schema(value_type = String, format = DateTime)]
-    at: Time,
+    pub at: Time,
     #[serde(skip_serializing_if = "String::is_empty")]
-    subject: String,
+    pub subject: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    run: Option<String>,
-    proposer: String,
+    pub run: Option<String>,
+    pub proposer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    committer: Option<String>,
+    pub committer: Option<String>,
     #[serde(flatten)]
     #[schema(value_type = Terms)]
-    terms: Option<Terms>,
+    pub terms: Option<Terms>,
 }
 
 /// What only a person is shown.
 #[derive(Debug, Serialize, ToSchema)]
-struct Terms {
-    tier: &'static str,
+#[allow(missing_docs, reason = "the fields are explained by their names")]
+pub struct Terms {
+    pub tier: &'static str,
     #[schema(value_type = String)]
-    state: State,
+    pub state: State,
     #[schema(value_type = String)]
-    scope: RecallScope,
-    agent: String,
-    session: String,
+    pub scope: RecallScope,
+    pub agent: String,
+    pub session: String,
     #[schema(value_type = String)]
-    retention: RetentionClass,
+    pub retention: RetentionClass,
     #[schema(value_type = String, format = DateTime)]
-    expires_at: Time,
+    pub expires_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
+    pub reason: Option<String>,
 }
 
 pub(super) fn tier_name(memory: &Memory) -> &'static str {

@@ -125,7 +125,8 @@ pub struct Discovery {
 }
 
 impl Kind {
-    pub(super) fn name(self) -> &'static str {
+    /// `prompt` or `agent`.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Prompt => "prompt",
             Self::Agent => "agent",

@@ -64,7 +64,7 @@ impl Member {
         self.access().0.agents.get((self.project.name().clone(), Kind::Agent.read_name(name).0), find).await
     }
 
-    pub(super) fn home_of(&self, scope: Scope) -> Project {
+    pub(crate) fn home_of(&self, scope: Scope) -> Project {
         match scope {
             Scope::Project => self.project.clone(),
             Scope::Instance => self.instance().store().project(INSTANCE),

@@ -16,7 +16,8 @@ pub struct Preview {
     pub agent: String,
     /// Its version.
     pub version: String,
-    digest: String,
+    /// Its component.
+    pub digest: String,
     /// The imports that it can call without asking anyone.
     pub granted: Vec<String>,
     /// Those that need a person's word.

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use remit_definition::spec::RiskTier;
 use remit_journal::decision::{Subject, Verdict};
-use remit_journal::{Envelope, Time};
+use remit_journal::{Digest, Envelope, Time};
 use remit_runtime::{CancellationToken, Pending, Said};
 use remit_store::{Run, RunFilter};
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use super::shown;
 use super::start::Ready;
 use crate::access::{Member, Page, Paging, Permission, Refusal};
+use crate::history::find_run;
 use crate::unfinished::{Takeover, Unfinished};
 
 shown!(
@@ -26,6 +27,8 @@ shown!(
 #[expect(dead_code, reason = "only its schema is used")]
 struct RequestFields {
     id: String,
+    /// The id of its record, which covers the exact call.
+    record: String,
     run: String,
     agent: String,
     version: String,
@@ -53,18 +56,21 @@ pub struct Answer {
     /// For approving an effect whose result is unknown: it did happen, with this result, so do not repeat it.
     #[schema(value_type = Option<Value>)]
     pub result: Option<Box<RawValue>>,
+    /// The `record` of the request that was shown. The answer is refused where the request has another.
+    #[schema(value_type = Option<String>)]
+    pub record: Option<Digest>,
     /// Answers when the run has ended or waits again.
     pub wait: bool,
 }
 
 impl OpenRequest {
     /// `pending`, which is of `run`.
-    pub fn of(run: &Run, Pending { request, message, arguments, data, .. }: &Pending) -> Self {
+    pub fn of(run: &Run, Pending { record, request, message, arguments, data }: &Pending) -> Self {
         // Two different calls must never look alike to whoever approves one.
         let exact =
             |bytes: &Vec<u8>| str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string(), String::from);
         let more = json!({
-            "id": request.decision, "run": run.run, "agent": run.start.agent, "version": run.start.version, "caller": run.start.caller,
+            "id": request.decision, "record": record, "run": run.run, "agent": run.start.agent, "version": run.start.version, "caller": run.start.caller,
             "message": message, "request": arguments.as_ref().map(exact), "data": data.as_ref().map(exact),
             "expires_at": Time(request.expires_at),
         });
@@ -81,6 +87,8 @@ impl Answer {
         let misplaced =
             Refusal::invalid("bad_result", "a result is only for approving an effect whose result is unknown");
         ensure!(self.result.is_none() || is_settling, misplaced);
+        let other = Refusal::conflict("request_changed", "this is not the request that was shown; look at it again");
+        ensure!(self.record.is_none_or(|shown| shown == pending.record), other);
         let result = self.result.map(|json| json.get().to_owned());
         Ok((pending.request.decision.clone(), Said { verdict, by, message: self.reason, result }))
     }
@@ -108,6 +116,17 @@ impl Member {
             }
         }
         Ok(Page { items, next })
+    }
+
+    /// The open requests of the run `name`, or else those of the first run below it that has any.
+    pub async fn requests_of(&self, name: &str) -> Result<Vec<OpenRequest>> {
+        self.require(Permission::Read)?;
+        let mut requests = Vec::new();
+        for pending in Unfinished::read(&self.project, name).await?.awaited(&self.project).await {
+            let run = find_run(&self.project, pending.request.decision.split('_').nth(1).unwrap_or(name)).await?;
+            requests.push(OpenRequest::of(&run, &pending));
+        }
+        Ok(requests)
     }
 
     /// Answers the request `id`, and goes on with its run.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use remit_journal::{Digest, Envelope, Outcome, Reader, Record, Time, Usage, kind};
+use remit_journal::{Digest, Envelope, Outcome, Payloads, Reader, Record, Time, Usage, kind};
 use remit_store::{Project, Run, RunFilter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -18,6 +18,7 @@ use crate::command::{Command, ShownRecord};
 use crate::history::{WithPayloads, find_run, read_run};
 use crate::unfinished::Unfinished;
 
+const MANY_CALLS: u64 = 500;
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
@@ -115,7 +116,7 @@ pub(crate) async fn envelope(project: &Project, mut run: Run) -> Result<Envelope
     let mut envelope = unended(run.run.as_str().into(), identity, Outcome::Running, Usage::default());
     if let Some(end) = run.end.clone() {
         (envelope.ending, envelope.usage) = (end.ending, end.usage);
-        let read = read_run(project, &mut run, |record, payloads| {
+        let mut note = |record: &Record, payloads: &Payloads<'_>| {
             if record.kind == kind::OUTCOME {
                 let text = |name| payloads.get(name).map(String::from_utf8).transpose();
                 let json = |name| anyhow::Ok(text(name)?.map(RawValue::from_string).transpose()?);
@@ -123,8 +124,20 @@ pub(crate) async fn envelope(project: &Project, mut run: Run) -> Result<Envelope
                     (text("message")?, json("result")?, json("quality")?);
             }
             Ok(())
-        });
-        read.await?;
+        };
+        // The last record of a long run is enough, unless it shares a payload's part with an earlier one.
+        if end.usage.calls > MANY_CALLS
+            && let Some(last) =
+                project.records(&run.run, project.length(&run.run).await?.saturating_sub(1)).await?.pop()
+            && let mut reader = Reader::at(&last)
+            && let Ok(payloads) = reader.push(&last)
+            && last.id == end.head
+            && payloads.names().all(|name| payloads.get(name).is_some())
+        {
+            note(&last, &payloads)?;
+        } else {
+            read_run(project, &mut run, note).await?;
+        }
     } else if run.is_waiting()
         // It may have been taken up since its row was read.
         && let Ok(unfinished) = Unfinished::read(project, &run.run).await
@@ -245,7 +258,7 @@ impl Member {
     }
 
     /// Payloads hold what a run read of its caller's files, and recalled of its subject.
-    fn require_payloads(&self, run: &Run) -> Result<()> {
+    pub(crate) fn require_payloads(&self, run: &Run) -> Result<()> {
         if run.start.caller == self.did { Ok(()) } else { self.require(Permission::Export) }
     }
 

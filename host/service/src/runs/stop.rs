@@ -33,7 +33,7 @@ pub struct Target {
 pub struct Switches {
     /// Each has a `kind`, a `name`, and who turned it on and when.
     #[schema(value_type = Vec<Object>)]
-    switches: Vec<Switch>,
+    pub switches: Vec<Switch>,
     /// The waiting runs that this request has ended.
     cancelled: Vec<String>,
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use remit_journal::{Envelope, Payload, Reader, Record, Time, body, kind};
 use remit_store::Thread;
 use serde::{Deserialize, Serialize};
-use serde_json::value::to_raw_value;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
@@ -32,30 +32,32 @@ pub struct ThreadInfo {
 /// A message to add.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[allow(missing_docs, reason = "the fields are explained by their names")]
 pub struct NewMessage {
     /// `@agent GOAL` hands off to the project's `conversation` agent, or the one that the thread was handed over to;
-    /// and `@KEY GOAL` to any other.
+    /// and `@KEY GOAL` to any other. For code or a workflow, a goal that is a JSON object or array is the input.
     #[schema(min_length = 1)]
-    text: String,
+    pub text: String,
     /// Answers when the run that it hands off to has ended or waits for a person.
     #[serde(default)]
-    wait: bool,
+    pub wait: bool,
 }
 
 /// A person's message, or a handoff with how its run stands.
 #[derive(Debug, Serialize, ToSchema)]
+#[allow(missing_docs, reason = "the fields are explained by their names")]
 pub struct Message {
-    thread: String,
-    clock: u64,
+    pub thread: String,
+    pub clock: u64,
     /// `core.user.message.v1` or `core.work.delegation.v1`.
-    kind: String,
-    actor: String,
+    pub kind: String,
+    pub actor: String,
     #[schema(value_type = String, format = DateTime)]
-    at: Time,
+    pub at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<String>,
+    pub text: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    run: Option<ShownEnvelope>,
+    pub run: Option<ShownEnvelope>,
 }
 
 /// A goal for a work loop.
@@ -68,6 +70,14 @@ pub struct WorkLoop {
     /// Answers when the loop has ended or waits for a person.
     #[serde(default)]
     wait: bool,
+}
+
+/// Whom a message hands off to, and what it follows in its thread.
+struct Address<'a> {
+    agent: String,
+    goal: &'a str,
+    length: u64,
+    last_run: Option<String>,
 }
 
 impl From<Thread> for ThreadInfo {
@@ -142,9 +152,27 @@ impl Member {
         paging.page(messages, |message: &Message| message.clock.to_string())
     }
 
+    /// The first message of each of the project's threads, the newest thread first.
+    pub async fn openings(&self, paging: &Paging) -> Result<Page<Message>> {
+        self.require(Permission::Read)?;
+        let (before, mut openings) = (paging.after.as_deref().unwrap_or("~"), Vec::new());
+        for thread in self.project.latest_threads(KIND, before, paging.fetch()?).await? {
+            openings.extend(self.read_messages(&thread.id, 0, 1).await?);
+        }
+        paging.page(openings, |message: &Message| message.thread.clone())
+    }
+
+    /// The `count` messages and handoffs of a thread that come before the clock `before`, or are its last.
+    pub async fn messages_before(&self, thread: &str, before: Option<u64>, count: u64) -> Result<Vec<Message>> {
+        self.require(Permission::Read)?;
+        let thread = self.thread(thread).await?;
+        let end = self.project.length(&thread).await?.min(before.unwrap_or(u64::MAX));
+        self.read_messages(&thread, end.saturating_sub(count), count.min(end)).await
+    }
+
     async fn read_messages(&self, thread: &str, from: u64, count: u64) -> Result<Vec<Message>> {
         let mut messages = Vec::new();
-        for record in self.project.records(thread, from).await?.into_iter().take(count as usize) {
+        for record in self.project.some_records(thread, from, count as u32).await? {
             let text = Reader::at(&record).push(&record)?.get("text").map(String::from_utf8).transpose()?;
             let run = match record.body::<Value>()?["run"].as_str() {
                 Some(run) => self.project.run(run).await?,
@@ -191,15 +219,22 @@ impl Member {
             let heir = handed_to(&self.project, find_run(&self.project, &id).await?).await?;
             if heir.run != id {
                 return Ok(Some(heir.start.agent.to_string()));
-            } else if let Some(start) = self.project.records(&id, 0).await?.first() {
+            } else if let Some(start) = self.project.some_records(&id, 0, 1).await?.first() {
                 next = start.body::<body::Start<'_>>()?.continues.map(String::from);
             }
         }
         Ok(None)
     }
 
-    /// The run that `text` asks for, if any. A name that is no agent's is just somebody's.
-    async fn hand_off(&self, thread: &str, text: &str) -> Result<Option<super::start::Ready>> {
+    /// The agent that `text` would hand off to, in `thread` or in a new one.
+    pub async fn addressee(&self, thread: Option<&str>, text: &str) -> Result<Option<String>> {
+        self.require(Permission::Read)?;
+        let thread = if let Some(id) = thread { self.thread(id).await? } else { String::new() };
+        Ok(self.address(&thread, text).await?.map(|address| address.agent))
+    }
+
+    /// A name that is no agent's is just somebody's.
+    async fn address<'a>(&self, thread: &str, text: &'a str) -> Result<Option<Address<'a>>> {
         let (agent, goal) = match mention(text) {
             Some((name, goal)) if name.eq_ignore_ascii_case("agent") => (None, goal),
             Some((name, goal)) => match self.resolve_agent(name).await {
@@ -208,24 +243,40 @@ impl Member {
             },
             None => return Ok(None),
         };
-        ensure!(!goal.is_empty(), Refusal::invalid("no_goal", "say what the agent is to do, after its name"));
         let length = self.project.length(thread).await?;
-        let earlier = self.read_messages(thread, length.saturating_sub(RECALLED_RECORDS), RECALLED_RECORDS).await?;
-        let last_run = earlier.iter().rev().find_map(|message| Some(message.run.as_ref()?.0.run.to_string()));
+        let earlier = self.project.records(thread, length.saturating_sub(RECALLED_RECORDS)).await?;
+        let mut last_run = None;
+        for record in earlier.iter().rev() {
+            if let Some(id) = record.body::<Value>()?["run"].as_str().filter(|_| last_run.is_none()) {
+                last_run = self.project.run(id).await?.map(|run| run.run);
+            }
+        }
         let agent = match (agent, &last_run) {
             (None, Some(last)) => self.heir(last).await?,
             (named, _) => named,
         };
-        let input = match earlier.iter().filter_map(Message::quoted).collect::<String>() {
-            quoted if quoted.is_empty() => goal.to_owned(),
-            quoted => format!("Earlier in this thread:\n{quoted}\n{} now asks:\n{goal}", self.name),
+        Ok(Some(Address { agent: agent.unwrap_or(DEFAULT_AGENT.into()), goal, length, last_run }))
+    }
+
+    /// The run that `text` asks for, if any.
+    async fn hand_off(&self, thread: &str, text: &str) -> Result<Option<super::start::Ready>> {
+        let Some(Address { agent, goal, length, last_run }) = self.address(thread, text).await? else {
+            return Ok(None);
         };
-        let new = NewRun {
-            agent: agent.unwrap_or(DEFAULT_AGENT.into()),
-            input: Some(to_raw_value(&input)?),
-            session: Some(thread.into()),
-            ..NewRun::default()
+        ensure!(!goal.is_empty(), Refusal::invalid("no_goal", "say what the agent is to do, after its name"));
+        let definition = self.instance().definition(&self.project, self.resolve_agent(&agent).await?.digest).await?;
+        let input = match RawValue::from_string(goal.into()) {
+            // Code and workflows hold no conversation, and most take no plain text.
+            Ok(json) if definition.definition().code.is_some() && goal.starts_with(['{', '[']) => json,
+            _ => {
+                let earlier = self.read_messages(thread, length.saturating_sub(RECALLED_RECORDS), RECALLED_RECORDS);
+                to_raw_value(&match earlier.await?.iter().filter_map(Message::quoted).collect::<String>() {
+                    quoted if quoted.is_empty() => goal.to_owned(),
+                    quoted => format!("Earlier in this thread:\n{quoted}\n{} now asks:\n{goal}", self.name),
+                })?
+            }
         };
+        let new = NewRun { agent, input: Some(input), session: Some(thread.into()), ..NewRun::default() };
         let mut ready = self.prepare(new, Some((thread.into(), last_run)), Default::default()).await?;
         self.account(&mut ready, None).await.map(|_| Some(ready))
     }

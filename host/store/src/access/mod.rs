@@ -1,6 +1,7 @@
 //! Projects, their members and their tokens.
 
 mod members;
+mod sessions;
 mod settings;
 mod tokens;
 

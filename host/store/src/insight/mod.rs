@@ -1,1 +1,7 @@
-//! Summaries for people.
+//! What the console asks, in queries whose cost does not grow with the store.
+
+mod find;
+mod tally;
+
+pub use find::RunRange;
+pub use tally::Total;

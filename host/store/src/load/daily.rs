@@ -18,7 +18,7 @@ pub struct Amount {
     pub usd: f64,
 }
 
-pub(super) fn amount(row: &Row) -> Result<Amount> {
+pub(crate) fn amount(row: &Row) -> Result<Amount> {
     Ok(Amount { runs: row.get("runs")?, tokens: row.get("tokens")?, usd: row.get("usd")? })
 }
 

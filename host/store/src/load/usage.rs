@@ -19,15 +19,26 @@ pub struct Spending {
     pub amount: Amount,
 }
 
-/// From the ledger, since an outcome includes what was delegated, and an unended run has none.
+/// The [`Amount`] of the runs that are `$wanted`, for each value of three `$keys`. It is from the ledger, since an
+/// outcome includes what was delegated, and an unended run has none.
+macro_rules! spent {
+    ($keys:expr, $wanted:expr) => {
+        concat!(
+            "SELECT ", $keys, ", count(DISTINCT runs.id) AS runs, \
+             CAST(coalesce(sum(CAST(body ->> 'input_tokens' AS BIGINT) + CAST(body ->> 'output_tokens' AS BIGINT)), 0) AS BIGINT) AS tokens, \
+             coalesce(sum(CAST(body ->> 'usd' AS DOUBLE PRECISION)), 0) AS usd FROM runs LEFT JOIN outcomes ON outcomes.run = runs.id \
+             LEFT JOIN records ON thread = CASE WHEN coalesce(outcomes.tokens, 1) > 0 THEN runs.id END AND kind = 'core.work.turn.v1' \
+             WHERE ", $wanted, " GROUP BY 1, 2, 3 ORDER BY 3, 1, 2"
+        )
+    };
+}
+pub(crate) use spent;
+
 macro_rules! by_month {
     ($month:literal) => {
-        concat!(
-            "SELECT runs.project, runs.agent, ", $month, " AS month, count(DISTINCT runs.id) AS runs, \
-            CAST(coalesce(sum(CAST(body ->> 'input_tokens' AS BIGINT) + CAST(body ->> 'output_tokens' AS BIGINT)), 0) AS BIGINT) AS tokens, \
-            coalesce(sum(CAST(body ->> 'usd' AS DOUBLE PRECISION)), 0) AS usd FROM runs LEFT JOIN outcomes ON outcomes.run = runs.id \
-            LEFT JOIN records ON thread = CASE WHEN coalesce(outcomes.tokens, 1) > 0 THEN runs.id END AND kind = 'core.work.turn.v1' \
-            WHERE ($1 IS NULL OR runs.project = $1) AND started_at >= $2 AND started_at < $3 GROUP BY 1, 2, 3 ORDER BY 3, 1, 2"
+        spent!(
+            concat!("runs.project, runs.agent, ", $month, " AS month"),
+            "($1 IS NULL OR runs.project = $1) AND started_at >= $2 AND started_at < $3"
         )
     };
 }
