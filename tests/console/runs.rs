@@ -183,6 +183,11 @@ fn totals_count_each_run_once_whichever_nodes_look_and_not_what_it_delegated() {
             assert_has(ada.read(&format!("/runs/{run}")), part);
         }
     }
+    let bars = words(between(&ada.html("/runs/last"), "id=\"bars\"", "</ol>").next().unwrap());
+    assert_eq!(
+        [bars.matches("remit:agent/model").count(), bars.matches("agent:helper").count(), bars.matches("open").count()],
+        [2, 1, 0]
+    );
     assert!(!ada.read("/agents/boss").contains("never used"));
     assert_has(Visitor::new(&served, &served.owner).get("/p/rival/operations").page(200), "No run has ended");
 }

@@ -24,5 +24,6 @@ pub fn router(access: Access) -> Router {
     let mut table = table::Table::new(access.clone());
     resources::add_all(&mut table);
     let api = table.into_router().merge(a2a::router(access.clone())).layer(map_response(problem::normalise));
-    api.merge(mcp::router(access.clone())).merge(console::router(access))
+    // The router that is merged last answers for paths that none has.
+    console::router(access.clone()).merge(mcp::router(access)).merge(api)
 }

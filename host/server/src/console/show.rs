@@ -220,7 +220,7 @@ impl Coloured for Reach {
     fn class(&self) -> &'static str {
         match self {
             Self::Reads => "plain",
-            Self::Proposes => "info",
+            Self::Delegates | Self::Proposes => "info",
             Self::Asks => "ask",
             Self::Changes => "warn",
         }

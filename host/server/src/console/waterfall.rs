@@ -34,7 +34,7 @@ struct Span {
 }
 
 fn spans(steps: &[Step]) -> Vec<Span> {
-    let mut spans: Vec<Span> = Vec::new();
+    let (mut spans, mut loans) = (Vec::<Span>::new(), Vec::new());
     for (at, Step { record, told, .. }) in steps.iter().enumerate() {
         let opening = |key, label, class| Span { open: Some(key), label, class, child: None, ends: (at, steps.len()) };
         let mut close = |key: String, class| {
@@ -43,6 +43,8 @@ fn spans(steps: &[Step]) -> Vec<Span> {
             }
         };
         match (&*record.kind, record.body::<Call<'_>>()) {
+            // A child's bar is open already.
+            (kind::INTENT, Ok(call)) if loans.contains(&call.call) => {}
             (kind::INTENT, Ok(call)) => spans.push(opening(call.call.to_string(), call.import.into(), "info")),
             (kind::RESULT, Ok(call)) => {
                 close(call.call.to_string(), (call.status != Some(Status::Ok)).then(|| told.tone.class()))
@@ -57,8 +59,8 @@ fn spans(steps: &[Step]) -> Vec<Span> {
             (kind::ANSWER, _) => record.body().into_iter().for_each(|answer: Answer| close(answer.decision, None)),
             (kind::CHILD, _) => {
                 if let Ok(Loan { call, run, agent, .. }) = record.body() {
+                    loans.push(call);
                     let child = Some(run.to_string());
-                    spans.retain(|span| span.open != Some(call.to_string()));
                     spans.push(Span { child, ..opening(call.to_string(), format!("agent:{agent}"), "good") });
                 }
             }

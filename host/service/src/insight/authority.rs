@@ -83,7 +83,9 @@ fn tool_terms(grant: &ToolGrant, agent: &Agent, catalog: &Catalog) -> (SideEffec
 pub enum Reach {
     /// It changes nothing.
     Reads,
-    /// It makes the agent's own output, or has another act.
+    /// It has another agent act, within that one's own grants.
+    Delegates,
+    /// It makes the agent's own output.
     Proposes,
     /// It changes something, once the person whom the definition requires has agreed.
     Asks,
@@ -94,7 +96,7 @@ pub enum Reach {
 impl Reach {
     /// In a word or two.
     pub fn word(self) -> &'static str {
-        ["reads", "proposes", "asks first", "changes"][self as usize]
+        ["reads", "delegates", "proposes", "asks first", "changes"][self as usize]
     }
 }
 
@@ -111,6 +113,7 @@ pub fn reach(capability: &Capability, agent: &Agent, catalog: &Catalog) -> Reach
         Capability::Memory(MemoryAction::Read(_), _) => Reach::Reads,
         Capability::Memory(MemoryAction::Commit, _) => Reach::Changes,
         Capability::WriteFiles(Mount::Workspace) => changes(agent.definition().approval_for_effects(None)),
+        Capability::Agent(_) => Reach::Delegates,
         _ => Reach::Proposes,
     }
 }

@@ -32,6 +32,10 @@ impl Written {
         let permissions = keys.get_mut("tool_permissions").and_then(Value::as_array_mut);
         permissions.into_iter().flatten().for_each(|permission| prune(permission, &json!(ToolPermission::default())));
         json!(workflow).as_object().into_iter().flatten().for_each(|(key, value)| keys[key] = value.clone());
+        let steps = keys.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
+        steps
+            .filter_map(Value::as_object_mut)
+            .for_each(|step| step.retain(|_, field| !field.is_null() && *field != json!([])));
         let keys = serde_saphyr::to_string(&keys)?;
         let (ending, text) = match definition.code {
             None => ("agent.md", format!("---\n{keys}---\n{}\n", definition.instructions.trim_end())),
