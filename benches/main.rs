@@ -5,6 +5,7 @@ mod bare;
 mod clients;
 mod http;
 mod markdown;
+mod mcp;
 mod measure;
 mod memory;
 mod process;
@@ -45,6 +46,7 @@ const ROWS: &[(&str, Measure)] = &[
     ("memory: one tenant's search while others hold 100x its data", memory::search),
     ("teams: 100 children that each wait a second on a tool", teams::fan_out),
     ("teams: `remit run` of a workflow of 10 effects, from its text", teams::workflow),
+    ("ecosystem: a call to an MCP tool, less its sync", mcp::call),
     ("http: 10 effects, 64 clients", http::effects),
     ("http: 10 effects, 1 client, median", http::latency),
     ("http: 10 reads, 64 clients", http::reads),
@@ -58,6 +60,9 @@ const ROWS: &[(&str, Measure)] = &[
 ];
 
 fn main() -> Result<()> {
+    if std::env::args().any(|argument| argument == mcp::SERVE) {
+        return mcp::serve();
+    }
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     let workload = Workload::build()?;
     println!("| Work | Remit | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|");

@@ -46,26 +46,30 @@ pub fn empty_task(workload: &Workload) -> Result<Row> {
     Ok(Row { unit: Unit::Seconds, remit, other, other_name: "bare wasmtime".into(), target: Target::AtMostTimes(1.5) })
 }
 
-/// Both guests do nothing but call, so that the host alone is compared.
-pub fn one_read(workload: &Workload) -> Result<Row> {
+/// A guest that does nothing but read `calls` times, each with the 70 bytes of `json`.
+pub fn caller(workload: &Workload, json: &str, calls: u32) -> Result<Package> {
     let module = format!(
         r#"(module
           (import "tool:echo/read" "start" (func $start (param i32 i32) (result i32)))
           (import "remit:agent/context@1.0.0" "wait" (func $wait (param i32 i32 i32)))
           (memory (export "memory") 1)
           (data (i32.const 16) "\00\00\00\00\40\00\00\00\46")
-          (data (i32.const 64) "\"{}\"")
+          (data (i32.const 64) {json:?})
           (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) i32.const 1024)
           (func (export "remit:agent/task@1.0.0#run") (param i32 i32 i32 i32) (result i32) (local $done i32)
             (loop
               (i32.store (i32.const 256) (call $start (i32.const 64) (i32.const 70)))
               (call $wait (i32.const 256) (i32.const 1) (i32.const 512))
               (if (i32.load8_u (i32.const 516)) (then unreachable))
-              (br_if 0 (i32.lt_u (local.tee $done (i32.add (local.get $done) (i32.const 1))) (i32.const {CALLS}))))
-            i32.const 16))"#,
-        "x".repeat(68)
+              (br_if 0 (i32.lt_u (local.tee $done (i32.add (local.get $done) (i32.const 1))) (i32.const {calls}))))
+            i32.const 16))"#
     );
-    let caller = remit_build::encode(&wat::parse_str(module)?, workload.package()?.agent())?.package;
+    Ok(remit_build::encode(&wat::parse_str(module)?, workload.package()?.agent())?.package)
+}
+
+/// Both guests do nothing but call, so that the host alone is compared.
+pub fn one_read(workload: &Workload) -> Result<Row> {
+    let caller = caller(workload, &format!("{:?}", "x".repeat(68)), CALLS)?;
     let [remit, other] = compare(workload, caller, "{}", 20, CALLS, async |bare| bare.host_calls(CALLS).await)?;
     Ok(Row {
         unit: Unit::Seconds,

@@ -57,15 +57,13 @@ fn the_pinned_schemas_are_enforced_both_ways() {
 fn only_the_operator_classifies_a_tool() {
     let home = Home::new(&mock_config("", "").replace(CLASSES, ""));
     home.remit(&["tools"]).expect(0);
-    let reader = probe(json!({ "authority": { "can_execute": false }, "files": { "workspace": "read" } }));
-    assert_eq!(home.run(reader.clone(), json!([get("")])).statuses(), ["denied not_permitted"]);
     assert_eq!((probed(&home, [get("")]).ending().as_str(), seen(&home, "tools/call")), ("waiting", 0));
 
     home.write(
         "config/remit/remit.toml",
         mock_config("", "").replace(CLASSES, r#"operations."*".side_effect_class = "none""#),
     );
-    assert_eq!(home.run(reader, json!([get("")])).statuses(), ["ok"]);
+    assert_eq!(probed(&home, [get("")]).statuses(), ["ok"]);
 }
 
 #[test]

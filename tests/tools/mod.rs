@@ -1,6 +1,7 @@
 //! Tools that come from elsewhere: MCP servers, components, other agents, and APIs behind OAuth.
 
 mod a2a;
+mod components;
 mod mcp;
 mod mcp_faults;
 mod oauth;

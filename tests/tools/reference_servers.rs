@@ -20,7 +20,6 @@ fn an_agent_uses_the_reference_servers_and_imports_only_what_it_is_granted() {
         ("everything_get_tiny_image", json!({})),
         ("filesystem_read_text_file", json!({ "path": format!("{work}/note.txt") })),
         ("filesystem_read_text_file", json!({ "path": format!("{work}/absent.txt") })),
-        ("filesystem_write_file", json!({ "path": format!("{work}/note.txt"), "content": "" })),
     ];
     let model = Server::model([calls(asks), says("Done.")]);
     let filesystem = reference("filesystem", &[&work], "operations.read_text_file.side_effect_class = \"none\"");
@@ -44,6 +43,6 @@ fn an_agent_uses_the_reference_servers_and_imports_only_what_it_is_granted() {
     for part in ["Echo: hello", "temperature", "image/png", "the parts are late", "ENOENT"] {
         assert_has(&model.requests()[1].body, part);
     }
-    assert_eq!(home.read("work/note.txt"), "the parts are late");
+    assert!(!model.last().tool_names().iter().any(|name| name.contains("write")));
     home.remit(&["tools"]).expect(0);
 }

@@ -63,6 +63,14 @@ pub(crate) enum Lost {
 impl Lost {
     pub const TIMED_OUT: Self = Self::NoReply { timed_out: true, cause: String::new() };
 
+    /// What went wrong, for a message that says itself what was being done.
+    pub fn cause(self) -> String {
+        match self {
+            Self::NotSent(cause) | Self::NoReply { timed_out: false, cause } => cause,
+            other => Failure::from(other).message().into(),
+        }
+    }
+
     /// Whether a write could have been made all the same.
     pub fn leaves_doubt(&self) -> bool {
         !matches!(self, Self::NotSent(_))

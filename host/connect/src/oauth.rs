@@ -14,7 +14,6 @@ use tokio::sync::Mutex;
 
 use crate::credential::{Credential, Scrubber, read_secret};
 use crate::endpoint::{COMPONENT, Endpoint, Lost, Request, Service};
-use crate::failure::Failure;
 
 const MAX_REPLY_BYTES: u64 = 64 << 10;
 /// How long a token is kept where its server does not say, and the most where it does.
@@ -103,7 +102,7 @@ impl TokenSource {
         let reply = match self.endpoint.exchange(&self.request, self.endpoint.key()).await {
             Ok(response) if response.status.is_success() => serde_json::from_str(&response.body).unwrap_or(Value::Null),
             Ok(response) => bail!("{}", response.failure().message()),
-            Err(lost) => bail!("{}", Failure::from(lost).message()),
+            Err(lost) => bail!("{}", lost.cause()),
         };
         let token = reply["access_token"].as_str().context("the reply has no `access_token`")?;
         let seconds = reply["expires_in"].as_u64().or_else(|| reply["expires_in"].as_str()?.parse().ok());

@@ -203,6 +203,15 @@ pub struct Wait {
     pub call: u32,
 }
 
+/// What a call to a component took of its run's fuel.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fuel {
+    /// The call.
+    pub call: u32,
+    /// How much.
+    pub fuel: u64,
+}
+
 /// How a run ended, and what it used.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct End {

@@ -13,6 +13,8 @@ pub const INTENT: &str = "core.call.intent.v1";
 pub const RESULT: &str = "core.call.result.v1";
 /// Which of several tickets a `wait` returned. Body: [`Wait`](crate::body::Wait).
 pub const WAIT: &str = "core.call.wait.v1";
+/// The fuel that a call to a component burnt. Body: [`Fuel`](crate::body::Fuel).
+pub const FUEL: &str = "core.call.fuel.v1";
 /// One attempt at a model call, and what it cost. Body: [`Turn`](crate::body::Turn).
 /// Payload: `message`, where it failed.
 pub const TURN: &str = "core.work.turn.v1";

@@ -1,5 +1,6 @@
 //! What each of an agent's imports leads to on this instance, and on what terms.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -10,6 +11,8 @@ use remit_journal::{Digest, Time};
 
 use crate::admission::{Purpose, Terms};
 use crate::capability::model::Routing;
+use crate::component::Linked;
+use crate::engine::Engine;
 use crate::halt::Halt;
 use crate::meter::Meter;
 use crate::policy::Rules;
@@ -45,15 +48,28 @@ pub struct Link {
     /// Who the definition's approval matrix says must approve, where the instance has that matrix.
     pub(crate) matrix: Option<Vec<String>>,
     pub(crate) target: Target,
+    /// Where its operation is a component's function, that component.
+    pub(crate) component: Option<Arc<Linked>>,
     pub(crate) rates: Vec<Arc<Rate>>,
 }
 
 impl Link {
     /// Links each of `agent`'s grants. A tool that the instance does not have is an error.
-    pub(crate) fn all(agent: &Agent, digest: Digest, terms: &Terms) -> Result<Vec<Self>> {
+    pub(crate) fn all(engine: &Engine, agent: &Agent, digest: Digest, terms: &Terms) -> Result<Vec<Self>> {
         let rates = rates(agent, &terms.windows);
+        let mut components = BTreeMap::new();
         let links = agent.grants().iter().map(|grant| {
             let mut link = Self::new(agent, grant, terms)?;
+            if let (Target::Operation(operation), Some(ToolGrant { tool, .. })) =
+                (&link.target, grant.capability.tool())
+                && let Some(file) = operation.component()
+            {
+                if !components.contains_key(tool) {
+                    let linked = Linked::new(engine, tool, file.clone()).with_context(|| format!("tool `{tool}`"))?;
+                    components.insert(tool, Arc::new(linked));
+                }
+                link.component = components.get(tool).cloned();
+            }
             link.rates = rates.iter().filter(|rate| rate.imports.contains(&grant.import)).cloned().collect();
             if grant.capability != Capability::Context {
                 let matrix = agent.definition().policy_bindings.approval_matrix_id.as_ref();
@@ -76,6 +92,7 @@ impl Link {
             rules: None,
             matrix: None,
             target: Target::Host,
+            component: None,
             rates: Vec::new(),
         };
         let denied = |message: &str| Some(Failure::denied("unavailable", message));

@@ -48,6 +48,8 @@ pub(crate) struct Meter {
     used: [u64; Budget::ALL.len()],
     /// What children hold, and the calls and fuel that they have used. A run's own calls are numbered by their count.
     lent: [u64; Budget::ALL.len()],
+    /// The fuel that children and components have burnt, which the guest's own sandbox knows nothing of.
+    burnt_elsewhere: u64,
     /// The part of `usd` that children hold.
     usd_lent: f64,
     started: Instant,
@@ -66,6 +68,7 @@ impl Meter {
             forgiven: Duration::ZERO,
             used: Default::default(),
             lent: Default::default(),
+            burnt_elsewhere: 0,
             usd_lent: 0.0,
             started: Instant::now(),
             started_at: Time::now(),
@@ -148,6 +151,7 @@ impl Meter {
         self.lend(Share { tokens: 0, usd: -held.usd, ..used });
         self.used[Budget::Tokens as usize] += used.tokens;
         self.usd += used.usd;
+        self.burnt_elsewhere += used.fuel;
     }
 
     pub fn set_left(&mut self, budget: Budget, left: u64) {
@@ -162,12 +166,14 @@ impl Meter {
         Halt::exhausted(budget, &self.budgets)
     }
 
-    /// Halts a run that has been cancelled or is out of time.
+    /// Halts a run that has been cancelled, or is out of time or of the fuel that it shares.
     pub fn check(&self) -> Result<(), Halt> {
         if self.cancel.is_cancelled() {
             Err(cancelled())
         } else if self.left(Budget::WallClock) == 0 {
             Err(self.exhausted(Budget::WallClock))
+        } else if self.used(Budget::Fuel).saturating_add(self.burnt_elsewhere) > self.budgets.limit(Budget::Fuel) {
+            Err(self.exhausted(Budget::Fuel))
         } else {
             Ok(())
         }

@@ -60,12 +60,8 @@ impl Gate {
         }
         script.forfeit_reservations();
         self.meter.restore(script.usage(), script.turns, script.journal_bytes);
-        script
-            .loans
-            .values()
-            .map(|loan| loan.reserved)
-            .chain([script.delegated])
-            .for_each(|share| self.meter.lend(share));
+        script.loans.values().for_each(|loan| self.meter.lend(loan.reserved));
+        self.meter.settle(Default::default(), script.delegated);
         self.children.loans = std::mem::take(&mut script.loans);
         self.following = Some(Box::new(Following { script, is_replay: false, divergence: None }));
         if is_restored {

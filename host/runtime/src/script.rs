@@ -99,7 +99,7 @@ pub struct Script {
     pub(crate) task_class: Option<String>,
     /// The children that it has not settled with, by call.
     pub loans: BTreeMap<u32, Loan>,
-    /// The calls and fuel that the others used.
+    /// The calls and fuel that the others used, and the fuel of its calls to components.
     pub(crate) delegated: Share,
     last: Option<Time>,
 }
@@ -157,6 +157,7 @@ impl Script {
                 self.loans.insert(loan.call, loan);
             }
             kind::CHILD_OUTCOME => self.settle(&record.body()?),
+            kind::FUEL => self.delegated.fuel += record.body::<body::Fuel>()?.fuel,
             kind::WAIT => self.waits.push_back(record.body::<body::Wait>()?.call),
             kind::TURN => {
                 let turn: body::Turn<'_> = record.body()?;

@@ -7,6 +7,7 @@ use remit_definition::spec::SideEffectClass;
 
 use super::{delegate, memory, model, shell};
 use crate::bindings::operation;
+use crate::component;
 use crate::gate::{Act, Call, Gate};
 use crate::halt::Setback;
 use crate::link::{Slot, Target};
@@ -24,6 +25,9 @@ impl operation::Host for Gate {
 fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     let link = gate.link(call);
     let operation = match &link.target {
+        Target::Operation(operation) if let Some(linked) = &link.component => {
+            return component::plan(gate, call, operation.clone(), linked.clone());
+        }
         Target::Operation(operation) => operation,
         Target::Model(_) => return model::plan(gate, call),
         Target::Memory(_) => return memory::plan(gate, call),

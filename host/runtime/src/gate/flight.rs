@@ -14,6 +14,7 @@ use super::{Call, Ended, Gate};
 use crate::capability::delegate::{self, Delegated};
 use crate::capability::memory::WithVector;
 use crate::capability::model;
+use crate::component::{self, Burnt};
 use crate::halt::Halt;
 use crate::recorder::LINGER;
 
@@ -26,6 +27,7 @@ pub(super) enum Landed {
     Model(Answer),
     WithVector(WithVector),
     Delegated(Box<Delegated>),
+    Burnt(Burnt),
 }
 
 type Work = BoxFuture<'static, Landed>;
@@ -117,6 +119,7 @@ impl Gate {
         let (mut call, kind) = self.flights.calls.remove(&number).expect("a call lands once");
         let result = match landed {
             Landed::Plain(result) => result,
+            Landed::Burnt(burnt) => component::land(self, &call, burnt),
             Landed::WithVector(WithVector { ended, bill, failure }) => {
                 let error = failure.as_ref().map(|failure| (failure.code(), failure.message()));
                 model::settle(self, &mut call, bill, error).map_err(Into::into).and(ended)

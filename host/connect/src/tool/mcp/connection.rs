@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use remit_definition::Signature;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, ClientConfig, Implementation, ProtocolVersion, Tool};
-use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::service::{ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, Transport};
@@ -16,6 +16,7 @@ use rmcp::{RoleClient, ServiceError};
 use serde_json::Value;
 
 use super::child::{Child, Program};
+use super::reply::of_transport;
 use super::watch::{Watch, Watched};
 use crate::credential::{Credential, Scrubber};
 use crate::endpoint::{Endpoint, Lost};
@@ -122,8 +123,7 @@ impl Connection {
                 (service, Some(child), None, program.secrets.clone())
             }
             Address::Url(endpoint) => {
-                let credential =
-                    endpoint.credential().await.map_err(|lost| anyhow!("{}", Failure::from(lost).message()))?;
+                let credential = endpoint.credential().await.map_err(|lost| anyhow!("{}", lost.cause()))?;
                 let secrets = credential.as_ref().map(|credential| credential.secrets.clone()).unwrap_or_default();
                 let headers = credential.iter().map(|credential| (credential.header.clone(), credential.value.clone()));
                 let config = StreamableHttpClientTransportConfig::with_uri(endpoint.base().as_str())
@@ -136,7 +136,7 @@ impl Connection {
                     Ok(service) => (service, None, credential, secrets),
                     Err(cause) => {
                         endpoint.renew(credential.as_ref()).await;
-                        return Err(anyhow!("{}", secrets.scrub(cause.replace(endpoint.base().as_str(), "its `url`"))));
+                        return Err(anyhow!("{}", secrets.scrub(cause)));
                     }
                 }
             }
@@ -245,9 +245,10 @@ async fn serve(
     let mut client = ClientConfig::new(Default::default(), Implementation::new("remit", env!("CARGO_PKG_VERSION")));
     client.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
     let served = client.serve_with_lifecycle(Watched(transport, watch.clone()), mode).await;
-    served.map_err(|error| match error.is_authorization_required() {
-        true => "it refused the credential, or wants one".into(),
-        false => anyhow::Error::new(error).root_cause().to_string(),
+    served.map_err(|error| match error {
+        error if error.is_authorization_required() => "it refused the credential, or wants one".into(),
+        ClientInitializeError::TransportError { error, .. } => of_transport(error).cause(),
+        error => error.to_string(),
     })
 }
 

@@ -2,6 +2,7 @@
 
 use rmcp::ServiceError;
 use rmcp::model::{CallToolResponse, CallToolResult};
+use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::{Value, json};
 
@@ -52,23 +53,8 @@ impl Reply<'_> {
             Err(ServiceError::Timeout { .. }) => Err(lost(Lost::TIMED_OUT)),
             Err(ServiceError::ResponseTooLarge { .. }) => Err(lost(Lost::TooLarge(self.limit))),
             Err(ServiceError::TransportClosed) => Err(lost(no_reply(self.connection.last_words()))),
-            Err(ServiceError::TransportSend(error)) => Err(lost(match error.error.downcast() {
-                Ok(error) => self.of_http(*error),
-                Err(error) => no_reply(error),
-            })),
+            Err(ServiceError::TransportSend(error)) => Err(lost(of_transport(error))),
             Err(error) => Err(lost(no_reply(error))),
-        }
-    }
-
-    fn of_http(&self, error: StreamableHttpError<reqwest::Error>) -> Lost {
-        match error {
-            StreamableHttpError::Client(error) => crate::endpoint::lost(error),
-            StreamableHttpError::ResponseBodyTooLarge { .. } => Lost::TooLarge(self.limit),
-            StreamableHttpError::HttpStatus(refusal) if matches!(refusal.status, 429 | 503) => {
-                Lost::NotSent(refusal.to_string())
-            }
-            StreamableHttpError::SessionExpired => Lost::NotSent("its session has expired".into()),
-            other => no_reply(other),
         }
     }
 
@@ -76,6 +62,19 @@ impl Reply<'_> {
         let mut message = self.connection.secrets.scrub(message);
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         Failure::error(code.to_owned(), message)
+    }
+}
+
+pub(super) fn of_transport(error: DynamicTransportError) -> Lost {
+    match error.error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
+        Ok(StreamableHttpError::Client(error)) => crate::endpoint::lost(error),
+        Ok(StreamableHttpError::ResponseBodyTooLarge { max_size }) => Lost::TooLarge(max_size as u64),
+        Ok(StreamableHttpError::HttpStatus(refusal)) if matches!(refusal.status, 429 | 503) => {
+            Lost::NotSent(refusal.to_string())
+        }
+        Ok(StreamableHttpError::SessionExpired) => Lost::NotSent("its session has expired".into()),
+        Ok(other) => no_reply(other),
+        Err(other) => no_reply(other),
     }
 }
 
