@@ -10,6 +10,9 @@ use crate::postgres;
 use crate::project::Project;
 use crate::query::{Begun, Row};
 
+pub(crate) const ADD_ENTRY: &str = "INSERT INTO log VALUES ($1, $2, $3, $4, $5, $6)";
+pub(crate) const SET_CHECKPOINT: &str = "REPLACE INTO checkpoint VALUES (1, $1, $2, $3)";
+
 /// A record that is to be entered in the log.
 pub(crate) struct Mark {
     thread: Arc<str>,
@@ -65,11 +68,10 @@ pub(crate) async fn enter(begun: &mut Begun, signer: &Signer, marks: &[Mark]) ->
     let latest = begun.query("SELECT * FROM checkpoint").map(checkpoint).await?.pop();
     let (entries, Checkpoint { head, signature }) = signer.sign(latest, marks);
     for Entry { after, run, clock, record, signature } in entries {
-        let insert = begun.query("INSERT INTO log VALUES ($1, $2, $3, $4, $5, $6)").bind(after.size as i64);
+        let insert = begun.query(ADD_ENTRY).bind(after.size as i64);
         insert.bind(after.hash).bind(run).bind(clock as i64).bind(record).bind(signature.as_slice()).run().await?;
     }
-    let replace = "REPLACE INTO checkpoint VALUES (1, $1, $2, $3)";
-    begun.query(replace).bind(head.size as i64).bind(head.hash).bind(signature.as_slice()).run().await.map(drop)
+    begun.query(SET_CHECKPOINT).bind(head.size as i64).bind(head.hash).bind(signature.as_slice()).run().await.map(drop)
 }
 
 pub(crate) fn entry(row: &Row) -> Result<Entry> {

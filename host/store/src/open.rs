@@ -32,12 +32,7 @@ impl Store {
         let lock = sqlite::LockFile::new(&path.with_file_name("owners"))?;
         let owner = Arc::new(Owner { name: lock.name.as_str().into(), lock: Dialect::Sqlite(lock) });
         let (signer, turns) = (Arc::new(Signer::new(key)), Turns::new(1));
-        let scribe = sqlite::Scribe {
-            connection: pool.acquire().await?,
-            signer: signer.clone(),
-            owner: owner.name.clone(),
-            turns: turns.clone(),
-        };
+        let scribe = sqlite::Scribe::new(path, signer.clone(), owner.name.clone(), turns.clone())?;
         let writer = Writer::spawn(Dialect::Sqlite(scribe), pool.close_event());
         let store = Self { pool: Pool::Sqlite(pool), writer, owner, signer, turns };
         store.recognise().await?;
@@ -83,8 +78,9 @@ impl Store {
     /// Closes the database. SQLite folds its write-ahead log into the main file; PostgreSQL frees this process's runs.
     pub async fn close(&self) {
         on_both!(&self.pool, pool => pool.close().await);
-        if let Dialect::Postgres(lock) = &self.owner.lock {
-            lock.release().await;
+        match &self.owner.lock {
+            Dialect::Sqlite(_) => self.writer.stopped().await,
+            Dialect::Postgres(lock) => lock.release().await,
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct CommitStats {
 pub(crate) struct Pending {
     pub project: Arc<str>,
     pub commit: Commit,
-    jobs: Vec<Job>,
+    pub jobs: Vec<Job>,
     /// Gets the records back once they are durable, and whether its project had a switch on then.
     done: oneshot::Sender<Result<(Commit, bool)>>,
 }
@@ -69,13 +69,16 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub fn spawn(scribe: Scribe, closing: CloseEvent) -> Self {
-        let (queue, waiting) = mpsc::unbounded_channel();
+        let (queue, mut waiting) = mpsc::unbounded_channel();
         let stats = Arc::<Mutex<CommitStats>>::default();
-        let (runtime, serving) = (Handle::current(), serve(scribe, closing, waiting, stats.clone()));
-        match runtime.runtime_flavor() {
-            RuntimeFlavor::CurrentThread => drop(runtime.spawn(serving)),
-            // Every run waits for the writer, so at each of its steps it must not wait in line behind them.
-            _ => drop(std::thread::spawn(move || runtime.block_on(serving))),
+        let (runtime, counted) = (Handle::current(), stats.clone());
+        let may_share = scribe.pick(false, runtime.runtime_flavor() == RuntimeFlavor::CurrentThread);
+        // The queue closes last, so that `stopped` comes after the connection has closed.
+        let serving = async move { serve(scribe, closing, &mut waiting, counted).await };
+        match may_share {
+            true => drop(runtime.spawn(serving)),
+            // SQLite blocks its thread. And every run waits for the writer, which must not wait in line behind them.
+            false => drop(std::thread::spawn(move || runtime.block_on(serving))),
         }
         Self { queue, stats }
     }
@@ -97,6 +100,11 @@ impl Writer {
         async { outcome.await.context("the store has closed")? }
     }
 
+    /// Resolves when it has let go of the database.
+    pub async fn stopped(&self) {
+        self.queue.closed().await;
+    }
+
     pub fn stats(&self) -> CommitStats {
         *self.stats.lock().expect("counting does not panic")
     }
@@ -105,7 +113,7 @@ impl Writer {
 async fn serve(
     mut scribe: Scribe,
     mut closing: CloseEvent,
-    mut waiting: mpsc::UnboundedReceiver<Pending>,
+    waiting: &mut mpsc::UnboundedReceiver<Pending>,
     stats: Arc<Mutex<CommitStats>>,
 ) {
     let mut group = Vec::new();

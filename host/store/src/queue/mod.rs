@@ -50,14 +50,10 @@ pub struct Job {
 impl Project {
     /// Adds `job`, and returns when it is on disk and synced.
     pub async fn enqueue(&self, job: Job) -> Result<()> {
-        let jobs = [(&*self.name, &job)];
-        match &self.store.pool {
-            Dialect::Sqlite(pool) => {
-                let _turn = self.store.turns.take().await?;
-                sqlite::add(&mut *pool.acquire().await?, &jobs).await
-            }
-            Dialect::Postgres(pool) => postgres::add(&mut *pool.acquire().await?, &jobs).await,
+        if let Dialect::Postgres(pool) = &self.store.pool {
+            return postgres::add(&mut *pool.acquire().await?, &[(&*self.name, &job)]).await;
         }
+        self.query(sqlite::ADD).bind(job.key).bind(job.payload.to_string()).bind(job.run_at).run().await.map(drop)
     }
 
     /// As [`Project::commit`], and adds `jobs` in the transaction that stores the commit.

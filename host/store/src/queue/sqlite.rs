@@ -5,24 +5,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use remit_journal::Time;
-use sqlx::SqliteConnection;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::attempt::{Handler, Stored, backoff};
-use super::{GRACE, HEARTBEAT, Job, LEASE, POLL, Stop};
+use super::{GRACE, HEARTBEAT, LEASE, POLL, Stop};
 use crate::open::Store;
 use crate::query::{Query, Row};
 
-/// Adds `jobs`, each to the project that it comes with.
-pub(crate) async fn add(connection: &mut SqliteConnection, jobs: &[(&str, &Job)]) -> Result<()> {
-    for (project, job) in jobs {
-        let query = sqlx::query("REPLACE INTO jobs (project, key, payload, run_at) VALUES ($1, $2, $3, $4)");
-        let query = query.bind(project).bind(&job.key).bind(job.payload.to_string()).bind(job.run_at.0);
-        query.execute(&mut *connection).await?;
-    }
-    Ok(())
-}
+pub(crate) const ADD: &str = "REPLACE INTO jobs (project, key, payload, run_at) VALUES ($1, $2, $3, $4)";
 
 pub(super) async fn work(store: &Store, at_once: usize, handler: Handler, stop: Stop) {
     let (mut running, mut is_failing) = (JoinSet::new(), false);

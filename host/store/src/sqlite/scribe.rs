@@ -1,52 +1,61 @@
 //! Writes a group of commits in one transaction.
+//!
+//! Every run waits for this, so it calls SQLite on the writer's own thread. Through sqlx, each value
+//! would be copied, and each statement would cross to another thread and back.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use sqlx::Sqlite;
-use sqlx::pool::PoolConnection;
+use remit_journal::Digest;
+use remit_journal::proof::{Checkpoint, Head};
+use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::insert;
-use crate::log::{self, Signer};
-use crate::query::Row;
-use crate::queue;
-use crate::transaction::Turns;
-use crate::writer::{Pending, Switched, jobs, marks};
+use super::{PRAGMAS, insert};
+use crate::log::Signer;
+use crate::transaction::{PATIENCE, Turns};
+use crate::writer::{Pending, Switched, marks};
 
 pub(crate) struct Scribe {
-    pub connection: PoolConnection<Sqlite>,
-    pub signer: Arc<Signer>,
-    pub owner: Arc<str>,
+    connection: Connection,
+    signer: Arc<Signer>,
+    owner: Arc<str>,
     /// SQLite's own lock is not fair: a busy writer would starve every other transaction.
-    pub turns: Turns,
+    turns: Turns,
 }
 
 impl Scribe {
+    pub fn new(path: &Path, signer: Arc<Signer>, owner: Arc<str>, turns: Turns) -> Result<Self> {
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(PATIENCE)?;
+        PRAGMAS.iter().try_for_each(|(name, value)| connection.pragma_update(None, *name, value))?;
+        Ok(Self { connection, signer, owner, turns })
+    }
+
     /// Writes all of `group` or none of it, and says which projects had a switch on.
     pub async fn write(&mut self, group: &[Pending]) -> Result<Switched> {
         let _turn = self.turns.take().await?;
-        let written = self.transact(group).await;
-        if written.is_err() {
-            // Fails where SQLite has rolled back already.
-            drop(sqlx::query("ROLLBACK").execute(&mut *self.connection).await);
-        }
-        written
+        // This fails where SQLite has rolled back already.
+        self.transact(group).inspect_err(|_| drop(self.connection.execute_batch("ROLLBACK")))
     }
 
-    async fn transact(&mut self, group: &[Pending]) -> Result<Switched> {
-        let (marks, jobs, mut signed) = (marks(group), jobs(group), None);
+    fn transact(&self, group: &[Pending]) -> Result<Switched> {
+        let (connection, marks) = (&self.connection, marks(group));
+        connection.prepare_cached("BEGIN IMMEDIATE")?.execute(())?;
+        group.iter().try_for_each(|pending| insert::commit(connection, pending, &self.owner))?;
         if !marks.is_empty() {
-            let latest =
-                sqlx::query("BEGIN IMMEDIATE; SELECT * FROM checkpoint").fetch_all(&mut *self.connection).await?.pop();
-            signed = Some(self.signer.sign(latest.map(|row| log::checkpoint(&row.into())).transpose()?, &marks));
-        } else if !jobs.is_empty() {
-            sqlx::query("BEGIN IMMEDIATE").execute(&mut *self.connection).await?;
+            let mut latest = connection.prepare_cached("SELECT size, hash, signature FROM checkpoint")?;
+            let (entries, after) = self.signer.sign(latest.query_row((), checkpoint).optional()?, &marks);
+            insert::signed(connection, &entries, &after)?;
         }
-        queue::sqlite::add(&mut self.connection, &jobs).await?;
-        let (has_begun, mut switches) = (!marks.is_empty() || !jobs.is_empty(), Vec::new());
-        for mut query in insert::transaction(group, &self.owner, has_begun, signed) {
-            switches = query.build().fetch_all(&mut *self.connection).await?;
-        }
-        switches.into_iter().map(|row| Row::from(row).get("project")).collect()
+        let mut switches = connection.prepare_cached("SELECT DISTINCT project FROM switches")?;
+        let switched = switches.query_map((), |row| row.get(0))?.collect::<Result<_, _>>()?;
+        connection.prepare_cached("COMMIT")?.execute(())?;
+        Ok(switched)
     }
+}
+
+fn checkpoint(row: &Row<'_>) -> rusqlite::Result<Checkpoint> {
+    let head = Head { size: row.get::<_, i64>(0)? as u64, hash: Digest(row.get(1)?) };
+    Ok(Checkpoint { head, signature: row.get(2)? })
 }
