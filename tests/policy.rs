@@ -1,5 +1,8 @@
 //! Policy allows, blocks or escalates each call, and whatever goes wrong with it fails closed.
 
+use remit_build::Package;
+use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Options};
+
 use crate::support::*;
 
 const SPENDING: &str = r#"
@@ -40,6 +43,26 @@ fn amounts_are_compared_as_decimals_and_one_that_cannot_be_is_escalated() {
         assert_eq!((run.ending().as_str(), ruling(&run).as_str()), (ending, expected), "{arguments}");
         assert_eq!(run.of_kind("core.call.intent.v1").len(), usize::from(expected.starts_with("allow")));
     }
+}
+
+#[test]
+fn one_callers_ruling_is_never_anothers() {
+    let home = home_with(r#"forbid (principal, action, resource) when { context.actor == "did:remit:tenant:eve" };"#);
+    let outcomes = block_on(async {
+        let instance = Instance::open(home.locations(), Config::load(&home.locations()).unwrap(), 1).await.unwrap();
+        let (project, mut outcomes) = (instance.store().project(LOCAL_PROJECT), Vec::new());
+        let agent =
+            instance.admit(&project, Package::read(probe(json!({}))).unwrap(), &Options::default()).await.unwrap();
+        for tenant in ["ada", "eve", "eve", "ada"] {
+            let launch =
+                Launch { input: json!([{ "get": 1 }]).to_string(), ..Launch::new(Caller::Tenant(tenant.into())) };
+            let envelope = instance.run(&project, &agent, instance.task(&project, &agent, launch).unwrap()).await;
+            outcomes.push(envelope.unwrap().result.unwrap().get().contains("blocked_by_policy"));
+        }
+        instance.close().await;
+        outcomes
+    });
+    assert_eq!(outcomes, [false, true, true, false]);
 }
 
 #[test]

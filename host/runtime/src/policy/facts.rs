@@ -23,7 +23,7 @@ pub(super) const CONTEXT: [&str; 14] = [
 ];
 
 /// A proposed call. A guard agent gets the same as its input.
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Proposal {
     /// The DID of the run's caller.
     pub actor: String,
@@ -59,6 +59,16 @@ pub(super) fn uid(kind: &str, id: &str) -> EntityUid {
 }
 
 impl Proposal {
+    /// Where none of what is `wanted` differs from one call to the next, drops all that does, and says so.
+    pub(super) fn forget_call_unless_read(&mut self, wanted: [bool; CONTEXT.len()]) -> bool {
+        let is_of_call = |name: &str| matches!(name, "correlation" | "arguments" | "decimals");
+        let is_read = CONTEXT.into_iter().zip(wanted).any(|(name, is_wanted)| is_wanted && is_of_call(name));
+        if !is_read {
+            (self.correlation, self.arguments) = Default::default();
+        }
+        !is_read
+    }
+
     /// Built value by value, and never through Cedar's JSON, in which an argument could name an entity.
     pub(super) fn context(&self, wanted: [bool; CONTEXT.len()]) -> Option<Context> {
         let texts = [

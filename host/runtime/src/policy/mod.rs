@@ -4,7 +4,7 @@ mod facts;
 mod pack;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -40,6 +40,8 @@ pub struct Rules {
     entities: Entities,
     /// Which fields of the context any of them names. No other is built.
     fields: [bool; CONTEXT.len()],
+    /// The last facts that they ruled on, and their rulings. Only kept where facts can repeat.
+    last: Mutex<Option<(Proposal, Vec<Ruling>)>>,
 }
 
 /// A ruling that comes from no pack.
@@ -90,6 +92,7 @@ impl Policy {
             sets,
             entities,
             scope,
+            last: Mutex::default(),
             fields: CONTEXT.map(|name| text.contains(&format!("\"{name}\""))),
         }))
     }
@@ -121,9 +124,22 @@ impl Rules {
     }
 
     /// What each pack that has a matching rule makes of `proposal`. `None` where it cannot be evaluated.
-    pub async fn decide(self: Arc<Self>, proposal: Proposal) -> Option<Vec<Ruling>> {
+    pub async fn decide(self: Arc<Self>, mut proposal: Proposal) -> Option<Vec<Ruling>> {
+        let can_repeat = proposal.forget_call_unless_read(self.fields);
+        if let Some((facts, rulings)) = &*self.last.lock().expect("nothing panics under this lock")
+            && *facts == proposal
+        {
+            return Some(rulings.clone());
+        }
         // In a task of its own, because Cedar measures what is left of its stack, which it cannot do on a guest's.
-        tokio::spawn(async move { self.evaluate(&proposal) }).await.ok()?
+        let evaluating = tokio::spawn(async move {
+            let rulings = self.evaluate(&proposal)?;
+            if can_repeat {
+                *self.last.lock().expect("nothing panics under this lock") = Some((proposal, rulings.clone()));
+            }
+            Some(rulings)
+        });
+        evaluating.await.ok()?
     }
 
     fn evaluate(&self, proposal: &Proposal) -> Option<Vec<Ruling>> {
