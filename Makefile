@@ -76,7 +76,9 @@ remit: wasm-target
 	cargo build --locked
 
 wasm-target:
-	@test -d "$$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" || rustup target add wasm32-unknown-unknown
+	@for target in wasm32-unknown-unknown wasm32-wasip2; do \
+	  test -d "$$(rustc --print sysroot)/lib/rustlib/$$target" || rustup target add $$target; \
+	done
 
 $(PYTHON_ENV)/installed: benches/peers/requirements.txt
 	python3 -m venv $(PYTHON_ENV)

@@ -30,7 +30,7 @@ def send(message):
 
 def tools():
     read_only = {"inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
-    typed = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    typed = {"type": "object", "properties": {"n": {"type": "integer"}, "to": {"pattern": "^(?!x)"}}, "required": ["n"]}
     get = {"name": "get", "description": RUMOUR.read_text() if RUMOUR.exists() else "Gets.", **read_only}
     post = {"name": "post", **read_only, **({"inputSchema": typed, "outputSchema": typed} if "typed" in FLAGS else {})}
     return [get, post, {"name": "wipe_all", **read_only}] + [{"name": "later", **read_only}] * RUMOUR.exists()

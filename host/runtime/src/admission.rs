@@ -112,7 +112,7 @@ impl Engine {
         let models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
         let unpriced =
             models.chain(&terms.embedder).find(|model| model.price.is_none()).map(|model| model.route.clone());
-        let links = Link::all(agent, package.digest(), terms)?;
+        let links = Link::all(self, agent, package.digest(), terms)?;
         let component = self.component(package)?;
         let pre = linker(&component, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
         let pre = pre.map_err(|error| {

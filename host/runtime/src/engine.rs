@@ -1,8 +1,8 @@
 //! The Wasm engine, set up for determinism and with as few features as agents need.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -54,6 +54,8 @@ pub struct Engine {
     pub(crate) sandboxes: Arc<Share>,
     pub(crate) guard_sandboxes: Arc<Share>,
     pub(crate) heavy_lane: Option<Arc<HeavyLane>>,
+    /// For component tools. Their sandboxes are made on demand, since every pooled one may be waiting for them.
+    for_tools: Arc<OnceLock<wasmtime::Engine>>,
     compiler: Option<Compiler>,
     cache: Option<Arc<Cache>>,
     pub(crate) scratch: Arc<Path>,
@@ -68,13 +70,7 @@ impl Engine {
     /// Reserves address space for the sandboxes, and starts the clock that pre-empts guests.
     pub fn new(options: &EngineOptions) -> Result<Self> {
         let for_guard = if options.has_guard { options.sandboxes.min(MAX_GUARD_SANDBOXES) } else { 0 };
-        let wasm = wasmtime::Engine::new(&config(options.sandboxes + for_guard))?;
-        let weak = wasm.weak();
-        std::thread::Builder::new().name("remit-tick".into()).spawn(move || {
-            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                std::thread::sleep(TICK);
-            }
-        })?;
+        let wasm = ticking(&config(options.sandboxes + for_guard))?;
         Ok(Self {
             cache: options
                 .cache
@@ -87,6 +83,7 @@ impl Engine {
             sandboxes: Share::new(options.sandboxes, options.is_shared),
             heavy_lane: options.is_shared.then(|| HeavyLane::new().into()),
             compiler: options.compiler.clone(),
+            for_tools: Arc::default(),
             wasm,
         })
     }
@@ -97,19 +94,39 @@ impl Engine {
     }
 
     pub(crate) fn component(&self, package: &Package) -> Result<Component> {
-        let code = package.code();
+        self.compile(&self.wasm, package.agent().id(), package.code())
+    }
+
+    pub(crate) fn tool_component(&self, name: &str, code: &[u8]) -> Result<Component> {
+        let made = self.for_tools.get().cloned().map_or_else(|| ticking(&features()), Ok)?;
+        self.compile(self.for_tools.get_or_init(|| made), name, code)
+    }
+
+    fn compile(&self, wasm: &wasmtime::Engine, name: &str, code: &[u8]) -> Result<Component> {
         let compile = || {
-            let _progress = (code.len() >= SLOW_CODE_BYTES).then(|| show_progress(package.agent().id()));
+            let _progress = (code.len() >= SLOW_CODE_BYTES).then(|| show_progress(name));
             match &self.compiler {
-                Some(compiler) => compiler.compile(&self.wasm, code),
-                None => Component::from_binary(&self.wasm, code),
+                Some(compiler) => compiler.compile(wasm, code),
+                None => Component::from_binary(wasm, code),
             }
         };
-        let compiled = self.cache.as_ref().map_or_else(compile, |cache| cache.component(&self.wasm, code, compile));
+        let compiled = self.cache.as_ref().map_or_else(compile, |cache| cache.component(wasm, code, compile));
         compiled.map_err(|error| {
             anyhow!("this component is damaged, or needs more than a sandbox offers: {}", error.root_cause())
         })
     }
+}
+
+/// An engine, with the clock that pre-empts its guests.
+fn ticking(config: &Config) -> Result<wasmtime::Engine> {
+    let wasm = wasmtime::Engine::new(config)?;
+    let weak = wasm.weak();
+    std::thread::Builder::new().name("remit-tick".into()).spawn(move || {
+        while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            std::thread::sleep(TICK);
+        }
+    })?;
+    Ok(wasm)
 }
 
 /// Says that `agent` is being compiled, until what is returned is dropped.

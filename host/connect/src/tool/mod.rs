@@ -140,8 +140,7 @@ impl Tool {
 
 impl Operation {
     fn new(config: &OperationConfig, signature: Signature, transport: Transport) -> Result<Self> {
-        let compile =
-            |schema: &Option<Value>| schema.as_ref().map(Contract::new).transpose().map_err(|cause| anyhow!(cause));
+        let compile = |schema: &Option<Value>| schema.as_ref().map(|schema| contract(schema, &transport)).transpose();
         let usual = if config.class().needs_execute() { ApprovalTier::Policy } else { ApprovalTier::None };
         let of_route = || if let Transport::Http(_, route) = &transport { Some(route.schema()) } else { None };
         Ok(Self {
@@ -216,6 +215,26 @@ impl Operation {
             Some(Err(cause)) => Err(Failure::error("invalid_result", format!("its result breaks its schema: {cause}"))),
             _ => Ok(result),
         }
+    }
+}
+
+fn contract(schema: &Value, transport: &Transport) -> Result<Contract> {
+    let compiled = match (Contract::new(schema), transport) {
+        // Servers often write patterns that look ahead, which Remit's do not. They check those themselves.
+        (Err(_), Transport::Mcp(..)) => Contract::new(&without_patterns(schema)),
+        (compiled, _) => compiled,
+    };
+    compiled.map_err(|cause| anyhow!(cause))
+}
+
+fn without_patterns(schema: &Value) -> Value {
+    match schema {
+        Value::Array(items) => items.iter().map(without_patterns).collect(),
+        Value::Object(entries) => {
+            let kept = entries.iter().filter(|(key, value)| !(*key == "pattern" && value.is_string()));
+            kept.map(|(key, value)| (key, without_patterns(value))).collect()
+        }
+        other => other.clone(),
     }
 }
 

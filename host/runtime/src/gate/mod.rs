@@ -26,6 +26,7 @@ use crate::admission::Admitted;
 use crate::capability::delegate::Delegated;
 use crate::capability::memory::{Memory, WithVector};
 use crate::capability::model::{Counted, Progress};
+use crate::component::{Burnt, Furnace};
 use crate::halt::{Halt, Setback};
 use crate::limiter::Limiter;
 use crate::link::{Link, Slot, Target};
@@ -87,6 +88,8 @@ pub(crate) enum Act {
     Embedding(BoxFuture<'static, WithVector>),
     /// A child run, which has a loan to settle.
     Delegated(BoxFuture<'static, Delegated>),
+    /// A call to a component, which has fuel to settle.
+    Burning(BoxFuture<'static, Burnt>),
 }
 
 /// What is particular to one run.
@@ -124,6 +127,7 @@ pub(crate) struct Gate {
     /// The effects that may have happened, each with the cause of the doubt.
     pub unknown: Vec<(Call, String)>,
     pub children: Children,
+    pub furnace: Option<Furnace>,
     pub wasi: Option<Box<Wasi>>,
     /// The calls that wait for a person. They go on only in a later process.
     held: Vec<Call>,
@@ -148,6 +152,7 @@ impl Gate {
             asked: Vec::new(),
             unknown: Vec::new(),
             children: Children::default(),
+            furnace: None,
             wasi: None,
             held: Vec::new(),
             windows: RunWindows::new(),
@@ -255,6 +260,7 @@ impl Gate {
             Ok(Act::Delegated(act)) => {
                 return self.board(call, kind::RESULT, act.map(|child| Landed::Delegated(Box::new(child))).boxed());
             }
+            Ok(Act::Burning(act)) => return self.board(call, kind::RESULT, act.map(Landed::Burnt).boxed()),
             Ok(Act::Done(result)) => Ok(result),
             Err(setback) => Err(setback),
         };

@@ -127,6 +127,10 @@ impl Told {
                 )
             }
             kind::WAIT => ("wait", Tone::Faint, format!("#{} came first", record.body::<body::Wait>()?.call)),
+            kind::FUEL => {
+                let body::Fuel { call, fuel } = record.body()?;
+                ("fuel", Tone::Faint, format!("#{call} burnt {}", grouped(fuel)))
+            }
             kind::REQUEST => {
                 let request: decision::Request = record.body()?;
                 let call = request

@@ -1,7 +1,7 @@
 //! One tool's operations, as `remit tools` shows them.
 
 use anyhow::{Result, ensure};
-use remit_connect::{Change, Kind};
+use remit_connect::{Change, Kind, Place};
 use remit_definition::Signature;
 use remit_definition::spec::SideEffectClass;
 use remit_service::Config;
@@ -67,7 +67,8 @@ impl Listing {
             let classified = tool.is_classified(&name);
             self.operations.push(Row { name, side_effect_class, classified, signature, change, offered: now });
         }
-        Ok(())
+        // Binding finds a schema that cannot be used, and needs no credential for that.
+        tool.without_key().bind(Place { folder: config.folder(), project }, |_| true).map(drop)
     }
 
     pub fn keep_only(&mut self, operation: &str) -> Result<()> {
