@@ -9,7 +9,7 @@ mod threads;
 
 use futures_util::future::join_all;
 use remit_journal::{Chain, Closing, Commit, Digest, Outcome, Payload, RunEnd, RunStart, Time, did, kind};
-use remit_store::{Project, Run, RunFilter, Switch};
+use remit_store::{Project, Run, RunFilter, Store, Switch};
 
 use crate::support::*;
 
@@ -74,16 +74,25 @@ async fn ids(project: &Project, filter: RunFilter<'_>) -> Vec<String> {
     project.runs(filter).await.unwrap().into_iter().map(|run| run.run).collect()
 }
 
+/// Writes `commits` in one group, and says of each whether its project had a switch on.
+async fn together<const N: usize>(store: &Store, commits: [(&str, Commit); N]) -> Vec<anyhow::Result<bool>> {
+    // SQLite's writer has a thread of its own, and would otherwise begin with the first.
+    let in_the_way = store.project("other").begin().await.unwrap();
+    let written = commits.map(|(project, commit)| store.project(project).commit(commit));
+    in_the_way.commit().await.unwrap();
+    join_all(written).await.into_iter().map(|written| Ok(written?.1)).collect()
+}
+
 #[test]
 fn a_lost_run_fails_alone_in_a_shared_commit() {
     let home = home();
     block_on(async {
         let (store, other) = (home.store().await, home.store().await.project("p"));
         let (project, mut drafts) = (store.project("p"), ["run_A", "run_B", "run_C"].map(Draft::new));
-        assert!(join_all(drafts.each_mut().map(|draft| project.commit(draft.step()))).await.iter().all(Result::is_ok));
+        assert!(together(&store, drafts.each_mut().map(|draft| ("p", draft.step()))).await.iter().all(Result::is_ok));
         assert_eq!((store.stats().transactions, store.stats().records), (1, 3));
         other.take_over(&find(&other, "run_B").await).await.unwrap().unwrap();
-        let written = join_all(drafts.each_mut().map(|draft| project.commit(draft.end()))).await;
+        let written = together(&store, drafts.each_mut().map(|draft| ("p", draft.end()))).await;
         assert_eq!(written.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
         assert_has(written[1].as_ref().unwrap_err().to_string(), "another process has taken over");
         assert_eq!(project.records("run_B", 0).await.unwrap().len(), 1);

@@ -181,8 +181,8 @@ fn a_commit_hears_only_of_its_own_projects_switches() {
         transaction.set_switch(&switch).await.unwrap();
         transaction.commit().await.unwrap();
         let commits = [("r", "run_A"), ("q", "run_B"), ("p", "run_C"), ("q", "run_D")]
-            .map(|(project, run)| store.project(project).commit(Draft::new(run).step()));
-        let heard = Vec::from_iter(join_all(commits).await.into_iter().map(|written| written.unwrap().1));
+            .map(|(project, run)| (project, Draft::new(run).step()));
+        let heard = Vec::from_iter(super::together(&store, commits).await.into_iter().map(Result::unwrap));
         assert_eq!((heard, store.stats().transactions), (vec![false, true, false, true], 1));
     });
 }

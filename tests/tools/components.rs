@@ -96,11 +96,12 @@ fn no_mount_may_show_the_instances_own_files() {
 }
 
 #[test]
-fn a_crash_or_too_much_memory_costs_one_call() {
-    let run = probed(&home(""), [get("panic"), get("allocate"), spin(1)]);
-    assert_eq!(run.statuses(), ["error crashed", "error crashed", "ok"]);
+fn a_crash_too_much_memory_or_a_foreign_import_costs_one_call() {
+    let run = probed(&home(""), [get("panic"), get("allocate"), get("dial"), spin(1)]);
+    assert_eq!(run.statuses(), ["error crashed", "error crashed", "error crashed", "ok"]);
     assert_has(run.result()[0]["message"].to_string(), "out of cheese");
     assert_has(run.result()[1]["message"].to_string(), "too much memory");
+    assert_has(run.result()[2]["message"].to_string(), "example:toolbox/phone.dial, which a tool is not given");
 }
 
 #[test]

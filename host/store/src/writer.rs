@@ -9,7 +9,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::log::Mark;
-use crate::query::{Dialect, on_both};
+use crate::query::Dialect;
 use crate::queue::Job;
 use crate::transaction::Unavailable;
 use crate::{postgres, sqlite};
@@ -118,7 +118,16 @@ async fn serve(
 ) {
     let mut group = Vec::new();
     while closing.do_until(waiting.recv_many(&mut group, MAX_GROUP)).await.is_ok_and(|count| count > 0) {
-        let mut together = write(&mut scribe, &group, &stats).await;
+        let turn = match &mut scribe {
+            Dialect::Sqlite(scribe) => scribe.turns.take().await.map(Some),
+            Dialect::Postgres(_) => Ok(None),
+        };
+        // With those that came while it waited.
+        group.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(MAX_GROUP - group.len()));
+        let (_turn, mut together) = match turn {
+            Ok(turn) => (turn, write(&mut scribe, &group, &stats).await),
+            Err(error) => (None, Err(error)),
+        };
         let is_alone = group.len() == 1;
         for pending in group.drain(..) {
             let written = match &together {
@@ -139,7 +148,10 @@ async fn serve(
 }
 
 async fn write(scribe: &mut Scribe, group: &[Pending], stats: &Mutex<CommitStats>) -> Result<Switched> {
-    let switched = on_both!(scribe, scribe => scribe.write(group).await)?;
+    let switched = match scribe {
+        Dialect::Sqlite(scribe) => scribe.write(group)?,
+        Dialect::Postgres(scribe) => scribe.write(group).await?,
+    };
     let mut stats = stats.lock().expect("counting does not panic");
     stats.transactions += 1;
     stats.records += group.iter().map(|pending| pending.commit.records.len() as u64).sum::<u64>();

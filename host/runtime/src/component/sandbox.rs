@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use remit_connect::{ComponentFile, Failure};
-use remit_definition::{Budget, Budgets};
+use remit_definition::{Budget, Budgets, wit};
 use serde_json::Value;
-use wasmtime::component::{ComponentExportIndex, InstancePre, Linker, ResourceTable, Val};
-use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker, ResourceTable, ResourceType, Val};
+use wasmtime::{Store, StoreContextMut, Trap, UpdateDeadline};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
@@ -50,8 +51,7 @@ impl Linked {
         let component = engine.tool_component(name, &code)?;
         let mut linker = Linker::new(component.engine());
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        // Toolchains import much that a program never calls, such as `wasi:http`.
-        linker.define_unknown_imports_as_traps(&component)?;
+        define_the_rest(&mut linker, &component)?;
         let functions = exports.into_iter().filter_map(|(name, export)| {
             let interface = export.interface.and_then(|interface| component.get_export_index(None, &*interface));
             Some((name, component.get_export_index(interface.as_ref(), &*export.function)?))
@@ -139,4 +139,42 @@ impl Linked {
             result => Ok(result.map_or(Value::Null, lift)),
         })
     }
+}
+
+/// Makes traps of the imports that are not WASI's. Toolchains import much that a program never calls, such as `wasi:http`.
+fn define_the_rest(linker: &mut Linker<Room>, component: &Component) -> wasmtime::Result<()> {
+    let (engine, mut resources) = (component.engine(), Vec::new());
+    let trap = |name: String| {
+        move |_: StoreContextMut<'_, Room>, _, _: &[Val], _: &mut [Val]| {
+            wasmtime::bail!("it called {name}, which a tool is not given")
+        }
+    };
+    for (import, item) in component.component_type().imports(engine) {
+        let (is_wasi, mut root) = (wit::wasi_interface(import).is_some(), linker.root());
+        let items = match item.ty {
+            ComponentItem::ComponentInstance(items) => items,
+            ComponentItem::ComponentFunc(_) => {
+                root.func_new(import, trap(import.into()))?;
+                continue;
+            }
+            _ => continue,
+        };
+        let mut instance = (!is_wasi).then(|| root.instance(import)).transpose()?;
+        for (name, item) in items.exports(engine) {
+            match (item.ty, &mut instance) {
+                (ComponentItem::ComponentFunc(_), Some(instance)) => {
+                    instance.func_new(name, trap(format!("{import}.{name}")))?
+                }
+                // One that an earlier import has brought is only named again here.
+                (ComponentItem::Resource(resource), instance) if !resources.contains(&resource) => {
+                    resources.push(resource);
+                    instance
+                        .iter_mut()
+                        .try_for_each(|instance| instance.resource(name, ResourceType::host::<()>(), |_, _| Ok(())))?;
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
 }

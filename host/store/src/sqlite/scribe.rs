@@ -21,7 +21,7 @@ pub(crate) struct Scribe {
     signer: Arc<Signer>,
     owner: Arc<str>,
     /// SQLite's own lock is not fair: a busy writer would starve every other transaction.
-    turns: Turns,
+    pub turns: Turns,
 }
 
 impl Scribe {
@@ -32,9 +32,8 @@ impl Scribe {
         Ok(Self { connection, signer, owner, turns })
     }
 
-    /// Writes all of `group` or none of it, and says which projects had a switch on.
-    pub async fn write(&mut self, group: &[Pending]) -> Result<Switched> {
-        let _turn = self.turns.take().await?;
+    /// Writes all of `group` or none of it, and says which projects had a switch on. Call it in its turn.
+    pub fn write(&self, group: &[Pending]) -> Result<Switched> {
         // This fails where SQLite has rolled back already.
         self.transact(group).inspect_err(|_| drop(self.connection.execute_batch("ROLLBACK")))
     }

@@ -20,10 +20,14 @@ impl Guest for Toolbox {
             "write" => std::fs::write(path, "changed").map(|()| what),
             "remove" => std::fs::remove_file(path).map(|()| what),
             "connect" => std::net::TcpStream::connect(path).map(|_| what),
+            "dial" => Ok(format!("{:?}", example::toolbox::phone::dial())),
             "env" => Ok(std::env::vars().count().to_string()),
             "count" => Ok(CALLS.fetch_add(1, Ordering::Relaxed).to_string()),
             "allocate" => Ok(black_box(vec![1_u8; 1 << 30]).len().to_string()),
-            "sleep" => Ok(format!("{:?}", std::thread::sleep(std::time::Duration::from_secs(600)))),
+            "sleep" => {
+                std::thread::sleep(std::time::Duration::from_secs(600));
+                Ok(what)
+            }
             _ => panic!("out of cheese"),
         };
         tried.map_err(|error| error.to_string())
