@@ -22,7 +22,7 @@ bench: script-guests
 
 lint-languages: script-guests $(PYTHON_ENV)/installed $(SCRIPT_LINTERS)/installed
 	rm -rf $(NEW); set -e; for language in python js ts; do $(REMIT) new $(NEW)/$$language --$$language; done
-	$(PYTHON_ENV)/bin/ruff check --no-cache --target-version py311 $(PYTHON_SOURCES)
+	$(PYTHON_ENV)/bin/ruff check --no-cache $(PYTHON_SOURCES)
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check $(PYTHON_SOURCES)
 	set -e; for agent in $(PYTHON_AGENTS) $(NEW)/python; do \
 		MYPYPATH=$$agent/.remit/sdk $(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy-agents \

@@ -59,7 +59,9 @@ export default {
       generateBundle(_, bundle) {
         const [chunk] = Object.values(bundle);
         const table = JSON.stringify(places(chunk));
-        chunk.code = chunk.code.replace(/^\/\/# sourceMappingURL=data:.*$/m, "") + `function remitSourceLines() { return ${table}; }`;
+        chunk.code =
+          chunk.code.replace(/^\/\/# sourceMappingURL=data:.*$/m, "") +
+          `function remitSourceLines() { return ${table}; }`;
         const read = [...this.getModuleIds()].filter((id) => isAbsolute(id) && shown(id));
         writeFileSync(env.REMIT_MODULES, JSON.stringify(read.map((id) => relative(env.REMIT_PROJECT, id))));
       },

@@ -107,4 +107,11 @@ export function fetch(): Promise<never> {
 }
 
 const clearing = { clearTimeout, clearInterval: clearTimeout };
-Object.assign(globalThis, { console, fetch, setTimeout, setInterval, ...clearing, crypto: { getRandomValues, randomUUID } });
+Object.assign(globalThis, {
+  console,
+  fetch,
+  setTimeout,
+  setInterval,
+  ...clearing,
+  crypto: { getRandomValues, randomUUID },
+});

@@ -13,7 +13,9 @@ export const awaited = new Map<number, (reply: Reply) => void>();
 /** The reply to the call that `ticket` stands for. */
 export function replyTo<T>(ticket: number): Promise<T> {
   return new Promise((resolve, reject) => {
-    awaited.set(ticket, (reply) => (reply.tag === "ok" ? resolve(JSON.parse(reply.val)) : reject(new Failure(reply.val))));
+    awaited.set(ticket, (reply) =>
+      reply.tag === "ok" ? resolve(JSON.parse(reply.val)) : reject(new Failure(reply.val)),
+    );
   });
 }
 

@@ -8,7 +8,10 @@ const outlines = new Map<string, Set<string>>();
 /** The lines of a file, with those of code blocks blank. */
 function prose(path: string): string[] {
   const blank = (block: string) => block.replace(/[^\n]/g, "");
-  return workspace.readText(path).replace(/^(```|~~~)[^]*?^\1/gm, blank).split(/\r?\n/);
+  return workspace
+    .readText(path)
+    .replace(/^(```|~~~)[^]*?^\1/gm, blank)
+    .split(/\r?\n/);
 }
 
 /** The anchors that GitHub gives a file's headings. */
@@ -51,7 +54,11 @@ export default function run({ folder = "." }: { folder?: string }) {
     .filter(({ kind }) => kind === "file")
     .flatMap(({ path }) =>
       prose(path).flatMap((text, at) =>
-        Array.from(text.replace(/`[^`]*`/g, "").matchAll(/\]\(([^\s)]+)/g), ([, link]) => ({ path, line: at + 1, link })),
+        Array.from(text.replace(/`[^`]*`/g, "").matchAll(/\]\(([^\s)]+)/g), ([, link]) => ({
+          path,
+          line: at + 1,
+          link,
+        })),
       ),
     )
     .filter(({ link }) => !/^([a-z][a-z0-9+.-]*:|\/\/)/i.test(link));

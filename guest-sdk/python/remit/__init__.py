@@ -17,7 +17,7 @@ from ._files import Entry as Entry
 from ._files import Hit as Hit
 from ._files import Hits as Hits
 from ._files import Listing as Listing
-from ._grants import *  # noqa: F403
+from ._grants import *
 from ._host import Blocked as Blocked
 from ._host import Failure as Failure
 from ._host import Reason as Reason

@@ -42,11 +42,16 @@ def fit(value: Any, kind: Any, path: str = "input") -> Any:
         _expect(isinstance(value, dict), path, "an object")
         return {key: fit(item, members[1], f"{path}.{key}") for key, item in value.items()} if members else value
     if isinstance(kind, enum.EnumType):
-        return kind(fit(value, typing.Literal[*(each.value for each in kind.__members__.values())], path))
+        return origin(_choice(value, [each.value for each in origin], path))
     if origin is typing.Literal:
-        _expect(value in members, path, f"one of {', '.join(map(str, members))}")
-    elif origin in _NAMES:
+        return _choice(value, list(members), path)
+    if origin in _NAMES:
         _expect(type(value) is origin or (origin is float and type(value) is int), path, _NAMES[origin])
+    return value
+
+
+def _choice(value: Any, choices: list[Any], path: str) -> Any:
+    _expect(value in choices, path, f"one of {', '.join(map(str, choices))}")
     return value
 
 

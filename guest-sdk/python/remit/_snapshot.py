@@ -7,14 +7,15 @@ import importlib
 import importlib.util
 import linecache
 import sys
+import traceback
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from types import ModuleType
 
 # What the standard library imports only once it is called.
-_LATE = """_colorize _strptime annotationlib copy copyreg difflib heapq keyword tokenize unicodedata warnings
-    encodings.ascii encodings.cp1252 encodings.idna encodings.latin_1 encodings.punycode encodings.unicode_escape
-    encodings.utf_16 encodings.utf_8_sig _suggestions"""
+_LATE = """_colorize _strptime _suggestions annotationlib base64 copy copyreg difflib hashlib heapq keyword locale
+    textwrap tokenize unicodedata warnings weakref encodings.ascii encodings.cp1252 encodings.idna encodings.latin_1
+    encodings.punycode encodings.unicode_escape encodings.utf_16 encodings.utf_8_sig"""
 # The folders of the agent and of its dependencies, as componentize-py names them.
 SOURCES, PACKAGES = "/0/", "/1/"
 
@@ -28,7 +29,9 @@ class _Frozen:
 
 def _imports(module: ModuleType, source: str) -> Iterator[str]:
     """The modules that the functions of `module` import."""
-    functions = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    functions = (
+        node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    )
     for node in (node for function in functions for node in ast.walk(function)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -62,6 +65,9 @@ def freeze() -> None:
         importlib.import_module("remit._loop")
     # Tracebacks make do with the lines that are kept, and ask the host for no file.
     vars(linecache).update(checkcache=lambda *_: None, updatecache=lambda *_: [])
+    # Placing carets means parsing fragments, and for each syntax error Python looks for a file.
+    vars(traceback).update(_extract_caret_anchors_from_line_segment=lambda _: None)
+    traceback.StackSummary._should_show_carets = lambda *_: False  # type: ignore[attr-defined]
     gc.collect()
     # A collection would otherwise write to every page that holds an object, in each run.
     gc.freeze()

@@ -39,8 +39,8 @@ pub fn build(project: &Project<'_>) -> Result<(Vec<u8>, Vec<PathBuf>)> {
 fn componentize(project: &Project<'_>, tools: &Path, sources: &Sources, component: &Path) -> Result<()> {
     let stage = project.stage()?;
     let [generated, own, packages, empty] =
-        [GENERATED_DIR, "own", "packages", "site-packages"].map(|name| stage.path().join(name));
-    [&packages, &empty].into_iter().try_for_each(std::fs::create_dir)?;
+        [GENERATED_DIR, "own", "packages", "lib/site-packages"].map(|name| stage.path().join(name));
+    [&packages, &empty].into_iter().try_for_each(std::fs::create_dir_all)?;
     sources.iter().try_for_each(|(path, bytes)| write_file(&own.join(path), bytes))?;
     install(project, tools, &packages)?;
 

@@ -30,7 +30,10 @@ const deeds: Record<string, () => unknown> = {
       yield* [0, 1, 2];
     }
     const posts = (await Array.fromAsync(numbers())).map((n) => tools.api.post({ n }).finally(() => undefined));
-    return [...(await Promise.all(posts)), await Promise.any([remit.sleep(600_000), remit.sleep(10).then(() => "late")])];
+    return [
+      ...(await Promise.all(posts)),
+      await Promise.any([remit.sleep(600_000), remit.sleep(10).then(() => "late")]),
+    ];
   },
 
   async capabilities() {
@@ -71,15 +74,23 @@ const deeds: Record<string, () => unknown> = {
     const path = memory.graph.path("b", "a", { direction: "both", scope: "agent" });
     return [
       [limit?.value, limit?.version],
-      [...memory.semantic.search("bearing"), ...memory.episodic.recent(), ...memory.audit.recent()].map((each) => each.text),
+      [...memory.semantic.search("bearing"), ...memory.episodic.recent(), ...memory.audit.recent()].map(
+        (each) => each.text,
+      ),
       memory.episodic.get("last")?.value,
       [...memory.graph.neighbours("a"), ...path].map((edge) => edge.value),
-      [memory.temporal.asOf("stock", then)?.at.getTime() === 1_000_000, memory.temporal.range("stock", then, new Date()).length],
+      [
+        memory.temporal.asOf("stock", then)?.at.getTime() === 1_000_000,
+        memory.temporal.range("stock", then, new Date()).length,
+      ],
       memory.audit.journal({ limit: 1 }).length,
     ];
   },
 
-  use_a_package: () => [semver.gt("1.10.0", "1.9.0"), structuredClone(Number(new URL("https://example.com/?day=2").searchParams.get("day")))],
+  use_a_package: () => [
+    semver.gt("1.10.0", "1.9.0"),
+    structuredClone(Number(new URL("https://example.com/?day=2").searchParams.get("day"))),
+  ],
 
   async crash() {
     await tools.api.get({});

@@ -103,7 +103,11 @@ def remember(_: Input) -> object:
 
 def recall(_: Input) -> object:
     then = datetime.fromtimestamp(1000, UTC)
-    limit, last, stock = memory.canonical.get("limit"), memory.episodic.get("last"), memory.temporal.as_of("stock", then)
+    limit, last, stock = (
+        memory.canonical.get("limit"),
+        memory.episodic.get("last"),
+        memory.temporal.as_of("stock", then),
+    )
     assert limit and last and stock
     return [
         [limit.value, limit.version],
