@@ -216,7 +216,11 @@ impl Member {
         let mut next = Some(last.to_owned());
         for _ in 0..RECALLED_RECORDS {
             let Some(id) = next.take() else { break };
-            let heir = handed_to(&self.project, find_run(&self.project, &id).await?).await?;
+            let run = find_run(&self.project, &id).await?;
+            // Finding out takes reading the whole run.
+            let may_hand_over =
+                self.instance().definition(&self.project, run.start.digest).await?.definition().handover.is_some();
+            let heir = if may_hand_over { handed_to(&self.project, run).await? } else { run };
             if heir.run != id {
                 return Ok(Some(heir.start.agent.to_string()));
             } else if let Some(start) = self.project.some_records(&id, 0, 1).await?.first() {
