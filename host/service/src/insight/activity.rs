@@ -1,7 +1,5 @@
 //! What a project's runs come to: lists of them, and totals over time.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use remit_journal::{Outcome, Time};
 use remit_store::Run;
@@ -48,7 +46,7 @@ impl Member {
         let project = self.project.clone();
         let (name, tally) =
             (format!("tallying {}", project.name()), async move { project.tally().await.map(|()| Vec::new()) });
-        Ok(self.access().0.chores.finding(name, Duration::ZERO, tally).await?.is_some())
+        Ok(self.access().0.chores.finding(name, true, tally).await?.is_some())
     }
 
     /// Runs, newest first. By outcome, it finds those that have ended once they are [tallied](Self::tally).

@@ -1,7 +1,5 @@
 //! Verifies and replays a run on the instance itself.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use remit_journal::Broken;
 use remit_runtime::Replayed;
@@ -11,9 +9,6 @@ use serde_json::{Value, json};
 use super::text::{count, line};
 use crate::access::{Member, Permission};
 use crate::bundle::Bundle;
-
-/// How long it is remembered that a long run verifies.
-const KEPT: Duration = Duration::from_secs(15);
 
 /// What came of replaying a run.
 #[derive(Debug)]
@@ -57,7 +52,7 @@ impl Member {
             Ok(tokio::task::spawn_blocking(move || bundle.verify(&keys).faults).await?)
         };
         let name = format!("verifying {length} records of {} in {}", run.run, self.project.name());
-        match self.access().0.chores.finding(name, KEPT, verify).await? {
+        match self.access().0.chores.finding(name, false, verify).await? {
             // One that was taken up meanwhile has records that are not signed yet.
             Some(faults) if !faults.is_empty() && self.project.length(&run.run).await? != length => Ok(None),
             found => Ok(found),
