@@ -5,7 +5,10 @@ use crate::support::*;
 fn define(home: &Home, folder: &str, interop: &str) -> String {
     let rest = "tool_permissions: [{ tool_id: api, operation_scope: [get] }]\ntask_surface: { supported_task_classes: [a, b] }";
     let path = format!("{folder}/quoter.agent.md");
-    home.write(&path, format!("---\n{rest}\ninterop: {interop}\n---\nQuote."));
+    home.write(
+        &path,
+        format!("---\nauthority: {{ escalation_path: [caller] }}\n{rest}\ninterop: {interop}\n---\nQuote."),
+    );
     path
 }
 
@@ -36,6 +39,9 @@ fn a_profile_that_could_not_be_enforced_as_written_is_refused() {
     ] {
         assert_has(check(&profile(terms), 1), cause);
     }
+    home.write("mute.agent.yaml", "interop: { a2a_profile: { endpoint_ids: desk, peer_answers_questions: true } }");
+    let mute = home.remit(&["check", "mute.agent.yaml"]).expect(1);
+    assert_has(mute.stdout + &mute.stderr, "asks no questions");
     assert_has(check("{ a2a_profile: open }", 1), "expected keys and values");
     assert_has(check(&format!("{}\nuser-invocable: false", profile("")), 1), "cannot take a peer's tasks");
     assert_has(check(&profile(""), 0), "denied to a peer's task: `tool:api/get`");
@@ -63,6 +69,7 @@ fn opening_or_loosening_a_profile_is_wider_and_the_reverse_is_not() {
         ("", "effect_approval: policy"),
         ("timeout_ms: 5", ""),
         ("", "rerun_on_retry: true"),
+        ("", "peer_answers_questions: true"),
     ];
     let openings =
         [("{ a2a_profile: none }".into(), profile("timeout_ms: 5")), ("{ mcp_profile: none }".into(), "{}".into())];

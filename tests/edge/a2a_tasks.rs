@@ -110,6 +110,7 @@ fn tasks_are_listed_by_their_last_change_filtered_and_paged() {
     for (filter, expected) in [
         (json!({}), vec![0, 3, 2, 1]),
         (json!({ "contextId": "b" }), vec![3, 2]),
+        (json!({ "context_id": "a" }), vec![0, 1]),
         (json!({ "status": "TASK_STATE_AUTH_REQUIRED" }), vec![3]),
         (json!({ "status": "TASK_STATE_REJECTED" }), vec![2]),
         (json!({ "status": "TASK_STATE_INPUT_REQUIRED" }), vec![]),

@@ -60,7 +60,9 @@ fn contracts_are_the_schemas_and_only_what_is_no_object_is_wrapped() {
     let total = json!({ "type": "object", "properties": { "total": { "type": "integer" } } });
     let list = json!({ "type": "array", "items": { "$ref": "#/$defs/n" }, "$defs": { "n": { "type": "integer" } } });
     let define = |contracts: Value| json!({ "instructions": "Work.", "contracts": contracts }).to_string();
-    home.write("quote.agent.yaml", define(json!({ "accepted_inputs_schema": order, "output_schema": total })));
+    let mut routed = order.clone();
+    routed["properties"]["part"]["x-mcp-header"] = "Part".into();
+    home.write("quote.agent.yaml", define(json!({ "accepted_inputs_schema": routed, "output_schema": total })));
     let contracts =
         json!({ "accepted_inputs_schema": list, "context_requirements_schema": order, "output_schema": list });
     home.write("sort.agent.yaml", define(contracts));

@@ -67,6 +67,10 @@ pub(crate) fn check(definition: &Definition, grants: &[Grant], found: &mut Vec<D
         let error = Diagnostic::error("this profile accepts none of the agent's classes of task");
         say("endpoint_ids", error.help(format!("list some of {} as `accepted_task_types`", quoted(supported))));
     }
+    if profile.peer_answers_questions && definition.authority().escalation_path.is_empty() {
+        let error = Diagnostic::error("an agent with no `escalation_path` asks no questions");
+        say("peer_answers_questions", error.help("add `escalation_path: [caller]` under `authority`, or remove this"));
+    }
     if profile.timeout_ms == Some(0) {
         say("timeout_ms", Diagnostic::error("with a limit of 0, no task could ever end well").help("use 1 or more"));
     }

@@ -48,6 +48,7 @@ impl Changes {
         self.level(&key("require_correlation_id"), old.require_correlation_id, new.require_correlation_id, Narrower);
         self.level(&key("require_lineage"), old.require_lineage, new.require_lineage, Narrower);
         self.level(&key("effect_approval"), old.approval(), new.approval(), Narrower);
+        self.level(&key("peer_answers_questions"), old.peer_answers_questions, new.peer_answers_questions, Wider);
         self.level(&key("rerun_on_retry"), old.rerun_on_retry, new.rerun_on_retry, Wider);
         self.cap(&key("timeout_ms"), old.timeout_ms, new.timeout_ms);
     }

@@ -44,6 +44,8 @@ sections! {
         pub require_lineage: bool,
         /// Who must agree to each effect of a peer's task. Defaults to `human`.
         pub effect_approval: Option<ApprovalTier>,
+        /// Whether the agent's own questions go to the peer, where they are not for named people. Approvals never do.
+        pub peer_answers_questions: bool,
         /// A shorter time limit for a peer's task, in milliseconds.
         pub timeout_ms: Option<u64>,
         /// Whether a repeated `messageId` starts another task, where it would get the first one's.

@@ -36,6 +36,7 @@ pub(super) fn read(
         serde_json::from_value(keys).map_err(unfit)?;
     Ok(TaskRequest {
         message: message.message_id,
+        task: message.task_id.filter(|id| !id.is_empty()),
         context_id: message.context_id.filter(|id| !id.is_empty()),
         correlation: correlation_id,
         input: input(agent, message.parts)?,

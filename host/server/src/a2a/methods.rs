@@ -3,9 +3,11 @@
 use a2a::methods::*;
 use a2a::{
     A2AError, CancelTaskRequest, GetTaskRequest, JsonRpcRequest, ListTasksRequest, ListTasksResponse,
-    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, TaskState,
+    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task, TaskState,
 };
 use anyhow::{Result, bail, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use heck::ToLowerCamelCase;
 use remit_journal::Time;
 use remit_service::edge::{Endpoint, PeerTask, TaskFilter};
 use serde::de::DeserializeOwned;
@@ -18,12 +20,29 @@ const MAX_PAGE: i32 = 100;
 
 pub(super) enum Reply {
     Once(Value),
-    /// This task, and then what becomes of it.
-    Stream(Box<PeerTask>),
+    /// This task, and then what becomes of it, until the function says that the stream is over.
+    Stream(Box<PeerTask>, fn(&PeerTask) -> bool),
+}
+
+/// Protobuf's JSON lets a field have its own name, such as `task_id`. What is free-form keeps its keys.
+fn camel_case(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            for (key, mut value) in std::mem::take(fields) {
+                if !["data", "metadata"].contains(&key.as_str()) {
+                    camel_case(&mut value);
+                }
+                fields.insert(key.to_lower_camel_case(), value);
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(camel_case),
+        _ => {}
+    }
 }
 
 fn read<T: DeserializeOwned>(params: Option<Value>) -> Result<T, A2AError> {
-    let params = params.unwrap_or(json!({}));
+    let mut params = params.unwrap_or(json!({}));
+    camel_case(&mut params);
     let lengths = [&params["historyLength"], &params["configuration"]["historyLength"]];
     if lengths.iter().any(|length| length.as_i64().is_some_and(i64::is_negative)) {
         return Err(A2AError::invalid_params("`historyLength` cannot be negative"));
@@ -36,15 +55,29 @@ pub(super) async fn dispatch(
     JsonRpcRequest { method, params, .. }: JsonRpcRequest,
 ) -> Result<Reply> {
     Ok(Reply::Once(match method.as_str() {
-        SEND_MESSAGE => json!(SendMessageResponse::Task(task::whole(send(endpoint, read(params)?, true).await?))),
-        SEND_STREAMING_MESSAGE => return Ok(Reply::Stream(send(endpoint, read(params)?, false).await?.into())),
-        GET_TASK => json!(task::whole(endpoint.task(&read::<GetTaskRequest>(params)?.id).await?)),
+        SEND_MESSAGE => {
+            let request: SendMessageRequest = read(params)?;
+            let length = request.configuration.as_ref().and_then(|configuration| configuration.history_length);
+            let sent = send(endpoint, request, true).await?;
+            json!(match task::reply(&sent) {
+                Some(message) => SendMessageResponse::Message(message),
+                None => SendMessageResponse::Task(with_history(endpoint, sent, length).await?),
+            })
+        }
+        SEND_STREAMING_MESSAGE => {
+            let is_peers_turn = |now: &PeerTask| has_ended(now) || now.question.is_some();
+            return Ok(Reply::Stream(send(endpoint, read(params)?, false).await?.into(), is_peers_turn));
+        }
+        GET_TASK => {
+            let GetTaskRequest { id, history_length, .. } = read(params)?;
+            json!(with_history(endpoint, endpoint.task(&id).await?, history_length).await?)
+        }
         CANCEL_TASK => json!(task::whole(endpoint.cancel(&read::<CancelTaskRequest>(params)?.id).await?)),
         LIST_TASKS => json!(list(endpoint, read(params)?).await?),
         SUBSCRIBE_TO_TASK => {
             let found = endpoint.task(&read::<SubscribeToTaskRequest>(params)?.id).await?;
-            ensure!(!task::state(&found.ending).is_terminal(), A2AError::unsupported_operation("this task has ended"));
-            return Ok(Reply::Stream(found.into()));
+            ensure!(!has_ended(&found), A2AError::unsupported_operation("this task has ended"));
+            return Ok(Reply::Stream(found.into(), has_ended));
         }
         CREATE_PUSH_CONFIG | GET_PUSH_CONFIG | LIST_PUSH_CONFIGS | DELETE_PUSH_CONFIG => {
             bail!(A2AError::push_notification_not_supported())
@@ -54,18 +87,24 @@ pub(super) async fn dispatch(
     }))
 }
 
+fn has_ended(found: &PeerTask) -> bool {
+    task::state(found).is_terminal()
+}
+
+/// A history takes reading the whole run, so it is given only where it is asked for.
+async fn with_history(endpoint: &Endpoint, found: PeerTask, length: Option<i32>) -> Result<Task> {
+    let Some(most) = length.filter(|most| *most > 0) else { return Ok(task::whole(found)) };
+    let turns = endpoint.history(&found.id, most as usize).await?;
+    Ok(Task {
+        history: Some(turns.into_iter().map(|turn| task::message(&found, turn)).collect()),
+        ..task::whole(found)
+    })
+}
+
 async fn send(endpoint: &Endpoint, request: SendMessageRequest, may_block: bool) -> Result<PeerTask> {
     let configuration = request.configuration.as_ref();
     let pushes = configuration.is_some_and(|configuration| configuration.task_push_notification_config.is_some());
     ensure!(!pushes, A2AError::push_notification_not_supported());
-    if let Some(id) = request.message.task_id.as_ref().filter(|id| !id.is_empty()) {
-        let context = endpoint.task(id).await?.origin.context;
-        let is_consistent = request.message.context_id.is_none_or(|named| named.is_empty() || named == context);
-        ensure!(is_consistent, A2AError::invalid_params("the `contextId` is not that of the task"));
-        bail!(A2AError::unsupported_operation(
-            "a task takes one message, and only a person here can answer what it waits for; send a new task in its context"
-        ));
-    }
     let wait = may_block && configuration.is_none_or(|configuration| configuration.return_immediately != Some(true));
     endpoint.send(message::read(endpoint.agent(), request)?, wait).await
 }
@@ -80,9 +119,17 @@ async fn list(endpoint: &Endpoint, request: ListTasksRequest) -> Result<ListTask
         let place = token.split_once('.').and_then(|(time, id)| Some((Time(time.parse().ok()?), id.to_owned())));
         place.ok_or_else(|| A2AError::invalid_params("`pageToken` is not the `nextPageToken` of an earlier page"))
     };
+    let mut wanted = request.status.filter(|state| *state != TaskState::Unspecified);
+    let is_asking = match wanted {
+        Some(TaskState::InputRequired | TaskState::AuthRequired) if endpoint.profile().peer_answers_questions => {
+            Some(wanted.replace(TaskState::AuthRequired) == Some(TaskState::InputRequired))
+        }
+        _ => None,
+    };
     let filter = TaskFilter {
         context,
-        outcomes: request.status.filter(|state| *state != TaskState::Unspecified).map(|state| task::outcomes(&state)),
+        outcomes: wanted.as_ref().map(task::outcomes),
+        is_asking,
         since: request.status_timestamp_after.map(|time| Time(time.timestamp_micros())),
         after: token.map(place).transpose()?,
         limit: size as u32 + 1,
@@ -91,8 +138,9 @@ async fn list(endpoint: &Endpoint, request: ListTasksRequest) -> Result<ListTask
     let has_more = tasks.len() > size as usize;
     tasks.truncate(size as usize);
     let next = tasks.last().filter(|_| has_more).map(|last| format!("{}.{}", last.updated_at.0, last.id));
+    let shown = stream::iter(tasks).then(|found| with_history(endpoint, found, request.history_length));
     Ok(ListTasksResponse {
-        tasks: tasks.into_iter().map(task::whole).collect(),
+        tasks: shown.try_collect().await?,
         next_page_token: next.unwrap_or_default(),
         page_size: size,
         total_size: count.try_into().unwrap_or(i32::MAX),

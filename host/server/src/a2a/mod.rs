@@ -52,7 +52,7 @@ async fn call(State(access): State<Access>, Path(address): Path<Address>, reques
     let replied = tokio::spawn(async move { methods::dispatch(&endpoint, request?).await }).await?;
     let response = match replied {
         Ok(Reply::Once(result)) => JsonRpcResponse::success(id, result),
-        Ok(Reply::Stream(task)) => return Ok(stream::follow(door, id, *task)),
+        Ok(Reply::Stream(task, is_over)) => return Ok(stream::follow(door, id, *task, is_over)),
         Err(error) => JsonRpcResponse::error(id, protocol_error(error)?.into()),
     };
     Ok(Json(response).into_response())
@@ -93,6 +93,7 @@ fn protocol_error(error: anyhow::Error) -> anyhow::Result<A2AError> {
     let code = match *code {
         "task_not_found" => error_code::TASK_NOT_FOUND,
         "run_ended" => error_code::TASK_NOT_CANCELABLE,
+        "not_asked" => error_code::UNSUPPORTED_OPERATION,
         "bad_task" => error_code::INVALID_PARAMS,
         _ => return Err(error),
     };

@@ -17,12 +17,12 @@ use super::{Door, task};
 const RECHECK: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(250);
 
-pub(super) fn follow(door: Door, id: JsonRpcId, mut first: PeerTask) -> Response {
+pub(super) fn follow(door: Door, id: JsonRpcId, mut first: PeerTask, is_over: fn(&PeerTask) -> bool) -> Response {
     let mut opening = vec![Ok(StreamResponse::Task(task::outline(&first)))];
     if is_over(&first) {
         opening.extend(updates(&mut first).map(Ok));
     }
-    let rest = stream::unfold(Some((door, first)), async |state| {
+    let rest = stream::unfold(Some((door, first)), move |state| async move {
         let (door, last) = state.filter(|(_, last)| !is_over(last))?;
         Some(match next(&door, &last).await.transpose()? {
             Ok(mut now) => (Vec::from_iter(updates(&mut now).map(Ok)), Some((door, now))),
@@ -39,10 +39,6 @@ pub(super) fn follow(door: Door, id: JsonRpcId, mut first: PeerTask) -> Response
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
 }
 
-fn is_over(task: &PeerTask) -> bool {
-    task::state(&task.ending).is_terminal()
-}
-
 fn cut_short(error: &anyhow::Error) -> A2AError {
     A2AError::internal(Refusal::of(error).map(|refusal| refusal.detail).unwrap_or_else(|| {
         tracing::error!("an A2A stream failed: {error:#}");
@@ -57,7 +53,7 @@ async fn next(door: &Door, last: &PeerTask) -> Result<Option<PeerTask>> {
         let goes_on = goes_on?;
         // Entered again, so that a token revoked or a profile tightened meanwhile applies.
         let now = door.enter().await?.task(&last.id).await?;
-        if now.ending != last.ending {
+        if (&now.ending, &now.question) != (&last.ending, &last.question) {
             return Ok(Some(now));
         } else if !goes_on {
             return Ok(None);
@@ -68,10 +64,10 @@ async fn next(door: &Door, last: &PeerTask) -> Result<Option<PeerTask>> {
 
 fn updates(now: &mut PeerTask) -> impl Iterator<Item = StreamResponse> + use<> {
     let (task_id, context_id) = (now.id.clone(), now.origin.context.clone());
-    let artifact = now.result.take().map(|result| TaskArtifactUpdateEvent {
+    let artifact = task::artifact(now).map(|artifact| TaskArtifactUpdateEvent {
         task_id: task_id.clone(),
         context_id: context_id.clone(),
-        artifact: task::artifact(result),
+        artifact,
         append: None,
         last_chunk: Some(true),
         metadata: None,

@@ -62,6 +62,16 @@ fn rebase(schema: &mut Value, name: &str) {
     }
 }
 
+/// Drops the annotations that would have clients copy arguments into headers, which nothing here compares.
+fn without_headers(mut schema: JsonObject) -> JsonObject {
+    schema.shift_remove("x-mcp-header");
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(JsonObject::values_mut).filter_map(Value::as_object_mut) {
+        *property = without_headers(std::mem::take(property));
+    }
+    schema
+}
+
 impl<'a> Shape<'a> {
     pub fn of(agent: &'a Agent) -> Self {
         let contracts = &agent.definition().contracts;
@@ -109,7 +119,7 @@ impl<'a> Shape<'a> {
                 Capability::Agent(_) | Capability::Memory(..) => false,
                 other => other.tool().is_none_or(|tool| tool.class == SideEffectClass::None),
             });
-        let mut tool = Tool::new(id.to_owned(), description, self.arguments())
+        let mut tool = Tool::new(id.to_owned(), description, without_headers(self.arguments()))
             .annotate(ToolAnnotations::new().read_only(only_reads));
         tool.title.clone_from(&definition.name);
         tool.output_schema = self.output.map(|schema| match is_object(schema) {

@@ -1,10 +1,12 @@
 //! What other systems may do with agents: MCP clients call them as tools, and A2A peers give them tasks.
 
+mod dialogue;
 mod endpoint;
 mod request;
 mod roster;
 mod tasks;
 
+pub use dialogue::Turn;
 pub use endpoint::{Address, Endpoint};
 pub use remit_runtime::CancellationToken;
 pub use remit_store::edge::TaskFilter;

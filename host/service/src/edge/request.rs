@@ -20,6 +20,8 @@ const MAX_LINEAGE: usize = 16;
 pub struct TaskRequest {
     /// The message's id.
     pub message: String,
+    /// The task that it answers, if it starts none.
+    pub task: Option<String>,
     /// The context that the task is part of. Without one, it begins its own.
     pub context_id: Option<String>,
     /// What ties it to work in other systems.
@@ -40,6 +42,10 @@ fn invalid(detail: impl Into<String>) -> Refusal {
     Refusal::invalid("bad_task", detail)
 }
 
+pub(super) fn reused() -> Refusal {
+    invalid("this `messageId` was used for another message")
+}
+
 /// The one of `accepted` that `named` means. Where there are any, one must be named.
 fn one_of(key: &str, accepted: &[String], named: Option<&str>) -> Result<Option<String>> {
     let found = accepted.iter().find(|each| named.is_some_and(|named| each.eq_ignore_ascii_case(named.trim())));
@@ -51,11 +57,9 @@ fn one_of(key: &str, accepted: &[String], named: Option<&str>) -> Result<Option<
 }
 
 /// What is wrong on this side is for the operator's log, and not for a peer.
-fn conceal(error: anyhow::Error) -> anyhow::Error {
+pub(super) fn conceal(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref::<Refusal>() {
-        Some(Refusal { code: "idempotency_key_reused", .. }) => {
-            invalid("this `messageId` was used for another message").into()
-        }
+        Some(Refusal { code: "idempotency_key_reused", .. }) => reused().into(),
         Some(Refusal { kind: kind @ RefusalKind::Busy { .. }, .. }) => {
             Refusal::new(*kind, "busy", "this endpoint has reached a limit; try again later").into()
         }
@@ -68,12 +72,13 @@ fn conceal(error: anyhow::Error) -> anyhow::Error {
 }
 
 impl Endpoint {
-    /// Starts a task, which is stored before this returns. With `wait`, it has also ended or waits for a person.
+    /// Starts a task, or answers one, which is stored before this returns. With `wait`, it has also ended or waits for a person.
     pub async fn send(&self, request: TaskRequest, wait: bool) -> Result<PeerTask> {
+        if let Some(id) = request.task.clone() {
+            return self.answer(&id, request, wait).await;
+        }
         let (profile, did) = (self.profile(), &self.member.did);
-        let digests = [json!([did, self.agent().id(), self.id, request.message]), json!(request)];
-        let [key, content] =
-            digests.map(|mut json| (json.sort_all_objects(), Digest::of(json.to_string().as_bytes())).1);
+        let claim = self.claim(&request);
         let origin = self.origin(&request)?;
         let only = Some(&profile.accepted_task_types).filter(|types| types.len() == 1).map(|types| types[0].as_str());
         let task = one_of("taskType", &profile.accepted_task_types, request.task_type.as_deref().or(only))?;
@@ -85,9 +90,15 @@ impl Endpoint {
         let peer = Peer { origin, scopes: profile.data_scopes.clone() };
         let lineage = Lineage { approval: profile.approval(), peer: Some(peer.into()), ..Lineage::default() };
         let extras = Extras { lineage: Some(lineage), timeout_ms: profile.timeout_ms, ..Extras::default() };
-        let claim = (!profile.rerun_on_retry).then_some((key, content));
         let envelope = self.member.start(new, claim, wait, extras).await.map_err(conceal)?;
         self.shown(self.row(&envelope.run).await?, Some(envelope)).await
+    }
+
+    /// The digests of a message's id and of its content, where a repeated message is to do nothing new.
+    pub(super) fn claim(&self, request: &TaskRequest) -> Option<(Digest, Digest)> {
+        let digest = |mut json: Value| (json.sort_all_objects(), Digest::of(json.to_string().as_bytes())).1;
+        let key = json!([self.member.did, self.agent().id(), self.id, request.message]);
+        (!self.profile().rerun_on_retry).then(|| (digest(key), digest(json!(request))))
     }
 
     fn origin(&self, request: &TaskRequest) -> Result<Origin> {

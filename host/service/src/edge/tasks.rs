@@ -1,14 +1,17 @@
 //! What a peer is told of its own tasks. Nothing of a run reaches a peer in any other way.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use remit_definition::Agent;
 use remit_journal::body::Origin;
 use remit_journal::{Ending, Envelope, Outcome, Reason, Time};
+use remit_store::Run;
 use remit_store::edge::{TaskFilter, TaskRow, Tasks};
 use serde_json::Value;
 
-use super::Endpoint;
+use super::{Endpoint, Turn};
 use crate::access::Refusal;
 use crate::runs::envelope;
 
@@ -28,6 +31,10 @@ pub struct PeerTask {
     pub updated_at: Time,
     /// Why it is blocked, where the cause lies in the request. Redacted.
     pub message: Option<String>,
+    /// What it waits for its peer to answer, redacted.
+    pub question: Option<Turn>,
+    /// Whether it is redacted by patterns, which cannot see into bytes.
+    pub has_patterns: bool,
     /// Its result, redacted.
     pub result: Option<Value>,
 }
@@ -51,21 +58,33 @@ impl Endpoint {
         let unended = if run.is_waiting() { Outcome::Waiting } else { Outcome::Running };
         let (ending, message, result) = match envelope {
             Some(Envelope { ending, message, result, .. }) => (ending, message, result),
-            None => (run.end.map_or(unended.into(), |end| end.ending), None, None),
+            None => (run.end.as_ref().map_or(unended.into(), |end| end.ending.clone()), None, None),
         };
         let is_theirs =
             matches!(ending.reason, Some(Reason::InputInvalid | Reason::AmbiguousGoal | Reason::PreconditionFailed));
         let mut message = message.filter(|_| is_theirs).map(Value::from);
-        let mut result = result.map(|json| serde_json::from_str(json.get())).transpose()?;
-        // By the version that ran and by this one, so that neither tightening nor loosening a profile uncovers anything.
-        let ran = self.member.instance().definition(&self.member.project, run.start.digest).await?;
-        let earlier = ran.definition().interop.a2a().map(|profile| &profile.redaction);
-        let current = &self.profile().redaction;
-        for redaction in earlier.filter(|earlier| *earlier != current).into_iter().chain([current]) {
-            message.iter_mut().chain(&mut result).for_each(|value| redaction.apply(value));
-        }
+        let mut result: Option<Value> = result.map(|json| serde_json::from_str(json.get())).transpose()?;
+        let has_patterns = self.redact(&run, Vec::from_iter(message.iter_mut().chain(&mut result))).await?;
         let message = message.and_then(|text| text.as_str().map(String::from));
-        Ok(PeerTask { id: run.run, origin, ending, updated_at, message, result })
+        let question = self.question(&run).await?.filter(|_| ending.outcome == Outcome::Waiting).map(|(turn, _)| turn);
+        Ok(PeerTask { id: run.run, origin, ending, updated_at, message, question, has_patterns, result })
+    }
+
+    /// The version of the agent that `run` is of.
+    pub(super) async fn ran(&self, run: &Run) -> Result<Arc<Agent>> {
+        self.member.instance().definition(&self.member.project, run.start.digest).await
+    }
+
+    /// By the version that ran and by this one, so that neither tightening nor loosening a profile uncovers anything.
+    /// Says whether either has patterns.
+    pub(super) async fn redact(&self, run: &Run, values: Vec<&mut Value>) -> Result<bool> {
+        let (ran, current) = (self.ran(run).await?, &self.profile().redaction);
+        let earlier = ran.definition().interop.a2a().map(|profile| &profile.redaction);
+        let both = Vec::from_iter(earlier.filter(|earlier| *earlier != current).into_iter().chain([current]));
+        for value in values {
+            both.iter().for_each(|redaction| redaction.apply(value));
+        }
+        Ok(both.iter().any(|redaction| !redaction.patterns.is_empty()))
     }
 
     async fn whole(&self, row: TaskRow) -> Result<PeerTask> {

@@ -1,8 +1,8 @@
 //! Finds the runs that are A2A tasks, by what their start records say.
 
 use anyhow::Result;
-use remit_journal::Time;
 use remit_journal::body::Origin;
+use remit_journal::{Time, kind};
 
 use crate::project::Project;
 use crate::query::{Query, Row};
@@ -40,6 +40,8 @@ pub struct TaskFilter {
     /// Only those with one of these outcomes, `waiting` and `running` among them. A run that is blocked by an
     /// internal error counts as `failed`.
     pub outcomes: Option<Vec<&'static str>>,
+    /// Of those that wait, only those whose last request is, or is not, a question that anyone may answer.
+    pub is_asking: Option<bool>,
     /// Only those that changed at or after this.
     pub since: Option<Time>,
     /// Only those that come after the one with this time and id.
@@ -66,7 +68,9 @@ macro_rules! listed {
             "SELECT ", $columns, " FROM (", tasks!("project = $1"), ") AS tasks \
              WHERE ($5 IS NULL OR origin ->> 'context' = $5) AND ($6 IS NULL OR updated_at >= $6) \
              AND ($7 IS NULL OR instr($7, CASE WHEN reason = 'internal_error' THEN 'failed' WHEN outcome IS NOT NULL THEN outcome \
-               WHEN owner IS NULL THEN 'waiting' ELSE 'running' END) > 0) ",
+               WHEN owner IS NULL THEN 'waiting' ELSE 'running' END) > 0) \
+             AND ($8 IS NULL OR $8 = coalesce((SELECT body ->> 'subject' = 'question' AND body ->> 'approvers' = '[]' \
+               FROM records WHERE thread = tasks.id AND kind = $9 ORDER BY clock DESC LIMIT 1), false)) ",
             $rest
         )
     };
@@ -90,12 +94,16 @@ impl Tasks<'_> {
     /// A page of those that match, the last to change first, and how many match in all.
     pub async fn list(&self, filter: &TaskFilter) -> Result<(Vec<TaskRow>, u64)> {
         let outcomes = filter.outcomes.as_ref().map(|outcomes| outcomes.join(" "));
-        let matching =
-            |sql| self.query(sql).bind(filter.context.as_deref()).bind(filter.since).bind(outcomes.as_deref());
+        let matching = |sql| {
+            let query = self.query(sql).bind(filter.context.as_deref()).bind(filter.since);
+            query.bind(outcomes.as_deref()).bind(filter.is_asking).bind(kind::REQUEST)
+        };
         let count = matching(listed!("count(*) AS count", "")).map(|row| row.get("count")).await?.pop();
         let (time, id) = filter.after.as_ref().map(|(time, id)| (*time, id.as_str())).unzip();
-        let page =
-            listed!("*", "AND ($8 IS NULL OR (updated_at, id) < ($8, $9)) ORDER BY updated_at DESC, id DESC LIMIT $10");
+        let page = listed!(
+            "*",
+            "AND ($10 IS NULL OR (updated_at, id) < ($10, $11)) ORDER BY updated_at DESC, id DESC LIMIT $12"
+        );
         Ok((matching(page).bind(time).bind(id).bind(filter.limit).map(task).await?, count.unwrap_or_default()))
     }
 }
