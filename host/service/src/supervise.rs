@@ -77,7 +77,8 @@ impl Sink for StoreSink {
 impl Instance {
     /// Runs `task`, and then those above it that waited for it. Gives how the last of them stands.
     pub async fn run(&self, project: &Project, agent: &Arc<Admitted>, task: Task) -> Result<Envelope> {
-        let is_in_tree = task.lineage.is_some() || !agent.agent().definition().agents.is_empty();
+        let is_child = task.lineage.as_ref().is_some_and(|lineage| !lineage.ancestors.is_empty());
+        let is_in_tree = is_child || !agent.agent().definition().agents.is_empty();
         let cancel = is_in_tree.then(|| task.cancel.clone());
         let envelope = self.supervise(project, agent, task).await?;
         let Some(cancel) = cancel else { return Ok(envelope) };
