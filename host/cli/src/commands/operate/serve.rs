@@ -1,9 +1,11 @@
 //! `remit serve`: the HTTP API, until the process is told to stop.
 
+mod connections;
+mod paced;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
 use remit_runtime::CancellationToken;
 use remit_service::Instance;
 use remit_service::access::Access;
@@ -60,10 +62,9 @@ impl Serve {
 
         let [no_more_work, no_more_requests] = [(); 2].map(|()| CancellationToken::new());
         let working = tokio::spawn(instance.clone().work(no_more_work.clone()));
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server = axum::serve(listener, remit_server::router(access.clone()));
+        let router = remit_server::router(access.clone());
         let server =
-            tokio::spawn(server.with_graceful_shutdown(no_more_requests.clone().cancelled_owned()).into_future());
+            tokio::spawn(connections::serve(listener, router, instance.config().server, no_more_requests.clone()));
         let reloading = async {
             while hangup.recv().await.is_some() {
                 match async { access.local_operator(&crate::session::operator_name()).enter_instance()?.reload().await }
