@@ -5,6 +5,8 @@ use wasmparser::{Chunk, ComponentTypeRef, Parser, Payload};
 use crate::package::Refusal;
 
 pub(crate) const MANIFEST_SECTION: &str = "remit-manifest";
+/// The most imports, and the most exports.
+const MAX_NAMES: usize = 1000;
 
 /// The outermost level of a component. Nested ones can only import from their parent.
 #[derive(Default)]
@@ -39,12 +41,14 @@ impl<'a> Outline<'a> {
                         .ok_or_else(|| Refusal::Damaged("unexpected end of file".into()))?;
                 }
                 Payload::ComponentImportSection(section) => {
+                    check_count(outline.imports.len(), section.count(), "imports")?;
                     for import in section {
                         let import = import?;
                         outline.imports.push((import.name.name, other_kind(import.ty)));
                     }
                 }
                 Payload::ComponentExportSection(section) => {
+                    check_count(outline.exports.len(), section.count(), "exports")?;
                     for export in section {
                         outline.exports.push(export?.name.name);
                     }
@@ -61,6 +65,13 @@ impl<'a> Outline<'a> {
 
     pub fn imports(&self, name: &str) -> bool {
         self.imports.iter().any(|(import, _)| unversioned(import) == name)
+    }
+}
+
+fn check_count(earlier: usize, more: u32, what: &str) -> Result<(), Refusal> {
+    match earlier + more as usize <= MAX_NAMES {
+        true => Ok(()),
+        false => Err(Refusal::Damaged(format!("it has more than {MAX_NAMES} {what}"))),
     }
 }
 

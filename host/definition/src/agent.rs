@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::bounds;
 use crate::budgets::Budgets;
 use crate::contract::Contract;
 use crate::diagnostic::Diagnostic;
@@ -81,6 +82,7 @@ pub struct Agent {
 impl Agent {
     /// Checks `manifest`, adding to `found`. Gives no agent where `found` then holds an error.
     pub fn resolve(manifest: Manifest, found: &mut Vec<Diagnostic>) -> Option<Self> {
+        bounds::of_manifest(&manifest).map_err(|error| found.push(error)).ok()?;
         let definition = &manifest.definition;
         rules::check(definition, found);
         if manifest.workflow.is_some() != (definition.code == Some(Language::Workflow)) {

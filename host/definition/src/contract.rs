@@ -1,12 +1,18 @@
 //! JSON Schemas, compiled so that checking a value fetches nothing and cannot take exponential time.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
 use serde_json::{Value, json};
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
+/// What the compiled patterns of one schema share.
+const MAX_BYTES_OF_PATTERNS: usize = 128 << 20;
+const MAX_PATTERNS: usize = 500;
+/// How much of the stack one check may take. A chain of references is followed by recursion.
+const MAX_STACK_BYTES: usize = 512 << 10;
 const FAULTS_SHOWN: usize = 5;
 const TOLL: &str = "x-remit-toll";
 /// How many references one check may follow: this many, and more for each part of the value.
@@ -15,6 +21,7 @@ const REFERENCES_PER_NODE: usize = 100;
 
 thread_local! {
     static REFERENCES_LEFT: Cell<usize> = const { Cell::new(0) };
+    static STACK_START: Cell<usize> = const { Cell::new(0) };
 }
 
 /// A compiled JSON Schema.
@@ -24,11 +31,16 @@ pub struct Contract(Validator);
 impl Contract {
     /// Compiles `schema`, or says what is wrong with it.
     pub fn new(schema: &Value) -> Result<Self, String> {
+        let patterns = count_patterns(schema);
+        if patterns > MAX_PATTERNS {
+            return Err(format!("not a usable JSON Schema: it has more than {MAX_PATTERNS} different patterns"));
+        }
+        let pattern_bytes = MAX_PATTERN_BYTES.min(MAX_BYTES_OF_PATTERNS / patterns.max(1));
         let mut schema = schema.clone();
         add_tolls(&mut schema, false)?;
         jsonschema::options()
             .offline()
-            .with_pattern_options(PatternOptions::regex().size_limit(MAX_PATTERN_BYTES))
+            .with_pattern_options(PatternOptions::regex().size_limit(pattern_bytes))
             .with_keyword(TOLL, |_, _, _| Ok(Box::new(Toll)))
             .build(&schema)
             .map(Self)
@@ -67,6 +79,18 @@ fn nodes(value: &Value) -> usize {
     }
 }
 
+/// How many different regular expressions `schema` holds.
+pub(crate) fn count_patterns(schema: &Value) -> usize {
+    let (mut patterns, mut pending) = (HashSet::new(), vec![schema]);
+    while let Some(value) = pending.pop() {
+        patterns.extend(value["pattern"].as_str());
+        patterns.extend(value["patternProperties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()));
+        pending.extend(value.as_array().into_iter().flatten());
+        pending.extend(value.as_object().into_iter().flat_map(|entries| entries.values()));
+    }
+    patterns.len()
+}
+
 /// Puts a [`Toll`] in front of every reference. A few dozen that each name the next twice would
 /// otherwise hold the host for ever, and the validator has no limit of its own.
 fn add_tolls(schema: &mut Value, keys_are_names: bool) -> Result<(), String> {
@@ -97,10 +121,16 @@ fn add_tolls(schema: &mut Value, keys_are_names: bool) -> Result<(), String> {
     Ok(())
 }
 
-/// What `check` gives, unless it follows more than `references`.
+/// What `check` gives, unless it follows more than `references`, or follows them too deep.
 fn metered<T>(references: usize, check: impl FnOnce() -> T) -> Option<T> {
     REFERENCES_LEFT.set(references);
+    STACK_START.set(stack_position());
     catch_unwind(AssertUnwindSafe(check)).ok()
+}
+
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
 /// Accepts every value, and unwinds out of the validator once the allowance is spent.
@@ -113,7 +143,9 @@ impl<'i> Keyword<'i> for Toll {
     }
 
     fn is_valid(&self, _: &'i Value) -> bool {
-        REFERENCES_LEFT.set(REFERENCES_LEFT.get().checked_sub(1).unwrap_or_else(|| resume_unwind(Box::new(()))));
+        let has_room = STACK_START.get().abs_diff(stack_position()) < MAX_STACK_BYTES;
+        let left = REFERENCES_LEFT.get().checked_sub(1).filter(|_| has_room);
+        REFERENCES_LEFT.set(left.unwrap_or_else(|| resume_unwind(Box::new(()))));
         true
     }
 }

@@ -89,10 +89,12 @@ impl std::error::Error for Diagnostic {}
 
 /// The candidate that `word` is most likely a misspelling of.
 pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    /// Comparing two words takes the product of their lengths.
+    const LONGEST: usize = 300;
     let word = fold(word);
     candidates
         .into_iter()
-        .filter(|candidate| word.len() <= 2 * candidate.len())
+        .filter(|candidate| word.len() <= 2 * candidate.len() && candidate.len() <= LONGEST)
         .map(|candidate| (strsim::osa_distance(&word, &fold(candidate)), candidate))
         .filter(|(distance, _)| *distance <= word.len().div_ceil(4))
         .min()

@@ -3,15 +3,13 @@
 use std::collections::HashMap;
 
 use crate::agent::Manifest;
+use crate::bounds::{MAX_IMPORTS, within};
 use crate::diagnostic::Diagnostic;
 use crate::memory::{self, MemoryAction};
 use crate::names::{fold, is_identifier, wit_name};
 use crate::prose::RateLimit;
 use crate::spec::*;
 use crate::workflow::Step;
-
-/// The component validator gives up near 500 imports.
-const MAX_IMPORTS: usize = 400;
 
 /// Permission to import one interface.
 #[derive(Debug, Clone, PartialEq)]
@@ -118,12 +116,9 @@ pub(crate) fn resolve(manifest: &Manifest, found: &mut Vec<Diagnostic>) -> Vec<G
 
     let grants: Vec<Grant> =
         capabilities.into_iter().map(|capability| Grant { import: capability.import(), capability }).collect();
-    if grants.len() > MAX_IMPORTS {
-        let error =
-            Diagnostic::error(format!("this gives {} imports, and an agent may have {MAX_IMPORTS}", grants.len()));
-        found.push(error.help("split the work between agents").key("tool_permissions"));
-    } else {
-        check_names(&grants, found);
+    match within(grants.len(), MAX_IMPORTS, "imports") {
+        Ok(()) => check_names(&grants, found),
+        Err(error) => found.push(error.help("split the work between agents").key("tool_permissions")),
     }
     grants
 }

@@ -5,6 +5,7 @@
 
 mod a2a;
 mod agent;
+mod bounds;
 mod budgets;
 mod catalog;
 mod contract;

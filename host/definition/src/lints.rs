@@ -6,6 +6,7 @@ use crate::names::fold;
 use crate::yaml::Node;
 
 const MAX_SOUL_SENTENCES: usize = 5;
+const MAX_REPEATS_SHOWN: usize = 20;
 
 /// `text` is the whole file, and `body` the end of it below the frontmatter `root`.
 pub(crate) fn check(root: &Node, text: &str, body: &str, found: &mut Vec<Diagnostic>) {
@@ -52,7 +53,7 @@ pub(crate) fn check(root: &Node, text: &str, body: &str, found: &mut Vec<Diagnos
     }
     let plain = |text: &str| fold(&text.replace(['*', '.'], ""));
     let duty_texts: std::collections::HashSet<_> = listed.iter().map(|duty| plain(duty.text)).collect();
-    for step in steps.iter().filter(|step| duty_texts.contains(&plain(step.text))) {
+    for step in steps.iter().filter(|step| duty_texts.contains(&plain(step.text))).take(MAX_REPEATS_SHOWN) {
         lint(Some(step.range.start + 1), "this is both a duty and a step".into(), "keep it in one of the two");
     }
 }

@@ -9,11 +9,12 @@ use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::resources::{self, Folder};
 use crate::yaml::Node;
-use crate::{entry_point, frontmatter, keys, labels, lints, prompt, shorthand, workflow};
+use crate::{bounds, entry_point, frontmatter, keys, labels, lints, prompt, shorthand, workflow};
 
 /// What a schema reference starts with where it means the output schema of a published agent.
 pub const PUBLISHED_SCHEMA: &str = "agent_definition:";
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_DIAGNOSTICS: usize = 100;
 const DEFINITION_ENDINGS: [&str; 5] = [".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml", ".workflow.yml"];
 /// What may follow the name of an agent in the file that holds it, in order of preference.
 pub const MEMBER_ENDINGS: [&str; 7] =
@@ -137,33 +138,41 @@ fn read(
     purpose: Purpose,
 ) -> Loaded {
     let mut loaded = Loaded { path, ..Loaded::default() };
-    let outcome = read_text(source).map_err(|error| Diagnostic::error(error.to_string())).and_then(|text| {
+    let parsed = read_text(source).map_err(|error| Diagnostic::error(error.to_string())).and_then(|text| {
         loaded.text = text;
-        interpret(&mut loaded, &mut folder, opening, catalog, purpose)
+        match strip_ending(&loaded.path, ".md") {
+            Some(_) => frontmatter::split(&loaded.text).map(|(root, body)| (root, body.to_owned())),
+            None => Node::parse(&loaded.text).map(|root| (root, String::new())),
+        }
     });
-    loaded.diagnostics.extend(outcome.err());
+    match parsed {
+        Ok((root, body)) => {
+            let outcome = interpret(&mut loaded, (&root, &body), &mut folder, opening, catalog, purpose);
+            loaded.diagnostics.extend(outcome.err());
+            locate(&mut loaded.diagnostics, &root);
+        }
+        Err(error) => loaded.diagnostics.push(error),
+    }
     loaded.diagnostics.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.at.is_none(), diagnostic.at));
     Loaded { sources: folder.consulted, missing: folder.missing, ..loaded }
 }
 
 fn interpret(
     loaded: &mut Loaded,
+    (root, body): (&Node, &str),
     folder: &mut Folder,
     opening: Option<String>,
     catalog: &Catalog,
     purpose: Purpose,
 ) -> Result<(), Diagnostic> {
-    let (root, body) = match strip_ending(&loaded.path, ".md") {
-        Some(_) => frontmatter::split(&loaded.text)?,
-        None => (Node::parse(&loaded.text)?, ""),
-    };
     let found = &mut loaded.diagnostics;
     let mut keys = root.clone();
     let mut workflow = is_workflow(&loaded.path).then(|| workflow::split(&mut keys)).transpose()?;
     let Some(mut definition) = keys::read(&keys, found) else { return Ok(()) };
+    bounds::of_definition(&definition)?;
     workflow.iter_mut().for_each(|workflow| workflow::expand(workflow, &mut definition, catalog, found));
     if purpose == Purpose::Lint && definition.code.is_none() {
-        lints::check(&root, &loaded.text, body, found);
+        lints::check(root, &loaded.text, body, found);
     }
     let stem = stem(&loaded.path).unwrap_or("agent");
     definition.agent.take_if(|_| strip_ending(&loaded.path, PROMPT_ENDING).is_some());
@@ -171,22 +180,31 @@ fn interpret(
         definition.agent_id = definition.agent.take().unwrap_or_else(|| stem.into());
     }
     definition.instructions = format!("{}\n\n{body}", definition.instructions).trim().to_owned();
-    loaded.left_out = shorthand::expand(&mut definition, catalog, folder, found);
+    loaded.left_out = shorthand::expand(&mut definition, catalog, folder, found)?;
     labels::report(&definition, found);
 
     let mut manifest =
         Manifest { definition, workflow, opening: opening.filter(|text| !text.is_empty()), ..Default::default() };
-    resources::resolve(&mut manifest, folder, purpose, found);
+    resources::resolve(&mut manifest, folder, purpose, found)?;
     prompt::disable_duties(&mut manifest, found);
     prompt::tailor(&mut manifest, stem, folder)?;
     prompt::scan(&manifest, &loaded.text, found);
     found.extend(catalog.prompt_limits.check(&manifest).err().map(Diagnostic::error));
     loaded.agent = Agent::resolve(manifest, found);
+    Ok(())
+}
+
+/// Keeps the gravest of `found`, and gives each its place in `root`.
+fn locate(found: &mut Vec<Diagnostic>, root: &Node) {
+    found.sort_by_key(|diagnostic| diagnostic.severity);
+    if let Some(first) = found.get(MAX_DIAGNOSTICS) {
+        let rest = Diagnostic::note(format!("{} more findings are not shown", found.len() - MAX_DIAGNOSTICS));
+        found.splice(MAX_DIAGNOSTICS.., [Diagnostic { severity: first.severity, ..rest }]);
+    }
     for diagnostic in found.iter_mut().filter(|diagnostic| !diagnostic.key.is_empty()) {
         // What a short name asked for has no key of its own, so it is reported at `tools`.
         diagnostic.at = root.find(&diagnostic.key).or_else(|| root.find("tools")).or_else(|| root.find("agents"));
     }
-    Ok(())
 }
 
 /// Reads all of `source`, or refuses as soon as it is seen to be longer than `limit` bytes.

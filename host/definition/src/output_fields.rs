@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 use crate::diagnostic::Diagnostic;
 use crate::spec::Contracts;
 
+const MAX_LIST_LEVELS: usize = 8;
+
 pub(crate) fn expand(contracts: &mut Contracts, found: &mut Vec<Diagnostic>) {
     const KEY: &str = "contracts/output_fields";
     let Some(fields) = contracts.output_fields.take() else { return };
@@ -41,11 +43,13 @@ fn schema(kind: &Value) -> Result<Value, String> {
         Value::Object(_) => return object(kind),
         _ => kind.as_str().unwrap_or_default().trim().to_lowercase(),
     };
-    if let Some(item) = name.strip_suffix("[]") {
-        return Ok(json!({ "type": "array", "items": schema(&item.into())? }));
-    }
-    match name.as_str() {
-        "string" | "integer" | "number" | "boolean" | "object" | "array" => Ok(json!({ "type": name })),
+    let item = name.trim_end_matches("[]");
+    let levels = (name.len() - item.len()) / "[]".len();
+    match item.trim() {
+        _ if levels > MAX_LIST_LEVELS => Err(format!("a type has at most {MAX_LIST_LEVELS} levels of `[]`")),
+        item @ ("string" | "integer" | "number" | "boolean" | "object" | "array") => {
+            Ok((0..levels).fold(json!({ "type": item }), |items, _| json!({ "type": "array", "items": items })))
+        }
         _ => Err(format!("{kind} is not a type")),
     }
 }

@@ -1,5 +1,7 @@
 //! The system prompt: its layers in order, its duties and tailoring, and its placeholders.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -7,8 +9,11 @@ use crate::agent::Manifest;
 use crate::diagnostic::Diagnostic;
 use crate::names::fold;
 use crate::resources::Folder;
-use crate::{markdown, secrets};
+use crate::{bounds, markdown, secrets};
 
+/// A long value in many placeholders would otherwise take any amount of the host's memory.
+const MAX_FILLED_BYTES: usize = 16 << 20;
+const MAX_DUTIES: usize = 1000;
 const TAILORING_ENDING: &str = ".tailoring.md";
 
 /// The instance's `[prompts]` settings.
@@ -88,6 +93,9 @@ impl Manifest {
                     value => filled.extend([&value.to_string(), rest]),
                 },
             }
+            if filled.len() > MAX_FILLED_BYTES {
+                return Err(format!("with its placeholders filled, the prompt is over {} MiB", MAX_FILLED_BYTES >> 20));
+            }
         }
         Ok(filled)
     }
@@ -101,31 +109,30 @@ impl Manifest {
 
 /// Removes the duties that are disabled, each named by its number or its first words.
 pub(crate) fn disable_duties(manifest: &mut Manifest, found: &mut Vec<Diagnostic>) {
+    const KEY: &str = "prompt_policy/disabled_duties";
     let definition = &mut manifest.definition;
+    if definition.prompt_policy.disabled_duties.is_empty() {
+        return;
+    }
     let duties = markdown::items(&definition.instructions, "Duties");
-    let mut disabled = Vec::new();
+    if let Err(error) = bounds::within(duties.len(), MAX_DUTIES, "duties to choose from") {
+        return found.push(error.key(KEY));
+    }
+    let texts = Vec::from_iter(duties.iter().map(|duty| fold(&duty.text.replace(['*', '`'], ""))));
+    let mut disabled = BTreeMap::new();
     for name in &definition.prompt_policy.disabled_duties {
-        let is_named = |number: usize, text: &str| {
-            name.parse() == Ok(number) || fold(&text.replace(['*', '`'], "")).starts_with(&fold(name))
-        };
-        match duties
-            .iter()
-            .zip(1..)
-            .filter(|(duty, number)| is_named(*number, duty.text))
-            .collect::<Vec<_>>()
-            .as_slice()
-        {
-            [(duty, _)] => disabled.push(duty.range.clone()),
+        let (number, start) = (name.parse(), fold(name));
+        let is_named = |at: &usize| number == Ok(at + 1) || texts[*at].starts_with(&start);
+        match Vec::from_iter((0..duties.len()).filter(is_named)).as_slice() {
+            [at] => drop(disabled.insert(*at, duties[*at].range.clone())),
             matches => found.push(
                 Diagnostic::error(format!("`{name}` names {} of the duties under `## Duties`", matches.len()))
                     .help("give one duty's number, or its first words")
-                    .key("prompt_policy/disabled_duties"),
+                    .key(KEY),
             ),
         }
     }
-    let kept =
-        definition.instructions.char_indices().filter(|(at, _)| !disabled.iter().any(|range| range.contains(at)));
-    definition.instructions = kept.map(|(_, c)| c).collect();
+    disabled.into_values().rev().for_each(|range| definition.instructions.replace_range(range, ""));
 }
 
 /// Pins the tailoring file beside the definition `stem`, or notes that the Workflow demands one.

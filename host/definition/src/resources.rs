@@ -8,6 +8,7 @@ use cap_std::fs::Dir;
 use serde_json::Value;
 
 use crate::agent::Manifest;
+use crate::bounds;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::load::{PUBLISHED_SCHEMA, Purpose, read_text};
 use crate::yaml::Node;
@@ -99,7 +100,13 @@ pub(crate) fn is_per_project((key, reference): &(&str, &str)) -> bool {
 }
 
 /// Fills in the prompts and schemas of `manifest`.
-pub(crate) fn resolve(manifest: &mut Manifest, folder: &mut Folder, purpose: Purpose, found: &mut Vec<Diagnostic>) {
+pub(crate) fn resolve(
+    manifest: &mut Manifest,
+    folder: &mut Folder,
+    purpose: Purpose,
+    found: &mut Vec<Diagnostic>,
+) -> Result<(), Diagnostic> {
+    bounds::of_schema_count(manifest)?;
     let mut report = |mut diagnostic: Diagnostic, key: String| {
         if purpose == Purpose::Build && diagnostic.severity == Severity::Warning {
             diagnostic.severity = Severity::Error;
@@ -119,15 +126,23 @@ pub(crate) fn resolve(manifest: &mut Manifest, folder: &mut Folder, purpose: Pur
             Err(diagnostic) => report(diagnostic, format!("prompt_policy/{key}")),
         }
     }
+    let mut bytes = 0;
     for (key, field) in Vec::from_iter(manifest.schema_fields().map(|(key, field)| (key, field.clone()))) {
         let Value::String(reference) = &field else { continue };
         let schema = folder.resolve(reference, "schema", &[".json", ".yaml", ""]).and_then(|text| {
+            bytes += text.len();
             // JSON is YAML, so one parser reads both.
-            Node::parse(&text).map_err(|cause| Diagnostic::error(format!("in `{reference}`, {cause}")))
+            let schema =
+                Node::parse(&text).map_err(|cause| Diagnostic::error(format!("in `{reference}`, {cause}")))?.to_json();
+            // Aliases can make it larger than its text.
+            bytes += bounds::size(&schema).saturating_sub(text.len());
+            Ok(schema)
         });
+        bounds::within(bytes, bounds::MAX_SCHEMA_BYTES, "bytes of schemas")?;
         match schema {
-            Ok(schema) => drop(manifest.schemas.insert(reference.clone(), schema.to_json())),
+            Ok(schema) => drop(manifest.schemas.insert(reference.clone(), schema)),
             Err(diagnostic) => report(diagnostic, key),
         }
     }
+    Ok(())
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::bounds;
 use crate::catalog::{Catalog, SHELL, WEB};
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::load::MEMBER_ENDINGS;
@@ -29,7 +30,7 @@ pub(crate) fn expand(
     catalog: &Catalog,
     folder: &Folder,
     found: &mut Vec<Diagnostic>,
-) -> Vec<String> {
+) -> Result<Vec<String>, Diagnostic> {
     let mission = &mut definition.purpose.mission;
     *mission = mission.take().or(definition.description.take());
     let policy = &mut definition.runtime_policy;
@@ -46,6 +47,7 @@ pub(crate) fn expand(
         None if definition.code.is_none() && definition.tool_permissions.is_empty() => catalog.default_tools.clone(),
         None => Vec::new(),
     };
+    bounds::of_short_names(asked.len(), "tools")?;
     let mut lacking = Vec::new();
     let mut requests = BTreeSet::new();
     for name in asked {
@@ -67,7 +69,9 @@ pub(crate) fn expand(
     }
     let disallowed = std::mem::take(&mut definition.disallowed_tools);
     let mut withheld = BTreeSet::new();
-    for name in disallowed.iter().flat_map(|entry| qualified(entry).0.split_whitespace()) {
+    let disallowed = Vec::from_iter(disallowed.iter().flat_map(|entry| qualified(entry).0.split_whitespace()));
+    bounds::of_short_names(disallowed.len(), "disallowedTools")?;
+    for name in disallowed {
         match lookup(name, &known) {
             nothing if nothing.is_empty() => {
                 found.push(
@@ -112,7 +116,7 @@ pub(crate) fn expand(
                 .key("tools"),
         );
     }
-    lacking
+    Ok(lacking)
 }
 
 /// The names in a list, a comma-separated line, or a table of names to `true`.

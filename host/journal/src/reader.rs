@@ -12,6 +12,9 @@ use crate::kind;
 use crate::payload::{self, Reference};
 use crate::record::Record;
 
+/// A part is stored once however often it is named, so a small file could stand for a payload of any size.
+const MAX_REPEATED_BYTES: usize = 64 << 20;
+
 /// The place where a thread stops verifying.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("record {clock} {fault}")]
@@ -30,6 +33,7 @@ pub struct Reader {
     clock: u64,
     head: Option<Digest>,
     sealed: bool,
+    stored_bytes: usize,
     parts: HashMap<Digest, Vec<u8>>,
     /// The latest payload of several parts under each name, which the next may extend.
     lists: HashMap<String, (u64, Vec<Digest>)>,
@@ -66,11 +70,13 @@ impl Reader {
 
         let body: Body = record.body().map_err(|_| Broken { clock, fault: "has a malformed body" })?;
         let mut stored = record.parts.as_slice();
+        let mut named = Vec::from_iter(body.payloads.values().flat_map(|payload| &payload.parts));
+        named.sort_unstable();
         while !stored.is_empty() {
-            let named = |digest: &Digest| body.payloads.values().any(|payload| payload.parts.contains(digest));
-            let part = payload::decode_part(&mut stored).filter(|(digest, _)| named(digest));
+            let part = payload::decode_part(&mut stored).filter(|(digest, _)| named.binary_search(&digest).is_ok());
             let (digest, bytes) =
                 part.ok_or(Broken { clock, fault: "has a payload that does not match its digest" })?;
+            self.stored_bytes += bytes.len();
             self.parts.insert(digest, bytes.to_vec());
         }
         let mut lists = BTreeMap::new();
@@ -85,6 +91,8 @@ impl Reader {
             let list =
                 [earlier.ok_or(Broken { clock, fault: "extends a payload that is not there" })?, &parts].concat();
             if list.len() > 1 {
+                let bytes: usize = list.iter().filter_map(|digest| self.parts.get(digest)).map(Vec::len).sum();
+                require(bytes <= self.stored_bytes + MAX_REPEATED_BYTES, "repeats more than 64 MiB within a payload")?;
                 self.lists.insert(name.clone(), (clock, list.clone()));
             }
             lists.insert(name, list);

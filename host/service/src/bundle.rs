@@ -1,11 +1,13 @@
 //! One run with its component and its proof, from the store or from an exported file.
 
+use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use remit_build::Package;
-use remit_definition::{Ceilings, PromptLimits};
+use remit_definition::{Ceilings, PromptLimits, read_limited};
 use remit_journal::proof::{Entry, PublicKey};
 use remit_journal::{Broken, Digest, Payloads, Reader, Record, Time, body, kind};
 use remit_runtime::{Engine, EngineOptions, Purpose, Replayed, Script, Terms};
@@ -68,7 +70,18 @@ impl Bundle {
         Ok(Self { proof: project.entry(&run.run).await?, run: run.run, component, records })
     }
 
-    /// Reads an exported file.
+    /// Reads an exported file. One that says it is too large is not read.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path)?;
+        ensure!(
+            file.metadata()?.len() <= MAX_EXPORT_BYTES,
+            "this is larger than the limit of {} GiB",
+            MAX_EXPORT_BYTES >> 30
+        );
+        Self::parse(&read_limited(file, MAX_EXPORT_BYTES)?)
+    }
+
+    /// Reads the exported form.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut lines =
             bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii().split(|byte| *byte == b'\n');

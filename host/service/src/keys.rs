@@ -5,6 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use remit_definition::read_text;
 use remit_journal::proof::{BadKey, Key, PublicKey};
 
 /// Holds the signing key, where it is not to be kept on disk.
@@ -23,7 +24,7 @@ fn from_environment() -> Result<Option<Key>> {
 
 fn from_file(data: &Path) -> Result<Option<Key>> {
     let path = data.join(KEY_FILE);
-    let read = || anyhow::Ok(std::fs::read_to_string(&path)?.parse()?);
+    let read = || anyhow::Ok(read_text(std::fs::File::open(&path)?)?.parse()?);
     path.exists().then(read).transpose().with_context(|| path.display().to_string())
 }
 

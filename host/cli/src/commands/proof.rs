@@ -5,11 +5,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use remit_definition::{read_limited, read_text};
+use remit_definition::read_text;
 use remit_journal::proof::PublicKey;
 use remit_runtime::EngineOptions;
 use remit_service::insight::Rerun;
-use remit_service::{Bundle, MAX_EXPORT_BYTES, Report, public_keys, verify_store};
+use remit_service::{Bundle, Report, public_keys, verify_store};
 use serde_json::json;
 
 use crate::Exit;
@@ -52,11 +52,7 @@ fn is_file(target: &str) -> bool {
 
 pub fn bundle(session: &Session, target: &str) -> Result<Bundle> {
     match is_file(target) {
-        true => File::open(target)
-            .and_then(|file| read_limited(file, MAX_EXPORT_BYTES))
-            .map_err(Into::into)
-            .and_then(|bytes| Bundle::parse(&bytes))
-            .context(target.to_owned()),
+        true => Bundle::open(Path::new(target)).context(target.to_owned()),
         false if session.url.is_some() => session.with_client(async |api| api.bundle(target, "export").await),
         false => session
             .read_store(async |project| Bundle::from_store(&project.context("nothing has run yet")?, target).await),

@@ -66,7 +66,7 @@ pub(super) fn response(mut body: Value, route: &str, call: u32) -> Option<Parsed
     for block in &mut blocks {
         if block["type"] == "tool_use" {
             let (name, input) = (block["name"].clone(), block["input"].clone());
-            message.push_call(call, &mut block["id"], &name, &input);
+            message.push_call(call, &mut block["id"], &name, &input)?;
         } else if block["type"] == "text" {
             message.content += text(&block["text"]);
         }

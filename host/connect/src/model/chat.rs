@@ -63,7 +63,7 @@ pub(super) fn response(mut body: Value, route: &str, call: u32) -> Option<Parsed
         THINKING.into_iter().filter(|key| !sent[key].is_null()).map(|key| (key.into(), sent[key].clone())).collect();
     for sent in list(&mut sent["tool_calls"]) {
         let mut id = sent["id"].clone();
-        message.push_call(call, &mut id, &sent["function"]["name"], &sent["function"]["arguments"]);
+        message.push_call(call, &mut id, &sent["function"]["name"], &sent["function"]["arguments"])?;
         if let Some(extra) = sent.get(CALL_EXTRA) {
             raw.entry(CALL_EXTRA).or_insert(json!({}))[text(&id)] = extra.clone();
         }

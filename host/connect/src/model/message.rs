@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 
 use crate::failure::Failure;
 
+/// The most calls in one reply.
+const MAX_CALLS: usize = 1000;
+
 /// What the host needs to know of a request before it reserves for it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -185,8 +188,11 @@ impl Message {
     }
 
     /// Adds a call as some server sent it. An id that is missing or repeated is replaced, in place,
-    /// by one made from `call`, the number of the host call.
-    pub fn push_call(&mut self, call: u32, id: &mut Value, name: &Value, arguments: &Value) {
+    /// by one made from `call`, the number of the host call. `None` where the reply has too many.
+    pub fn push_call(&mut self, call: u32, id: &mut Value, name: &Value, arguments: &Value) -> Option<()> {
+        if self.tool_calls.len() == MAX_CALLS {
+            return None;
+        }
         if id.as_str().is_none_or(|id| id.is_empty() || self.tool_calls.iter().any(|other| other.id == id)) {
             // Nine letters and digits, which is all that Mistral accepts.
             *id = format!("c{call:06}{:02}", self.tool_calls.len()).into();
@@ -197,6 +203,7 @@ impl Message {
             other => other.to_string(),
         };
         self.tool_calls.push(ToolCall { id: text(id).into(), name: text(name).into(), arguments });
+        Some(())
     }
 }
 

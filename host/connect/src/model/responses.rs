@@ -43,7 +43,7 @@ pub(super) fn response(mut body: Value, route: &str, call: u32) -> Option<Parsed
     for item in &mut items {
         if item["type"] == "function_call" {
             let (name, arguments) = (item["name"].clone(), item["arguments"].clone());
-            message.push_call(call, &mut item["call_id"], &name, &arguments);
+            message.push_call(call, &mut item["call_id"], &name, &arguments)?;
         } else if item["type"] == "message" {
             for part in item["content"].as_array().into_iter().flatten() {
                 refused |= part["type"] == "refusal";

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 
 use super::{Step, Workflow, expressions};
+use crate::bounds::MAX_STEPS;
 use crate::catalog::Catalog;
 use crate::diagnostic::Diagnostic;
 use crate::names::fold;
@@ -12,7 +13,7 @@ use crate::prose::MAX_RETRIES;
 use crate::spec::{Definition, Language, SideEffectClass, ToolPermission};
 use crate::yaml::{Kind, Node};
 
-const MAX_STEPS: usize = 200;
+const MAX_ID_BYTES: usize = 128;
 /// Who is asked, where the workflow has no `escalation_path`.
 const ANYONE: &str = "operator";
 
@@ -33,11 +34,17 @@ pub(crate) fn expand(
     if !(1..=MAX_STEPS).contains(&workflow.steps.len()) {
         return found.push(Diagnostic::error(format!("a workflow has 1 to {MAX_STEPS} `steps`")).key("steps"));
     }
+    if let Some(index) = workflow.steps.iter().position(|step| step.id.len() > MAX_ID_BYTES) {
+        let error = Diagnostic::error(format!("a step's `id` has at most {MAX_ID_BYTES} bytes"));
+        return found.push(error.key(format!("steps/{index}/id")));
+    }
     // For each step, those that are sure to be over when it begins.
     let (mut before, mut previous) = (BTreeMap::<String, BTreeSet<String>>::new(), None);
     for (index, step) in workflow.steps.iter_mut().enumerate() {
-        let needs = step.needs.get_or_insert_with(|| Vec::from_iter(previous.clone())).clone();
-        let over = needs.iter().flat_map(|need| before.get(need)).flatten().chain(&needs).cloned().collect();
+        let needs = step.needs.get_or_insert_with(|| Vec::from_iter(previous.clone())).iter();
+        let needs = BTreeMap::from_iter(needs.filter_map(|need| before.get_key_value(need)));
+        let over = BTreeSet::from_iter(needs.into_iter().flat_map(|(need, earlier)| earlier.iter().chain([need])));
+        let over = over.into_iter().cloned().collect();
         let faults = faults(step, &before, catalog).into_iter().chain(expressions::of_step(step, &over));
         found.extend(faults.map(|(key, fault)| fault.key(format!("steps/{index}/{key}"))));
         before.insert(previous.insert(step.id.clone()).clone(), over);

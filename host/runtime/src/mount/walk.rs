@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType};
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use remit_connect::Failure;
 
@@ -34,7 +34,7 @@ pub(super) struct Found<'a> {
 pub(super) struct Walk<'a> {
     access: &'a Access,
     start: &'a Path,
-    glob: Option<GlobMatcher>,
+    glob: Option<GlobSet>,
     /// The rules of each directory from the root down to the current one.
     ignores: Vec<Gitignore>,
 }
@@ -104,7 +104,9 @@ impl<'a> Walk<'a> {
             let glob = GlobBuilder::new(&format!("{anywhere}{}", glob.trim_start_matches("./")))
                 .literal_separator(true)
                 .build();
-            glob.map(|glob| glob.compile_matcher()).map_err(|error| Failure::invalid(error.to_string()))
+            // A set reports a glob that is too deep to compile, where a single matcher panics.
+            glob.and_then(|glob| GlobSet::builder().add(glob).build())
+                .map_err(|error| Failure::invalid(error.to_string()))
         };
         let mut walk = Self { access, start, glob: glob.map(compile).transpose()?, ignores: Vec::new() };
         for above in start.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {

@@ -1,5 +1,6 @@
 //! Policy: the operator's packs, and who is asked when they do not settle a call. It fails closed.
 
+mod depth;
 mod facts;
 mod pack;
 

@@ -18,22 +18,32 @@ pub struct Pack {
 }
 
 impl Pack {
-    /// Parses `text`, and refuses a rule that could never match as its author meant. A `forbid`
-    /// with a misspelt action would otherwise allow what it was written to stop.
-    pub fn parse(name: &str, text: &str, catalog: &Catalog) -> Result<Self> {
-        let set: PolicySet = text.parse().map_err(|errors: cedar_policy::ParseErrors| {
+    /// Reads `text` as Cedar, and checks nothing of what it says.
+    pub fn syntax(text: &str) -> Result<PolicySet> {
+        super::depth::check(text)?;
+        text.parse().map_err(|errors: cedar_policy::ParseErrors| {
             let label = miette::Diagnostic::labels(&errors).and_then(|mut labels| labels.next());
             anyhow!(
                 "line {}: {errors}",
                 label.map_or(1, |label| 1 + text.bytes().take(label.offset()).filter(|byte| *byte == b'\n').count())
             )
-        })?;
+        })
+    }
+
+    /// Parses `text`, and refuses a rule that could never match as its author meant. A `forbid`
+    /// with a misspelt action would otherwise allow what it was written to stop.
+    pub fn parse(name: &str, text: &str, catalog: &Catalog) -> Result<Self> {
+        let set = Self::syntax(text)?;
         ensure!(set.num_of_templates() == 0, "templates are not supported");
         let imports = governed_imports(catalog);
+        let actions: Vec<&str> = imports.iter().map(String::as_str).collect();
+        let mut tools: Vec<&str> = actions.iter().filter_map(|import| import.split([':', '/']).nth(1)).collect();
+        tools.sort_unstable();
+        tools.dedup();
         let mut policies = Vec::new();
         for policy in set.policies() {
             let id = policy.annotation("id").map_or(policy.id().to_string(), String::from);
-            validate(policy, &imports).map_err(|cause| anyhow!("rule `{id}`: {cause}"))?;
+            validate(policy, &actions, &tools).map_err(|cause| anyhow!("rule `{id}`: {cause}"))?;
             policies.push(policy.new_id(PolicyId::new(id)));
         }
         PolicySet::from_policies(policies.clone())?;
@@ -73,16 +83,17 @@ fn scope(policy: &Policy) -> [Option<Vec<EntityUid>>; 3] {
     [principal, action, resource]
 }
 
-fn validate(policy: &Policy, imports: &[String]) -> Result<()> {
-    let known = |what: &str, name: &str, names: &[&str]| match suggestion(name, names.iter().copied()) {
-        _ if names.contains(&name) => Ok(()),
+fn known(what: &str, name: &str, names: &[&str]) -> Result<()> {
+    if names.contains(&name) {
+        return Ok(());
+    }
+    match suggestion(name, names.iter().copied()) {
         Some(nearest) => bail!("there is no {what} `{name}`; did you mean `{nearest}`?"),
         None => bail!("there is no {what} `{name}`; there are {}", names.join(", ")),
-    };
-    let actions: Vec<&str> = imports.iter().map(String::as_str).collect();
-    let mut tools: Vec<&str> = actions.iter().filter_map(|import| import.split([':', '/']).nth(1)).collect();
-    tools.sort_unstable();
-    tools.dedup();
+    }
+}
+
+fn validate(policy: &Policy, actions: &[&str], tools: &[&str]) -> Result<()> {
     for (named, kind) in scope(policy).into_iter().zip(["Agent", "Action", "Tool"]) {
         named.iter().flatten().try_for_each(|uid| known("type here", &uid.type_name().to_string(), &[kind]))?;
     }
@@ -97,8 +108,8 @@ fn validate(policy: &Policy, imports: &[String]) -> Result<()> {
         {
             (Some("context"), Some(name), _) => known("field of `context`", name, &CONTEXT)?,
             (Some("principal"), Some(name), _) => known("field of `principal`", name, &PRINCIPAL)?,
-            (.., Some(("Action", name))) if !is_delegation(name) => known("action", name, &actions)?,
-            (.., Some(("Tool", name))) => known("tool", name, &tools)?,
+            (.., Some(("Action", name))) if !is_delegation(name) => known("action", name, actions)?,
+            (.., Some(("Tool", name))) => known("tool", name, tools)?,
             _ => {}
         }
         match value {

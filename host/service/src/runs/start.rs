@@ -156,6 +156,11 @@ impl Member {
             instance.place(&self.project, new.input.iter().chain(&new.context).map(|json| json.get().len()).sum())?;
         let NewRun { agent, input, context, task, workflow, model, subject, session, no_wait, .. } = new;
         crate::launch::place_name("workflow", &workflow)?;
+        // These become the keys of caches, which are bounded by count.
+        let is_short = [&agent].into_iter().chain(&task).chain(&model).all(|name| name.len() <= MAX_KEY_BYTES);
+        let unfit =
+            || Refusal::invalid("bad_name", format!("`agent`, `task` and `model` have at most {MAX_KEY_BYTES} bytes"));
+        ensure!(is_short, unfit());
         let subject = self.subject(subject)?;
         let mut options = Options {
             model,

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow};
-use cedar_policy::{Effect, PolicySet};
+use anyhow::Result;
+use cedar_policy::Effect;
 use remit_definition::{Change, Direction};
+use remit_runtime::Pack;
 
 /// Each rule by its meaning, so that its layout and its place do not count: its text, and whether it lets calls through.
 fn rules(text: &str) -> Result<BTreeMap<String, (String, bool)>> {
-    let set: PolicySet = text.parse().map_err(|errors| anyhow!("{errors}"))?;
+    let set = Pack::syntax(text)?;
     anyhow::ensure!(set.num_of_templates() == 0, "templates are not supported");
     let rules = set.policies().map(|rule| {
         let allows = rule.effect() == Effect::Permit && rule.annotation("escalate").is_none();
