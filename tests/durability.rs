@@ -72,8 +72,15 @@ fn many_processes_can_share_a_new_store() {
     let home = Home::with_database("", admin_url().map(|admin| Database::copy(&admin, "template0")));
     home.write("agent.wasm", wat_agent(json!({}), "", ""));
     let children: Vec<_> = (0..20).map(|_| home.spawn(&["run", "agent.wasm"])).collect();
-    children.into_iter().for_each(|child| drop(Output::from(child.wait_with_output().unwrap()).expect(0)));
-    assert_eq!(home.remit(&["runs", "--json"]).json().as_array().unwrap().len(), 20);
+    for child in children {
+        let errors = Output::from(child.wait_with_output().unwrap()).expect(0).stderr;
+        assert!(!errors.to_lowercase().contains("warn"), "{errors}");
+    }
+    let runs = home.remit(&["runs", "--json"]).json();
+    assert_eq!(Vec::from_iter(runs.as_array().unwrap().iter().map(|run| &run["outcome"])), ["completed"; 20]);
+    // They have agreed on one key, and their entries make one log.
+    let report = home.remit(&["verify", "--json"]).expect(0).json();
+    assert_eq!((&report["runs"], &report["unsigned"]), (&json!(20), &json!(0)));
 }
 
 #[test]
