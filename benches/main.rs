@@ -3,6 +3,7 @@
 
 mod bare;
 mod clients;
+mod endurance;
 mod http;
 mod markdown;
 mod mcp;
@@ -65,6 +66,9 @@ fn main() -> Result<()> {
     }
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     let workload = Workload::build()?;
+    if filter == "endurance" {
+        return endurance::run(&workload);
+    }
     println!("| Work | Remit | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|");
     for (name, measure) in ROWS.iter().filter(|(name, _)| name.contains(&filter)) {
         println!("| {name} | {} |", measure(&workload)?);

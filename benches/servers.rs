@@ -31,6 +31,10 @@ impl Process {
         ))
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn resident(&self) -> Result<f64> {
         resident(self.0.id())
     }
@@ -40,7 +44,7 @@ impl Process {
 pub struct Site<'a> {
     workload: &'a Workload,
     config: PathBuf,
-    data: PathBuf,
+    pub data: PathBuf,
     database: String,
 }
 
@@ -63,7 +67,7 @@ impl<'a> Site<'a> {
         })
     }
 
-    fn remit(&self) -> Command {
+    pub fn remit(&self) -> Command {
         let mut remit = self.workload.remit();
         remit.env("REMIT_CONFIG", &self.config).env("REMIT_DATA", &self.data).env("REMIT_DATABASE", &self.database);
         remit.env("REMIT_SIGNING_KEY", "55".repeat(32));
