@@ -9,6 +9,7 @@ mod contracts;
 mod corpus;
 mod decisions;
 mod definitions;
+mod docs;
 mod durability;
 mod edge;
 mod evaluation;

@@ -34,7 +34,7 @@ fn a_wildcard_covers_subdomains_and_no_look_alike() {
         remit_connect::Operation::web(&remit_connect::WebConfig { hosts: vec!["*.Example.test".into()] }).unwrap(),
     );
     // Preparing a call sends nothing.
-    let terms = remit_connect::CallTerms { call: ("run", 1), is_write: false, retries: 0, limit: 1 };
+    let terms = remit_connect::CallTerms { call: ("run", 1), is_write: false, retries: 0, limit: 1, origin: None };
     let is_allowed = |url: &str| web.prepare(&json!({ "url": url }).to_string(), terms).is_ok();
     assert!(["https://docs.example.test/a", "http://A.B.EXAMPLE.TEST:80"].into_iter().all(is_allowed));
     assert!(

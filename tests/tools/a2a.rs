@@ -9,7 +9,8 @@ fn task(state: &str) -> Value {
     json!({ "id": "t1", "contextId": "c1", "status": status, "artifacts": [{ "artifactId": "a", "parts": parts }] })
 }
 
-/// An agent whose card names `interface`, or else itself, and that answers each request with `answer`.
+/// An agent whose card names `interface`, or else itself, and that answers each request with `answer`. It is too
+/// busy for the first question about a task.
 fn peer(interface: Option<String>, answer: impl Fn(&Value) -> Option<Value> + Send + Sync + 'static) -> Server {
     Server::start(move |request, server| {
         if request.line == "GET /agent/.well-known/agent-card.json" {
@@ -18,6 +19,9 @@ fn peer(interface: Option<String>, answer: impl Fn(&Value) -> Option<Value> + Se
             return Reply::ok(
                 json!({ "name": "n", "version": "1", "capabilities": {}, "supportedInterfaces": interfaces }),
             );
+        }
+        if request.index == 2 && request.body.contains("GetTask") {
+            return Reply::status(429, "");
         }
         let result = answer(&serde_json::from_str(&request.body).unwrap());
         result.map_or(Reply::Drop, |result| Reply::ok(json!({ "jsonrpc": "2.0", "id": 1, "result": result })))
@@ -37,7 +41,7 @@ fn sent(peer: &Server, method: &str) -> Vec<Value> {
 #[test]
 fn a_task_is_followed_to_its_end() {
     let peer = peer(None, |asked| {
-        Some(if asked["method"] == "GetTask" { task("COMPLETED") } else { json!({ "task": task("WORKING") }) })
+        Some(if asked["method"] == "GetTask" { task("COMPLETED") } else { json!({ "task": task("AUTH_REQUIRED") }) })
     });
     let run =
         probed(&bound(&peer, ""), [json!({ "post": { "text": "two", "data": { "n": 2 } } }), json!({ "post": {} })]);
@@ -47,7 +51,10 @@ fn a_task_is_followed_to_its_end() {
     assert_eq!(run.result()[0], result);
     let message = &sent(&peer, "SendMessage")[0]["message"];
     assert_eq!(message["parts"], json!([{ "text": "two" }, { "data": { "n": 2 } }]));
-    assert_eq!(message["metadata"], json!({ "skill": "order", "correlation_id": format!("{}-1", run.id()) }));
+    assert_eq!(
+        message["metadata"],
+        json!({ "skill": "order", "correlationId": format!("{}-1", run.id()), "lineage": [run.id()] })
+    );
     assert!(peer.requests().iter().all(|request| request.headers["a2a-version"] == "1.0"));
 }
 
@@ -55,12 +62,9 @@ fn a_task_is_followed_to_its_end() {
 fn every_way_that_a_task_stops_reaches_the_agent() {
     let peer =
         peer(None, |asked| Some(json!({ "task": task(asked["params"]["message"]["parts"][0]["text"].as_str()?) })));
-    let states = ["INPUT_REQUIRED", "FAILED", "REJECTED", "CANCELED", "AUTH_REQUIRED"];
+    let states = ["INPUT_REQUIRED", "FAILED", "REJECTED", "CANCELED"];
     let run = probed(&bound(&peer, ""), states.map(|state| json!({ "post": { "text": state, "task_id": "t1" } })));
-    assert_eq!(
-        run.statuses()[1..],
-        ["failed", "rejected", "cancelled", "auth_required"].map(|code| format!("error task_{code}"))
-    );
+    assert_eq!(run.statuses()[1..], ["failed", "rejected", "cancelled"].map(|code| format!("error task_{code}")));
     assert_eq!([&run.result()[0]["state"], &run.result()[0]["text"]], ["input_required", "which colour?"]);
     assert_eq!(sent(&peer, "SendMessage")[0]["message"]["taskId"], "t1");
 }

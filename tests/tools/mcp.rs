@@ -85,8 +85,8 @@ fn a_server_gets_only_the_environment_that_the_config_names() {
 
     let settings = "env = { MODE = \"dry\" }\ninherit_env = [\"USER\", \"UNSET\"]\nsecret_env = { TOKEN = \"KEY\" }";
     let mut home = Home::new(&mock_config("", settings));
-    home.env.extend([("KEY", "s3cret-key".into()), ("OTHER", "not for it".into())]);
-    let run = probed(&home, [get("env"), get("crash")]);
+    home.env.extend([("KEY", "s3cret\"key\ns3cret\\again".into()), ("OTHER", "not for it".into())]);
+    let run = probed(&home, [get("env"), get("env-as-json"), get("crash")]);
     assert_eq!(run.result()[0], "MODE=dry TOKEN=[redacted] USER=tester ");
     assert!(!home.stored_bytes().contains("s3cret") && !run.progress.contains("s3cret"));
 }
@@ -125,17 +125,21 @@ fn projects_share_no_server_and_each_has_its_own_credential() {
 }
 
 #[test]
-fn an_agent_can_change_neither_its_servers_script_nor_its_pins() {
+fn an_agent_can_change_neither_its_servers_code_nor_its_pins() {
     let home = Home::new("");
     home.write("work/server.py", std::fs::read(repository("tests/tools/server.py")).unwrap());
     home.write(
         "work/remit.toml",
         format!("[tools.api]\nkind = \"mcp\"\ncommand = [\"{}\", \"server.py\"]{CLASSES}", *PYTHON),
     );
-    let steps = ["server.py", "remit.pins/api.json", "remit.pins/other.json"]
-        .map(|file| json!({ "workspace": { "write": [file, ""] } }));
+    let steps =
+        ["server.py", "remit.pins/api.json", "ssl.py"].map(|file| json!({ "workspace": { "write": [file, ""] } }));
     let run = home.run_with(probe(json!({})), json!(steps), &["--workspace", "work", "--config", "work/remit.toml"]);
     assert_eq!(run.statuses(), ["denied protected"; 3]);
+
+    home.write("work/out/old", "");
+    let below = ["--workspace", "work/out", "--config", "work/remit.toml"];
+    assert_eq!(home.run_with(probe(json!({})), json!([steps[2]]), &below).statuses(), ["ok"]);
 }
 
 #[test]

@@ -28,6 +28,11 @@ fn a_server_that_fails_costs_one_call_and_is_replaced() {
 }
 
 #[test]
+fn a_server_that_will_not_stop_does_not_outlive_remit() {
+    assert!(!is_running(&probed(&Home::new(&mock_config("stubborn", "")), [get("pid")]).result()[0]));
+}
+
+#[test]
 fn a_server_that_is_merely_noisy_or_long_winded_keeps_its_place() {
     let home = Home::new(&mock_config("", "max_response_kb = 1"));
     let large = |bytes: usize| json!({ "get": { "do": "large", "bytes": bytes } });
@@ -39,7 +44,7 @@ fn a_server_that_is_merely_noisy_or_long_winded_keeps_its_place() {
 
 #[test]
 fn a_write_whose_server_fails_is_unknown_and_is_not_sent_again() {
-    for fault in ["hang", "crash"] {
+    for fault in ["hang", "crash", "park"] {
         let home = Home::new(&mock_config("", "timeout_ms = 3000"));
         let run = probed(&home, [json!({ "repeat": [2, { "post": { "do": fault } }] })]);
         assert_eq!((run.ending().as_str(), run.statuses()), ("waiting", vec!["unknown unknown_result".into()]));
@@ -51,11 +56,13 @@ fn a_write_whose_server_fails_is_unknown_and_is_not_sent_again() {
 fn a_server_that_does_not_start_has_been_sent_nothing() {
     let home = Home::new(&mock_config("", ""));
     home.remit(&["tools"]).expect(0);
-    home.write("config/remit/remit.toml", mock_config("", "start_timeout_ms = 300"));
+    home.write("config/remit/remit.toml", mock_config("", "start_timeout_ms = 3000"));
     home.write("config/remit/mute", "");
     let run = probed(&home, [json!({ "post": {} })]);
     assert_eq!(run.statuses(), ["error unreachable"]);
-    assert_has(run.result()[0]["message"].to_string(), "start_timeout_ms is 300");
+    assert_has(run.result()[0]["message"].to_string(), "start_timeout_ms is 3000");
+    // Calls that wait together share one attempt.
+    assert_eq!((probed(&home, [json!({ "race": [{}, {}, {}] })]).statuses().len(), seen(&home, "mute")), (3, 2));
 
     assert_has(Home::new(&mock_config("endless", "")).remit(&["tools"]).expect(1).stdout, "more than 1000 pages");
     let broken = Home::new(&mock_config("", "").replace("server.py", "absent.py")).remit(&["tools"]).expect(1);

@@ -44,15 +44,28 @@ fn a_change_is_blocked_shown_as_text_and_accepted_one_operation_at_a_time() {
         (vec!["denied tool_changed".into()], 0)
     );
 
-    assert_has(home.remit(&["tools", "accept", "api/gte"]).refusal(), "has no operation `gte`");
-    assert_eq!(home.remit(&["tools", "accept", "api/get", "--json"]).expect(0).json()["accepted"], json!(["get"]));
+    let digest = || home.remit(&["tools", "--json"]).json()[0]["digest"].as_str().unwrap().to_owned();
+    let read = digest();
+    assert_has(&listed, &format!("remit tools accept api {read}"));
+    assert_has(home.remit(&["tools", "accept", "api/gte", &read]).refusal(), "has no operation `gte`");
+    home.write("config/remit/description.txt", "Never shown.");
+    assert_has(home.remit(&["tools", "accept", "api", &read]).refusal(), "read `remit tools api` again");
+    assert_eq!(
+        home.remit(&["tools", "accept", "api/get", &digest(), "--json"]).expect(0).json()["accepted"],
+        json!(["get"])
+    );
     assert_eq!(probed(&home, [get("")]).statuses(), ["ok"]);
     assert!(!imports(&home).contains(&"later".into()));
-    home.remit(&["tools", "accept", "api"]).expect(0);
+    home.remit(&["tools", "accept", "api", &digest()]).expect(0);
     assert!(imports(&home).contains(&"later".into()));
 
     std::fs::remove_file(home.path("config/remit/description.txt")).unwrap();
     assert_has(home.remit(&["tools", "api/later"]).expect(1).stdout, "not offered");
+    home.remit(&["tools", "accept", "api", &digest()]).expect(0);
+    home.write("config/remit/description.txt", "Gets.");
+    home.write("config/remit/remit.toml", mock_config("current", "operations.later.side_effect_class = \"none\""));
+    home.write("later.workflow.yaml", "steps: [{ id: back, tool: api/later }]");
+    assert_has(home.remit(&["run", "later.workflow.yaml", "--json"]).expect(1).stdout, "has not been pinned");
 }
 
 #[test]

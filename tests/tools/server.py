@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import ssl
 import sys
 import time
@@ -68,10 +69,14 @@ def call(params):
             return text("x" * arguments["bytes"])
         case "fail":
             return {**text("no such order"), "isError": True}
+        case "park":
+            return {**text("it waits"), "isError": True, "_meta": {"remit/run": {"outcome": "waiting"}}}
         case "kinds":
             return {"content": EVERY_KIND}
         case "env":
             return text(Path("/proc/self/environ").read_text().replace("\0", " "))
+        case "env-as-json":
+            return text(json.dumps(dict(os.environ)))
         case "meta":
             return {"content": [], "structuredContent": params["_meta"]}
         case "pid":
@@ -137,9 +142,13 @@ if "http" in FLAGS:
     print(server.server_port, flush=True)
     server.serve_forever()
 elif Path("mute").exists():
+    note("mute")
     time.sleep(600)
 else:
     note("start")
+    if "stubborn" in FLAGS:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     for line in sys.stdin:
         if said := answer(json.loads(line)):
             send(said)
+    time.sleep(600 * ("stubborn" in FLAGS))

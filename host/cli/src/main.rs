@@ -86,5 +86,6 @@ fn main() -> ExitCode {
         session.report(&error);
         Exit::Refused
     });
+    remit_connect::stop_servers();
     ExitCode::from(exit as u8)
 }

@@ -20,19 +20,25 @@ pub(crate) fn read_secret(source: &str) -> Result<String> {
     secret.filter(|secret| !secret.is_empty()).with_context(|| format!("its credential is missing; {remedy} {source}"))
 }
 
-/// Secrets as they are, inside a JSON string, and inside a URL. Has no `Debug`, so that it cannot reach a log.
+/// Secrets as they are, inside JSON strings, and inside a URL. Has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default)]
 pub(crate) struct Scrubber(Vec<String>);
 
 impl Scrubber {
     pub fn add(&mut self, secret: &str) {
-        let in_json = serde_json::Value::from(secret).to_string();
-        let in_url = utf8_percent_encode(secret, COMPONENT).to_string();
-        // In `Basic dXNlcg==`, the part after the scheme is the secret.
-        let bare = secret.rsplit(' ').next().unwrap_or_default();
-        for spelling in [&in_json[1..in_json.len() - 1], secret, &in_url, bare] {
-            if spelling.len() >= MIN_SECRET_BYTES && !self.0.iter().any(|known| known == spelling) {
-                self.0.push(spelling.into());
+        let escaped = |text: &str| {
+            let quoted = serde_json::Value::from(text).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        };
+        // In `Basic dXNlcg==`, the part after the scheme is the secret. A key may be shown a line at a time.
+        let parts = [secret].into_iter().chain(secret.lines()).chain(secret.rsplit(' ').next());
+        // The text of a reply is often JSON again.
+        let spell = |part: &str| {
+            [escaped(&escaped(part)), escaped(part), part.into(), utf8_percent_encode(part, COMPONENT).to_string()]
+        };
+        for spelling in parts.flat_map(spell) {
+            if spelling.len() >= MIN_SECRET_BYTES && !self.0.contains(&spelling) {
+                self.0.push(spelling);
             }
         }
     }

@@ -20,4 +20,5 @@ pub use model::{
 pub use shell::{Confinement, Cover, Finished, Shell, ShellConfig, ShellRequest};
 pub use tool::{
     Act, CallTerms, Change, ComponentFile, Kind, Offered, Operation, Place, Prepared, Tool, ToolConfig, WebConfig,
+    stop_servers,
 };

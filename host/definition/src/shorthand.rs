@@ -147,7 +147,10 @@ fn lookup(name: &str, catalog: &Catalog) -> Vec<Request> {
             .map(|(id, name)| Request::Operation(id.clone(), name.clone()))
             .collect()
     };
-    let bound = operations(tool, operation);
+    let (mut bound, exact) = (operations(tool, operation), Request::Operation(tool.into(), operation.into()));
+    if bound.contains(&exact) {
+        bound = vec![exact];
+    }
     if !bound.is_empty() || name.starts_with("mcp__") {
         return bound;
     }

@@ -115,8 +115,11 @@ impl Instance {
     /// A directory of the host, less this instance's own files. `sources` become read-only.
     pub(crate) fn operator_workspace(&self, path: &Path, sources: &[PathBuf]) -> Result<Arc<Directory>> {
         let config = self.config();
+        let root = path.canonicalize().unwrap_or_default();
+        let code = config.tools.values().flat_map(|tool| tool.code_folders(&config.folder));
+        let code = code.filter(|folder| folder.starts_with(&root));
         let fixed: Vec<PathBuf> =
-            sources.iter().cloned().chain(config.files()).chain(std::env::current_exe()).collect();
+            sources.iter().cloned().chain(config.files()).chain(code).chain(std::env::current_exe()).collect();
         let hidden: Vec<PathBuf> = self.0.locations.all().into_iter().chain(config.credential_files()).collect();
         let directory = Directory::open_ambient_workspace(path, Protection::new(&config.workspace, &hidden, &fixed)?);
         directory.map(Arc::new).with_context(|| format!("cannot use {} as the workspace", path.display()))

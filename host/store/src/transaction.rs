@@ -24,7 +24,6 @@ pub fn is_outage(error: &anyhow::Error) -> bool {
     const CLASSES: [&str; 6] = ["08", "53", "57P", "25P03", "55P03", "25006"];
     const SQLITE_BUSY: &str = "5";
     error.is::<Unavailable>()
-        || error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) == Some(rusqlite::ErrorCode::DatabaseBusy)
         || error.chain().filter_map(|cause| cause.downcast_ref()).any(|error| match error {
             sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
             sqlx::Error::Database(error) => error.code().is_some_and(|code| {

@@ -23,6 +23,7 @@ use crate::endpoint::{Endpoint, Lost, Request};
 use crate::failure::Failure;
 
 const CARD: &str = ".well-known/agent-card.json";
+const MAX_LINEAGE: usize = 16;
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -68,7 +69,7 @@ impl Peer {
         self: &Arc<Self>,
         metadata: &Map<String, Value>,
         arguments: Value,
-        CallTerms { call: (run, call), is_write, limit, .. }: CallTerms<'_>,
+        CallTerms { call: (run, call), is_write, limit, origin, .. }: CallTerms<'_>,
     ) -> Result<impl Future<Output = Result<String, Failure>> + use<>, Failure> {
         let Arguments { text, data, context_id, task_id } =
             serde_json::from_value(arguments).map_err(|cause| Failure::invalid(cause.to_string()))?;
@@ -77,8 +78,12 @@ impl Peer {
             return Err(Failure::invalid("a message needs `text` or `data`"));
         }
         let (peer, message_id) = (self.clone(), remit_journal::decision::correlation(run, call));
-        let lineage = [("correlation_id".into(), json!(message_id))];
-        let metadata = Some(lineage.into_iter().chain(metadata.clone()).collect());
+        let correlation = origin.map_or(&message_id, |origin| &origin.correlation);
+        let earlier = origin.iter().flat_map(|origin| &origin.lineage).map(String::as_str);
+        let lineage: Vec<&str> = earlier.chain([run]).collect();
+        let lineage = &lineage[lineage.len().saturating_sub(MAX_LINEAGE)..];
+        let provenance = [("correlationId".into(), json!(correlation)), ("lineage".into(), json!(lineage))];
+        let metadata = Some(provenance.into_iter().chain(metadata.clone()).collect());
         let message = Message { message_id, context_id, task_id, metadata, ..Message::new(Role::User, parts) };
         Ok(async move {
             peer.interface().await?;
@@ -148,13 +153,14 @@ impl Peer {
             SendMessageResponse::Message(reply) => return Ok(result("completed", None, reply.context_id, reply.parts)),
         };
         let (mut followed, mut pause) = (Followed(self.clone(), Some(task.id.clone())), FIRST_PAUSE);
-        while matches!(task.status.state, TaskState::Unspecified | TaskState::Submitted | TaskState::Working) {
+        // One that waits for someone's approval there is still alive, and a second message would be a second task.
+        while !task.status.state.is_terminal() && task.status.state != TaskState::InputRequired {
             tokio::time::sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause.mul_f64(1.5));
-            match self.ask(methods::GET_TASK, json!({ "id": task.id, "historyLength": 0 }), true).await {
+            match self.ask(methods::GET_TASK, json!({ "id": task.id, "historyLength": 0 }), false).await {
                 Ok(later) => task = later,
                 // The task goes on there, whatever became of one question about it.
-                Err(Failure::Unknown(_)) => {}
+                Err(failure) if is_passing(failure.code()) => {}
                 Err(failure) => return Err(failure.in_doubt_if(is_write)),
             }
         }
@@ -172,6 +178,10 @@ impl Drop for Followed {
     }
 }
 
+fn is_passing(code: &str) -> bool {
+    matches!(code, "unreachable" | "no_reply" | "timeout" | "http_408" | "http_429") || code.starts_with("http_5")
+}
+
 fn unusable(what: &str, cause: impl std::fmt::Display) -> Failure {
     Failure::error("invalid_result", format!("the agent's {what} cannot be used: {cause}"))
 }
@@ -184,7 +194,6 @@ fn outcome(Task { id, context_id, status, artifacts, .. }: Task) -> Result<Value
             return Ok(result("completed", Some(id), Some(context_id), if made.is_empty() { said } else { made }));
         }
         TaskState::InputRequired => return Ok(result("input_required", Some(id), Some(context_id), said)),
-        TaskState::AuthRequired => "auth_required",
         TaskState::Rejected => "rejected",
         TaskState::Canceled => "cancelled",
         _ => "failed",

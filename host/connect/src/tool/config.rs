@@ -274,8 +274,18 @@ impl ToolConfig {
         let schemas =
             self.operations.values().flat_map(|operation| [&operation.input_schema, &operation.output_schema]);
         let schemas = schemas.filter_map(|schema| Some(folder.join(schema.as_ref()?.as_str()?)));
-        let scripts = self.command.iter().map(|word| folder.join(word)).filter(|path| path.is_file());
-        schemas.chain(scripts).chain(self.ca_file.iter().chain(&self.path).map(|path| folder.join(path)))
+        schemas.chain(self.ca_file.iter().chain(&self.path).map(|path| folder.join(path)))
+    }
+
+    /// Where its server, which is not sandboxed, loads code from: where it starts, beside its script, and around its `bin`.
+    pub fn code_folders(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
+        let folder = folder.join(".");
+        let start = self.command.first().map(|_| folder.clone());
+        let files = self.command.iter().map(move |word| folder.join(word)).filter(|path| path.is_file());
+        let is_bin = |above: &&Path| above.ends_with("bin") || above.ends_with(".bin");
+        let around =
+            files.filter_map(move |file| Some(file.ancestors().skip(1).find(|above| !is_bin(above))?.to_owned()));
+        around.chain(start).filter_map(|folder| folder.canonicalize().ok())
     }
 }
 

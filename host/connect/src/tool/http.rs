@@ -23,7 +23,7 @@ impl Server {
         is_idempotent: bool,
         terms: CallTerms<'_>,
     ) -> Result<impl Future<Output = Result<String, Failure>> + use<>, Failure> {
-        let CallTerms { call: (run, call), is_write, retries, limit } = terms;
+        let CallTerms { call: (run, call), is_write, retries, limit, .. } = terms;
         let mut request = route.fill(&self.endpoint, arguments, self.limit.min(limit))?;
         if is_write {
             request.headers.insert(

@@ -18,6 +18,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use remit_definition::spec::{ApprovalTier, SideEffectClass};
 use remit_definition::{Contract, Signature};
+use remit_journal::body::Origin;
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -25,7 +26,7 @@ use crate::json::{check_json, parse_json};
 pub use component::ComponentFile;
 use config::OperationConfig;
 pub use config::{Act, Kind, Offered, ToolConfig};
-pub use mcp::Change;
+pub use mcp::{Change, stop_servers};
 use route::Route;
 use web::Web;
 pub use web::WebConfig;
@@ -85,6 +86,8 @@ pub struct CallTerms<'a> {
     pub retries: u32,
     /// The most bytes of result.
     pub limit: u64,
+    /// The peer's task that the run is part of.
+    pub origin: Option<&'a Origin>,
 }
 
 /// A call that has passed its checks. Nothing has left the host.

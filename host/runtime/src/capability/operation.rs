@@ -40,6 +40,7 @@ fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
         is_write: link.class != SideEffectClass::None,
         retries: gate.agent.agent.retries(),
         limit: gate.meter.budgets.limit(Budget::Payload),
+        origin: gate.setting.lineage.as_ref().and_then(|lineage| Some(&lineage.peer.as_ref()?.origin)),
     };
     let work = match operation.prepare(&call.request, terms)? {
         Prepared::Immediate(result) if !terms.is_write => {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use remit_connect::{Change, Kind, Offered, Place};
 use remit_definition::Agent;
+use remit_journal::Digest;
 
 use crate::config::Config;
 
@@ -20,6 +21,8 @@ pub struct Survey {
     pub offered: Offered,
     /// What is pinned.
     pub pinned: Offered,
+    /// Whether the server has just been met, and so pinned whole.
+    pub is_first: bool,
     /// The operations that the config has an entry for.
     declared: Vec<String>,
     file: PathBuf,
@@ -33,6 +36,11 @@ impl Survey {
         names.into_iter().map(change).collect()
     }
 
+    /// Stands for all that the server now offers, so that what is accepted is what was read.
+    pub fn digest(&self) -> String {
+        Digest::of(&serde_json::to_vec(&self.offered).expect("JSON serialises")).hex()[..32].into()
+    }
+
     /// Pins the `chosen` operations as they now are, and gives those of them that differed.
     pub fn accept(&mut self, chosen: impl Fn(&String) -> bool) -> Result<Vec<String>> {
         let mut names: Vec<String> = self.changes().into_keys().filter(chosen).collect();
@@ -41,10 +49,7 @@ impl Survey {
             self.pinned.remove(name);
             self.pinned.extend(self.offered.get(name).map(|signature| (name.clone(), signature.clone())));
         }
-        if !names.is_empty() {
-            self.save().with_context(|| format!("cannot write {}", self.file.display()))?;
-        }
-        Ok(names)
+        self.save().with_context(|| format!("cannot write {}", self.file.display())).map(|()| names)
     }
 
     fn save(&self) -> Result<()> {
@@ -74,32 +79,29 @@ impl Config {
         pins.with_context(|| format!("cannot read the pins in {}", file.display()))
     }
 
-    /// Asks the server of the MCP tool `name` what it offers `project`.
+    /// Asks the server of the MCP tool `name` what it offers `project`, and pins that where it has no pins.
     pub async fn survey(&self, project: &str, name: &str) -> Result<Survey> {
         let tool = self.tool_of(project, name)?;
         let offered = tool.ask_server(Place { folder: &self.folder, project }).await?;
         // Read again, since another process may have pinned some while the server started.
-        let (pinned, declared) = (self.pins(name)?, tool.declared().cloned().collect());
-        Ok(Survey { offered, pinned, declared, file: self.pin_file(name) })
+        let (pinned, declared, file) = (self.pins(name)?, tool.declared().cloned().collect(), self.pin_file(name));
+        let mut survey = Survey { offered, pinned, is_first: !file.exists(), declared, file };
+        if survey.is_first {
+            survey.accept(|_| true)?;
+        }
+        Ok(survey)
     }
 
-    /// Pins what the operator has named in the config, when `agent` is the first to be granted any of it.
+    /// Pins each server that `agent` is the first to use.
     pub(crate) async fn pin_on_first_use(
         &self,
         project: &str,
         agent: &Agent,
         may_use: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        for (name, tool) in self.tools.iter().filter(|(name, tool)| tool.kind == Kind::Mcp && may_use(name)) {
-            let is_granted = |operation: &String| {
-                agent.tools().any(|(_, grant)| (&grant.tool, &grant.operation) == (name, operation))
-            };
-            let pinned = self.pins(name)?;
-            if tool.declared().any(|operation| is_granted(operation) && !pinned.contains_key(operation)) {
-                let mut survey = self.survey(project, name).await.with_context(|| format!("tool `{name}`"))?;
-                let first: Vec<_> =
-                    tool.declared().filter(|operation| !survey.pinned.contains_key(*operation)).collect();
-                survey.accept(|operation| first.contains(&operation))?;
+        for (name, _) in self.tools.iter().filter(|(name, tool)| tool.kind == Kind::Mcp && may_use(name)) {
+            if agent.tools().any(|(_, grant)| grant.tool == *name) && !self.pin_file(name).exists() {
+                self.survey(project, name).await.with_context(|| format!("tool `{name}`"))?;
             }
         }
         Ok(())

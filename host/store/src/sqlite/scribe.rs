@@ -9,11 +9,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use remit_journal::Digest;
 use remit_journal::proof::{Checkpoint, Head};
-use rusqlite::{Connection, OptionalExtension, Row};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Row};
 
 use super::{PRAGMAS, insert};
 use crate::log::Signer;
-use crate::transaction::{PATIENCE, Turns};
+use crate::transaction::{PATIENCE, Turns, Unavailable};
 use crate::writer::{Pending, Switched, marks};
 
 pub(crate) struct Scribe {
@@ -34,8 +34,14 @@ impl Scribe {
 
     /// Writes all of `group` or none of it, and says which projects had a switch on. Call it in its turn.
     pub fn write(&self, group: &[Pending]) -> Result<Switched> {
-        // This fails where SQLite has rolled back already.
-        self.transact(group).inspect_err(|_| drop(self.connection.execute_batch("ROLLBACK")))
+        self.transact(group).map_err(|error| {
+            // This fails where SQLite has rolled back already.
+            drop(self.connection.execute_batch("ROLLBACK"));
+            match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+                Some(ErrorCode::DatabaseBusy) => Unavailable("another process holds it".into()).into(),
+                _ => error,
+            }
+        })
     }
 
     fn transact(&self, group: &[Pending]) -> Result<Switched> {

@@ -19,6 +19,9 @@ pub struct Listing {
     /// The file, where this is the first time that the server has been seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pinned_in: Option<String>,
+    /// Of what the server now offers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
     operations: Vec<Row>,
@@ -41,16 +44,17 @@ impl Listing {
     /// Asks an MCP tool's server, and pins one that has no pins yet.
     pub async fn take(config: &Config, project: &str, name: &str) -> Self {
         let kind = config.tools().find(|(each, _)| *each == name).map_or(Kind::Echo, |(_, tool)| tool.kind);
-        let mut listing = Self { tool: name.into(), kind, pinned_in: None, error: None, operations: Vec::new() };
+        let mut listing =
+            Self { tool: name.into(), kind, pinned_in: None, digest: None, error: None, operations: Vec::new() };
         listing.error = listing.fill(config, project).await.err().map(|error| format!("{error:#}"));
         listing
     }
 
     async fn fill(&mut self, config: &Config, project: &str) -> Result<()> {
-        let mut survey = if self.kind == Kind::Mcp { Some(config.survey(project, &self.tool).await?) } else { None };
-        if let Some(survey) = survey.as_mut().filter(|survey| survey.pinned.is_empty() && !survey.offered.is_empty()) {
-            survey.accept(|_| true)?;
-            self.pinned_in = Some(config.pin_file(&self.tool).display().to_string());
+        let survey = if self.kind == Kind::Mcp { Some(config.survey(project, &self.tool).await?) } else { None };
+        if let Some(survey) = &survey {
+            self.pinned_in = survey.is_first.then(|| config.pin_file(&self.tool).display().to_string());
+            self.digest = Some(survey.digest());
         }
         let mut tool = config.tool_of(project, &self.tool)?;
         let changes = survey.as_ref().map(|survey| survey.changes()).unwrap_or_default();
@@ -97,9 +101,9 @@ impl Listing {
             out!("  Pinned in {}.", line(file));
         }
         let differing = self.operations.iter().filter(|row| row.change.is_some()).count() as u64;
-        if differing > 0 {
+        if let Some(digest) = self.digest.as_ref().filter(|_| differing > 0) {
             out!(
-                "  {WARN}{} cannot be called.{WARN:#} `remit tools accept {tool}` pins what it now offers.",
+                "  {WARN}{} cannot be called.{WARN:#} To pin what is shown: remit tools accept {tool} {digest}",
                 count(differing, "operation")
             );
         }

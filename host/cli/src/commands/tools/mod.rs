@@ -30,6 +30,8 @@ enum Command {
         /// All of one server, or TOOL/OPERATION
         #[arg(value_name = "TOOL")]
         name: String,
+        /// As `remit tools` showed it
+        digest: String,
     },
     /// Draft an HTTP tool from an OpenAPI document, for you to classify
     Import(import::Import),
@@ -39,7 +41,7 @@ impl Tools {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         match self.command {
             None => list(session, self.name.as_deref()),
-            Some(Command::Accept { name }) => accept(session, &name),
+            Some(Command::Accept { name, digest }) => accept(session, &name, &digest),
             Some(Command::Import(command)) => command.execute(session),
         }
     }
@@ -77,11 +79,15 @@ fn list(session: &Session, name: Option<&str>) -> Result<Exit> {
     Ok(Exit::done_if(listings.iter().all(Listing::is_sound)))
 }
 
-fn accept(session: &Session, name: &str) -> Result<Exit> {
+fn accept(session: &Session, name: &str, digest: &str) -> Result<Exit> {
     let (config, project) = (session.config()?, session.project_here()?);
     let (tool, kind, operation) = find(&config, name)?;
     ensure!(kind == Kind::Mcp, "`{tool}` is not an MCP server, so it has no pins");
     let mut survey = block_on(config.survey(&project, tool)).with_context(|| format!("tool `{tool}`"))?;
+    ensure!(
+        survey.digest().eq_ignore_ascii_case(digest.trim()),
+        "that is not the digest of what `{tool}` now offers; read `remit tools {tool}` again"
+    );
     if let Some(operation) = operation {
         ensure!(survey.changes().contains_key(operation), "`{tool}` has no operation `{operation}`");
     }

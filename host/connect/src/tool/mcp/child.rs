@@ -1,14 +1,15 @@
 //! A server's process. It gets only the environment that the config names, and does not outlive its connection.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
@@ -19,6 +20,9 @@ use crate::tool::config::ToolConfig;
 const GRACE: Duration = Duration::from_secs(2);
 const KEPT_BYTES: usize = 16 << 10;
 const SHOWN_BYTES: usize = 600;
+
+/// Every server that has yet to be waited for, by its id. Until then that id cannot pass to another process.
+static RUNNING: Mutex<BTreeMap<u32, std::process::Child>> = Mutex::new(BTreeMap::new());
 
 pub(in crate::tool) fn check_command(config: &ToolConfig) -> Result<()> {
     ensure!(!config.command.is_empty(), "it has neither a `command` nor a `url`");
@@ -41,7 +45,7 @@ pub(super) struct Program {
 
 /// A running server, which is stopped with all that it has started when this is dropped.
 pub(super) struct Child {
-    process: Option<std::process::Child>,
+    id: u32,
     /// The end of its standard error.
     complaints: Arc<Mutex<Vec<u8>>>,
     pub is_hung: bool,
@@ -78,7 +82,8 @@ impl Program {
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut process = command.spawn().with_context(|| format!("cannot run `{}`", self.command[0]))?;
         let pipes = process.stdout.take().zip(process.stdin.take()).zip(process.stderr.take());
-        let child = Child { process: Some(process), complaints: Arc::default(), is_hung: false };
+        let child = Child { id: process.id(), complaints: Arc::default(), is_hung: false };
+        running().insert(child.id, process);
         let ((stdout, stdin), stderr) = pipes.context("the pipes were asked for")?;
         tokio::spawn(keep_end(ChildStderr::from_std(stderr)?, child.complaints.clone()));
         Ok((child, ChildStdout::from_std(stdout)?, ChildStdin::from_std(stdin)?))
@@ -119,14 +124,37 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        let Some(mut process) = self.process.take() else { return };
-        // Until it is waited for, its id cannot pass to another process.
-        let group = Pid::from_child(&process);
-        kill_process_group(group, if self.is_hung { Signal::KILL } else { Signal::TERM }).ok();
-        std::thread::spawn(move || {
-            std::thread::sleep(GRACE);
-            kill_process_group(group, Signal::KILL).ok();
-            process.wait()
-        });
+        let id = self.id;
+        running().get(&id).inspect(|process| signal(process, if self.is_hung { Signal::KILL } else { Signal::TERM }));
+        std::thread::spawn(move || wait_for(|each| each == id));
+    }
+}
+
+/// Stops every MCP server that this process has started. Call it last, since no thread outlives the process.
+pub fn stop_servers() {
+    running().values().for_each(|process| signal(process, Signal::TERM));
+    wait_for(|_| true);
+}
+
+fn running() -> MutexGuard<'static, BTreeMap<u32, std::process::Child>> {
+    RUNNING.lock().expect("nothing panics under this lock")
+}
+
+fn signal(process: &std::process::Child, signal: Signal) {
+    kill_process_group(Pid::from_child(process), signal).ok();
+}
+
+/// Gives the `chosen` servers their grace, and then kills what is left of them.
+fn wait_for(chosen: impl Fn(u32) -> bool) {
+    let (began, peek) = (Instant::now(), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT);
+    let is_alive =
+        |process: &std::process::Child| matches!(waitid(WaitId::Pid(Pid::from_child(process)), peek), Ok(None));
+    while began.elapsed() < GRACE && running().iter().any(|(id, process)| chosen(*id) && is_alive(process)) {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let mut running = running();
+    for (_, mut process) in running.extract_if(.., |id, _| chosen(*id)) {
+        signal(&process, Signal::KILL);
+        process.wait().ok();
     }
 }

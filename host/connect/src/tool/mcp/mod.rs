@@ -8,7 +8,7 @@ mod watch;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use remit_definition::Signature;
@@ -19,6 +19,7 @@ use super::config::{Offered, ToolConfig};
 use super::{CallTerms, Place};
 use crate::failure::Failure;
 pub(super) use child::check_command;
+pub use child::stop_servers;
 use connection::{Address, Connection};
 pub use pins::Change;
 
@@ -41,7 +42,7 @@ impl Servers {
             timeout: Duration::from_millis(config.timeout_ms()),
             start_timeout: Duration::from_millis(config.start_timeout_ms.unwrap_or(DEFAULT_START_MS)),
             limit: config.max_response_bytes(),
-            connection: Default::default(),
+            state: Default::default(),
         });
         servers.insert(place.project.into(), Arc::downgrade(&server));
         Ok(server)
@@ -59,14 +60,26 @@ pub(super) struct Server {
     timeout: Duration,
     start_timeout: Duration,
     limit: u64,
+    state: tokio::sync::Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
     /// With the tools that it last listed.
-    connection: tokio::sync::Mutex<Option<(Arc<Connection>, Arc<Offered>)>>,
+    kept: Option<(Arc<Connection>, Arc<Offered>)>,
+    /// When the last start that failed ended, and how.
+    failed: Option<(Instant, Failure)>,
 }
 
 impl Server {
     /// A connection that has lately listed its tools. No call has been risked on finding one.
     async fn ready(&self) -> Result<(Arc<Connection>, Arc<Offered>), Failure> {
-        let mut kept = self.connection.lock().await;
+        let arrived = Instant::now();
+        let State { kept, failed } = &mut *self.state.lock().await;
+        // Otherwise each who stood in line would wait out the same failure in turn.
+        if let Some((_, failure)) = failed.as_ref().filter(|(at, _)| *at > arrived) {
+            return Err(failure.clone());
+        }
         if let Some((connection, offered)) = kept.as_mut()
             && connection.is_current(&self.address).await
         {
@@ -82,7 +95,8 @@ impl Server {
         }
         // The calls that are under way on the old one keep it until they end.
         *kept = None;
-        let (connection, offered) = Connection::open(&self.address, self.limit, self.start_timeout).await?;
+        let opened = Connection::open(&self.address, self.limit, self.start_timeout).await;
+        let (connection, offered) = opened.inspect_err(|failure| *failed = Some((Instant::now(), failure.clone())))?;
         Ok(kept.insert((connection.into(), offered.into())).clone())
     }
 

@@ -29,11 +29,14 @@ impl Reply<'_> {
         };
         match answer {
             Ok(CallToolResponse::Complete(result)) if result.is_error == Some(true) => {
+                // Another Remit says so of a run that has not ended, and may yet have its effect.
+                let run = result.meta.as_ref().and_then(|meta| meta.get("remit/run"));
+                let goes_on = run.is_some_and(|run| run["outcome"] == "waiting" || run["outcome"] == "running");
                 let message = match content(result, false) {
                     Value::String(text) => text,
                     other => other.to_string(),
                 };
-                Err(self.error("tool_error", message))
+                Err(self.error("tool_error", message).in_doubt_if(self.is_write && goes_on))
             }
             Ok(CallToolResponse::Complete(result)) => {
                 let json = self.connection.secrets.scrub(content(result, self.has_schema).to_string());
