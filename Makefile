@@ -1,4 +1,4 @@
-# Needs rustup, a C compiler and make. `procurement`, `lint`, `test-api` and `bench` also need Python 3, and `bench` micromamba.
+# Needs rustup, a C compiler and make. The tests also need Python 3 and openssl, and `bench` micromamba. mk/ has more targets.
 
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
 REMIT := $(CARGO_TARGET_DIR)/debug/remit
@@ -9,9 +9,12 @@ EXAMPLES ?= 50
 # Agents are Cargo projects of their own. One target directory lets them share dependencies.
 AS_GUEST := CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/guests
 CURATOR := guest-sdk/curator
-GUESTS := $(dir $(wildcard $(CURATOR)/Cargo.toml example-agents/*/Cargo.toml example-agents/*/*/Cargo.toml tests/guests/*/Cargo.toml))
+TOOLBOX := tests/guests/toolbox/
+GUESTS := $(filter-out $(TOOLBOX),$(dir $(wildcard $(CURATOR)/Cargo.toml example-agents/*/Cargo.toml example-agents/*/*/Cargo.toml tests/guests/*/Cargo.toml)))
 JOINED := work-loop workflow
 BUILT_MODULE = $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_$(subst -,_,$@).wasm
+# These need files, servers or toolchains of their own, and no database in particular.
+NOT_ON_POSTGRES := corpus real_server reference_servers languages::scripts languages::building fuzz::
 DEMO := $(CARGO_TARGET_DIR)/demo
 
 .PHONY: demo procurement test test-postgres test-api lint bench $(JOINED) curator remit wasm-target
@@ -30,7 +33,7 @@ test: wasm-target
 
 # The same tests on a throw-away PostgreSQL, and its own. `tests/postgres.sh install` fetches one.
 test-postgres: wasm-target
-	tests/postgres.sh with cargo test --locked -- --include-ignored --skip corpus --skip real_server $(TEST_ARGS)
+	tests/postgres.sh with cargo test --locked -- --include-ignored $(NOT_ON_POSTGRES:%=--skip %) $(TEST_ARGS)
 
 # Generated requests, against the OpenAPI document.
 test-api: remit $(API_ENV)/installed
@@ -38,16 +41,17 @@ test-api: remit $(API_ENV)/installed
 
 lint: remit $(PYTHON_ENV)/installed
 	cargo fmt --check
-	rustfmt --check --edition 2024 guest-sdk/src/lib.rs $(JOINED:%=guest-sdk/%/src/lib.rs) host/cli/templates/*.rs $(addsuffix src/lib.rs,$(GUESTS))
+	rustfmt --check --edition 2024 guest-sdk/src/lib.rs $(JOINED:%=guest-sdk/%/src/lib.rs) host/cli/templates/*.rs $(addsuffix src/lib.rs,$(GUESTS) $(TOOLBOX))
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	set -e; for guest in $(JOINED); do (cd guest-sdk/$$guest && $(AS_GUEST) cargo clippy --locked -- -D warnings); done
 	set -e; for guest in $(GUESTS); do \
 	  $(AS_GUEST) $(REMIT) build $$guest -o $(DEMO)/lint.wasm; \
 	  (cd $$guest && $(AS_GUEST) cargo clippy --locked --workspace -- -D warnings); \
 	done
-	$(PYTHON_ENV)/bin/ruff check --no-cache benches example-agents
+	cd $(TOOLBOX) && $(AS_GUEST) cargo clippy --locked -- -D warnings
+	$(PYTHON_ENV)/bin/ruff check --no-cache --target-version py311 benches example-agents tests
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check example-agents
-	$(PYTHON_ENV)/bin/ruff format --no-cache --check benches
+	$(PYTHON_ENV)/bin/ruff format --no-cache --check benches/peers
 	$(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy benches/peers example-agents/procurement/erp.py
 
 # Restate listens on every interface and calls out, so all of it runs in a network that has only loopback.

@@ -3,7 +3,9 @@
 
 mod bare;
 mod clients;
+mod console;
 mod endurance;
+mod guests;
 mod http;
 mod markdown;
 mod mcp;
@@ -48,6 +50,9 @@ const ROWS: &[(&str, Measure)] = &[
     ("teams: 100 children that each wait a second on a tool", teams::fan_out),
     ("teams: `remit run` of a workflow of 10 effects, from its text", teams::workflow),
     ("ecosystem: a call to an MCP tool, less its sync", mcp::call),
+    ("ecosystem: a Python agent, 10 reads, 1 client, median", guests::python),
+    ("ecosystem: a JavaScript agent, 10 reads, 1 client, median", guests::javascript),
+    ("console: the slowest page, over a million records", console::pages),
     ("http: 10 effects, 64 clients", http::effects),
     ("http: 10 effects, 1 client, median", http::latency),
     ("http: 10 reads, 64 clients", http::reads),

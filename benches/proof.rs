@@ -85,7 +85,7 @@ async fn read_and_hash(database: &Path, keys: &[PublicKey]) -> Result<()> {
     Ok(())
 }
 
-/// Ten rules concern each read. The others are about other agents and other imports.
+/// Ten rules concern each read, and look at the call itself, so that no ruling is reused. The others are about other agents and other imports.
 pub fn decision(workload: &Workload) -> Result<Row> {
     let admit = async |count: usize| {
         let rules = (0..count).map(|n| {
@@ -94,7 +94,7 @@ pub fn decision(workload: &Workload) -> Result<Row> {
                 _ if n % 2 == 0 => (format!("other-{n}"), "read"),
                 _ => ("echo".into(), "effect"),
             };
-            format!(r#"forbid (principal == Agent::"{agent}", action == Action::"tool:echo/{operation}", resource) when {{ context.workflow == "w{n}" }};"#)
+            format!(r#"forbid (principal == Agent::"{agent}", action == Action::"tool:echo/{operation}", resource) when {{ context.correlation == "c{n}" }};"#)
         });
         let dir = workload.fresh_dir()?;
         std::fs::write(dir.join("echo.cedar"), rules.collect::<String>())?;

@@ -3,7 +3,7 @@
 DIST := $(CARGO_TARGET_DIR)/dist
 DIST_BINARY ?= $(CARGO_TARGET_DIR)/release/remit
 
-.PHONY: dist archive lint-action
+.PHONY: dist archive test-install lint-action
 
 dist:
 	cargo build --locked --release
@@ -22,7 +22,11 @@ archive:
 	cd ..; tar -czf $$name.tar.gz $$name; rm -r $$name; \
 	sha256sum $$name.tar.gz > $$name.tar.gz.sha256
 
+# Installs the last commit with cargo and from an archive, and uses both. INSTALL_ARGS=--debug is quicker.
+test-install: wasm-target
+	tests/install.sh $(INSTALL_ARGS)
+
 # Needs actionlint and shellcheck. actionlint reads action.yml through the workflow that uses it.
 lint-action:
 	actionlint
-	shellcheck .github/action/*.sh example-agents/*/*.sh
+	shellcheck .github/action/*.sh tests/install.sh example-agents/*/*.sh

@@ -52,6 +52,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
 #[test]
 fn every_command_has_only_arguments_that_exist() {
     let home = Home::new("");
+    let key = home.remit(&["key"]).expect(0).stdout;
     // The shell splits and quotes as it would for a reader. With `--help` last, the rest is parsed and nothing is done.
     let stand_in = format!("remit() {{ '{}' \"$@\" --help >/dev/null || exit 1; }}", env!("CARGO_BIN_EXE_remit"));
     for (page, block) in blocks("sh") {
@@ -59,8 +60,13 @@ fn every_command_has_only_arguments_that_exist() {
         let commands = joined.lines().flat_map(|line| line.split(" #").next().unwrap().split("&&")).map(str::trim);
         for command in commands.filter(|command| command.starts_with("remit ")) {
             let alone = command.split(" | ").next().unwrap().split(" > ").next().unwrap();
-            let parsed =
-                Output::from(home.command("bash").args(["-fc", &format!("{stand_in}\n{alone}")]).output().unwrap());
+            let parsed = Output::from(
+                home.command("bash")
+                    .args(["-fc", &format!("{stand_in}\n{alone}")])
+                    .env("KEY", key.trim())
+                    .output()
+                    .unwrap(),
+            );
             assert_eq!(parsed.code, 0, "{page}: {command}\n{}", parsed.stderr);
         }
     }

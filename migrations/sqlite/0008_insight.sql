@@ -45,3 +45,6 @@ CREATE TABLE import_uses (
     at      INTEGER NOT NULL,
     PRIMARY KEY (project, agent, import)
 ) STRICT, WITHOUT ROWID;
+
+-- Most members see only their own memories.
+CREATE INDEX memories_by_subject ON memories (project, subject, state, seq);

@@ -8,11 +8,12 @@ fn asks(question: &str) -> Value {
     calls([("ask_person", json!({ "question": question }))])
 }
 
-/// An instance with a Markdown agent that can ask questions, at the probe's address.
+/// An instance with a Markdown agent that can ask questions, at the probe's address. With any `config`, it asks `desk`.
 fn asking(model: &Server, config: &str, terms: &str) -> Served {
     let served = Served::enabled(Home::new(&format!("{ECHO_API}{config}\n{}", model.as_route("default"))));
+    let asked = if config.is_empty() { "caller" } else { "desk" };
     let keys = format!(
-        "version: 1.0.0\nauthority: {{ can_execute: true, escalation_path: [desk] }}\ntools: [api/post]\n\
+        "version: 1.0.0\nauthority: {{ can_execute: true, escalation_path: [{asked}] }}\ntools: [api/post]\n\
          interop: {{ a2a_profile: {{ endpoint_ids: desk, data_scopes: tool:api, {terms} }} }}"
     );
     served.publish(ACME, "probe", &keys).expect(201);

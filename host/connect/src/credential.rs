@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use percent_encoding::utf8_percent_encode;
+use remit_definition::read_text;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
 use crate::endpoint::COMPONENT;
@@ -14,8 +15,9 @@ const MIN_SECRET_BYTES: usize = 8;
 /// Reads the variable `source`, or where that is an absolute path, the file.
 pub(crate) fn read_secret(source: &str) -> Result<String> {
     let is_file = source.starts_with('/');
-    let secret = if is_file { std::fs::read_to_string(source).ok() } else { std::env::var(source).ok() };
-    let secret = secret.map(|secret| secret.trim_start_matches('\u{feff}').trim().to_owned());
+    let secret =
+        if is_file { std::fs::File::open(source).and_then(read_text).ok() } else { std::env::var(source).ok() };
+    let secret = secret.map(|secret| secret.trim().to_owned());
     let remedy = if is_file { "put it in the file" } else { "set the environment variable" };
     secret.filter(|secret| !secret.is_empty()).with_context(|| format!("its credential is missing; {remedy} {source}"))
 }

@@ -1,8 +1,14 @@
 //! Reads JSON from guests so that the host and whatever it calls cannot read it differently.
 
+use std::path::Path;
+
+use anyhow::anyhow;
+use remit_definition::read_limited;
 use serde::Deserialize;
-use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+
+const MAX_FILE_BYTES: u64 = 128 << 20;
 
 /// Checks that `text` is one JSON value, without building it.
 pub fn check_json(text: &str) -> Result<(), String> {
@@ -12,6 +18,13 @@ pub fn check_json(text: &str) -> Result<(), String> {
 /// Parses `text`, refusing an object that has a key twice: readers disagree on which one counts.
 pub fn parse_json(text: &str) -> Result<Value, String> {
     serde_json::from_str::<Unambiguous>(text).and_then(|_| serde_json::from_str(text)).map_err(describe)
+}
+
+/// Reads one of the operator's files of schemas.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    let bytes = read_limited(std::fs::File::open(path)?, MAX_FILE_BYTES)?;
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+        .map_err(|error| anyhow!(describe(error)))
 }
 
 fn describe(error: serde_json::Error) -> String {

@@ -12,7 +12,7 @@ mod shell;
 mod tool;
 
 pub use failure::Failure;
-pub use json::{check_json, parse_json};
+pub use json::{check_json, parse_json, read_json};
 pub use model::{
     Answer, Attempt, Bill, Embedded, Model, ModelConfig, Price, RequestOutline, Tokens, Vector, embedded_part,
     message_bounds,

@@ -119,7 +119,7 @@ impl Script {
         };
         let text = |name: &str| anyhow::Ok(get(name)?.map(String::from_utf8).transpose()?);
         let since = self.last.replace(record.at).filter(|_| ![kind::RESUME, kind::ANSWER].contains(&&*record.kind));
-        self.active += since.map_or(0, |last| record.at.0.saturating_sub(last.0).max(0));
+        self.active = self.active.saturating_add(since.map_or(0, |last| record.at.0.saturating_sub(last.0).max(0)));
         self.journal_bytes += record.size();
         match &*record.kind {
             kind::START => {
@@ -157,7 +157,7 @@ impl Script {
                 self.loans.insert(loan.call, loan);
             }
             kind::CHILD_OUTCOME => self.settle(&record.body()?),
-            kind::FUEL => self.delegated.fuel += record.body::<body::Fuel>()?.fuel,
+            kind::FUEL => self.delegated.fuel = self.delegated.fuel.saturating_add(record.body::<body::Fuel>()?.fuel),
             kind::WAIT => self.waits.push_back(record.body::<body::Wait>()?.call),
             kind::TURN => {
                 let turn: body::Turn<'_> = record.body()?;
@@ -249,7 +249,7 @@ impl Script {
         (self.usage.tokens, self.usage.usd) =
             (self.usage.tokens.saturating_add(used.tokens), self.usage.usd + used.usd);
         (self.delegated.calls, self.delegated.fuel) =
-            (self.delegated.calls + used.calls, self.delegated.fuel + used.fuel);
+            (self.delegated.calls.saturating_add(used.calls), self.delegated.fuel.saturating_add(used.fuel));
     }
 
     /// Whether a person must have their say before the guest is executed again.

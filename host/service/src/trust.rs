@@ -132,8 +132,9 @@ impl Member {
     /// The record of each actor in each domain.
     pub async fn trust(&self, TrustQuery { actor, domain }: TrustQuery) -> Result<Vec<Trust>> {
         self.require(Permission::Read)?;
+        let exact = actor.as_deref().map(str::trim).filter(|name| name.starts_with("did:"));
         let mut tallies =
-            self.project.tallies(None, domain.map(|domain| domain.trim().to_lowercase()).as_deref()).await?;
+            self.project.tallies(exact, domain.map(|domain| domain.trim().to_lowercase()).as_deref()).await?;
         tallies.retain(|tally| actor.as_ref().is_none_or(|name| is_named(&tally.actor, name)));
         let records = tallies.chunk_by(|left, right| (&left.actor, &left.domain) == (&right.actor, &right.domain));
         Ok(records.map(summary).collect())

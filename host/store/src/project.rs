@@ -3,12 +3,20 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use remit_journal::{Commit, Digest, Record, Time, kind};
+use remit_journal::{Commit, Digest, Record, Time};
 
 use crate::open::Store;
 use crate::query::Row;
 
 const RECORDS_PER_PAGE: u32 = 1000;
+
+/// The condition on `records` for a call that the gate let through.
+macro_rules! let_through {
+    () => {
+        "(kind = 'core.call.intent.v1' OR kind = 'core.call.v1' AND body ->> 'status' IN ('ok', 'error'))"
+    };
+}
+pub(crate) use let_through;
 
 /// The only way to a project's data. What belongs to another project does not exist through it.
 #[derive(Debug, Clone)]
@@ -107,10 +115,13 @@ impl Project {
         query.map(|row| Ok((row.get("agent")?, row.get("count")?))).await
     }
 
-    /// The imports that any run of `agent` has called.
+    /// The imports that any run of `agent` has been let through to.
     pub async fn used_imports(&self, agent: &str) -> Result<Vec<String>> {
-        let query = "SELECT DISTINCT body ->> 'import' AS used FROM runs JOIN records ON thread = runs.id \
-            WHERE project = $1 AND agent = $2 AND body ->> 'import' IS NOT NULL";
+        let query = concat!(
+            "SELECT DISTINCT body ->> 'import' AS used FROM runs JOIN records ON thread = runs.id \
+            WHERE project = $1 AND agent = $2 AND ",
+            let_through!()
+        );
         self.query(query).bind(agent).map(|row| row.get("used")).await
     }
 
@@ -129,11 +140,13 @@ impl Project {
     /// When `agent` was let through to any of `imports` since `since`, oldest first.
     pub async fn call_times(&self, agent: &str, imports: &[String], since: Time) -> Result<Vec<Time>> {
         // An import's name holds no space.
-        let query = "SELECT at FROM runs LEFT JOIN outcomes ON run = runs.id JOIN records ON thread = runs.id \
-            WHERE project = $1 AND agent = $2 AND coalesce(ended_at, $3) >= $3 AND at >= $3 \
-            AND (kind = $4 OR kind = $5 AND body ->> 'status' IN ('ok', 'error')) \
-            AND instr($6, ' ' || (body ->> 'import') || ' ') > 0 ORDER BY at";
-        let times = self.query(query).bind(agent).bind(since).bind(kind::INTENT).bind(kind::CALL);
+        let query = concat!(
+            "SELECT at FROM runs LEFT JOIN outcomes ON run = runs.id JOIN records ON thread = runs.id \
+            WHERE project = $1 AND agent = $2 AND coalesce(ended_at, $3) >= $3 AND at >= $3 AND ",
+            let_through!(),
+            " AND instr($4, ' ' || (body ->> 'import') || ' ') > 0 ORDER BY at"
+        );
+        let times = self.query(query).bind(agent).bind(since);
         times.bind(format!(" {} ", imports.join(" "))).map(|row| row.get("at")).await
     }
 }

@@ -56,9 +56,10 @@ impl Transaction {
 impl Project {
     /// By actor, domain and day.
     pub async fn tallies(&self, actor: Option<&str>, domain: Option<&str>) -> Result<Vec<Tally>> {
-        let query = match actor.zip(domain) {
-            Some(_) => tallies!("actor = $2 AND domain = $3"),
-            None => tallies!("($2 IS NULL OR actor = $2) AND ($3 IS NULL OR domain = $3)"),
+        let query = match (actor, domain) {
+            (Some(_), Some(_)) => tallies!("actor = $2 AND domain = $3"),
+            (Some(_), None) => tallies!("actor = $2 AND ($3 IS NULL OR domain = $3)"),
+            (None, _) => tallies!("($2 IS NULL OR actor = $2) AND ($3 IS NULL OR domain = $3)"),
         };
         let tally = |row: &Row| {
             let (actor, domain, day) = (row.get("actor")?, row.get("domain")?, row.get("day")?);

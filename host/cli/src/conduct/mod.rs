@@ -138,7 +138,7 @@ pub fn show_request(request: &Value) -> String {
         ("why", Some(one("message"))),
         ("call", text("import").map(|_| format!("{} {}", one("import"), one("function").trim_start_matches("start")))),
         ("with", exact("request")),
-        ("data", exact("data")),
+        (if request["is_escaped"] == true { "bytes" } else { "data" }, exact("data")),
         ("for", Some(line(addressed_to.collect::<Vec<_>>().join(", "))).filter(|names| !names.is_empty())),
         ("until", one("expires_at").parse::<Time>().ok().map(|at| format!("{at:.0}"))),
     ];

@@ -1,11 +1,12 @@
 //! A tool as the operator writes it under `[tools.NAME]`.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use remit_definition::Signature;
 use remit_definition::spec::{ApprovalTier, SideEffectClass};
+use remit_definition::{Signature, read_text};
 use reqwest::Certificate;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -13,6 +14,7 @@ use serde_json::{Map, Value};
 use super::route::Route;
 use super::{a2a, mcp};
 use crate::endpoint::{Endpoint, Service};
+use crate::json::read_json;
 use crate::oauth::OAuthConfig;
 
 /// The entry of `operations` for those that a server or a component offers, and that have none of their own.
@@ -193,8 +195,10 @@ impl ToolConfig {
     /// Reads the credential and the certificates. Opens no connection.
     pub(super) fn endpoint(&self, folder: &Path) -> Result<Endpoint> {
         let roots = self.ca_file.as_ref().map(|file| {
-            let pem = std::fs::read(folder.join(file)).with_context(|| format!("cannot read {}", file.display()))?;
-            let roots = Certificate::from_pem_bundle(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem));
+            let pem = File::open(folder.join(file))
+                .and_then(read_text)
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            let roots = Certificate::from_pem_bundle(pem.as_bytes());
             roots
                 .ok()
                 .filter(|roots| !roots.is_empty())
@@ -291,6 +295,5 @@ impl ToolConfig {
 
 fn schema(field: Option<&Value>, folder: &Path) -> Result<Option<Value>> {
     let Some(Value::String(file)) = field else { return Ok(field.cloned()) };
-    let text = std::fs::read_to_string(folder.join(file)).with_context(|| format!("cannot read {file}"))?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(|| format!("{file} is not valid JSON"))
+    read_json(&folder.join(file)).with_context(|| format!("cannot read {file}"))
 }

@@ -6,7 +6,6 @@ use a2a::{
     SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task, TaskState,
 };
 use anyhow::{Result, bail, ensure};
-use futures_util::{StreamExt, TryStreamExt, stream};
 use heck::ToLowerCamelCase;
 use remit_journal::Time;
 use remit_service::edge::{Endpoint, PeerTask, TaskFilter};
@@ -17,6 +16,8 @@ use super::{message, task};
 
 const DEFAULT_PAGE: i32 = 50;
 const MAX_PAGE: i32 = 100;
+/// A page ends early with the task that takes it past this.
+const FULL_PAGE_BYTES: usize = 4 << 20;
 
 pub(super) enum Reply {
     Once(Value),
@@ -134,14 +135,19 @@ async fn list(endpoint: &Endpoint, request: ListTasksRequest) -> Result<ListTask
         after: token.map(place).transpose()?,
         limit: size as u32 + 1,
     };
-    let (mut tasks, count) = endpoint.list(&filter, request.include_artifacts == Some(true)).await?;
-    let has_more = tasks.len() > size as usize;
-    tasks.truncate(size as usize);
-    let next = tasks.last().filter(|_| has_more).map(|last| format!("{}.{}", last.updated_at.0, last.id));
-    let shown = stream::iter(tasks).then(|found| with_history(endpoint, found, request.history_length));
+    let (found, count) = endpoint.list(&filter).await?;
+    let (mut found, mut tasks, mut bytes, mut next) = (found.into_iter(), Vec::new(), 0, String::new());
+    while tasks.len() < size as usize
+        && bytes < FULL_PAGE_BYTES
+        && let Some(task) = found.next()
+    {
+        next = format!("{}.{}", task.updated_at.0, task.id);
+        let task = if request.include_artifacts == Some(true) { endpoint.task(&task.id).await? } else { task };
+        bytes += serde_json::to_vec(tasks.push_mut(with_history(endpoint, task, request.history_length).await?))?.len();
+    }
     Ok(ListTasksResponse {
-        tasks: shown.try_collect().await?,
-        next_page_token: next.unwrap_or_default(),
+        tasks,
+        next_page_token: found.next().map(|_| next).unwrap_or_default(),
         page_size: size,
         total_size: count.try_into().unwrap_or(i32::MAX),
     })

@@ -24,9 +24,9 @@ pub struct Turn {
     pub content: Value,
 }
 
-/// Whether it is the agent's own question, and not one for named people.
+/// Whether it is the agent's own question, and is for nobody but its caller.
 fn is_open_question(request: &Request) -> bool {
-    request.subject == Subject::Question && request.approvers.is_empty()
+    request.subject == Subject::Question && request.approvers.is_empty() && request.addressed_to == ["caller"]
 }
 
 impl Endpoint {

@@ -56,12 +56,14 @@ impl Endpoint {
         envelope: Option<Envelope>,
     ) -> Result<PeerTask> {
         let unended = if run.is_waiting() { Outcome::Waiting } else { Outcome::Running };
+        // After a call, a message can quote what a tool or a child said.
+        let has_called = envelope.as_ref().is_none_or(|envelope| envelope.usage.calls > 0);
         let (ending, message, result) = match envelope {
             Some(Envelope { ending, message, result, .. }) => (ending, message, result),
             None => (run.end.as_ref().map_or(unended.into(), |end| end.ending.clone()), None, None),
         };
         let is_theirs =
-            matches!(ending.reason, Some(Reason::InputInvalid | Reason::AmbiguousGoal | Reason::PreconditionFailed));
+            ending.reason == Some(Reason::AmbiguousGoal) || ending.reason == Some(Reason::InputInvalid) && !has_called;
         let mut message = message.filter(|_| is_theirs).map(Value::from);
         let mut result: Option<Value> = result.map(|json| serde_json::from_str(json.get())).transpose()?;
         let has_patterns = self.redact(&run, Vec::from_iter(message.iter_mut().chain(&mut result))).await?;
@@ -87,21 +89,18 @@ impl Endpoint {
         Ok(both.iter().any(|redaction| !redaction.patterns.is_empty()))
     }
 
-    async fn whole(&self, row: TaskRow) -> Result<PeerTask> {
+    /// The caller's task `id`.
+    pub async fn task(&self, id: &str) -> Result<PeerTask> {
+        let row = self.row(id).await?;
         let envelope = envelope(&self.member.project, row.run.clone()).await?;
         self.shown(row, Some(envelope)).await
     }
 
-    /// The caller's task `id`.
-    pub async fn task(&self, id: &str) -> Result<PeerTask> {
-        self.whole(self.row(id).await?).await
-    }
-
-    /// A page of the caller's tasks, and how many match in all.
-    pub async fn list(&self, filter: &TaskFilter, with_results: bool) -> Result<(Vec<PeerTask>, u64)> {
+    /// A page of the caller's tasks, without their results, and how many match in all.
+    pub async fn list(&self, filter: &TaskFilter) -> Result<(Vec<PeerTask>, u64)> {
         let ((rows, count), mut tasks) = (self.tasks().list(filter).await?, Vec::new());
         for row in rows {
-            tasks.push(if with_results { self.whole(row).await? } else { self.shown(row, None).await? });
+            tasks.push(self.shown(row, None).await?);
         }
         Ok((tasks, count))
     }

@@ -1,6 +1,6 @@
 //! A published agent, with every other that it can reach.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -20,6 +20,19 @@ pub struct Profile {
     pub agent: Arc<Agent>,
     /// The versions that it can delegate to, directly or through others.
     pub team: Vec<Agent>,
+    /// Their ids in the registry, by name and version.
+    ids: BTreeMap<[String; 2], String>,
+}
+
+impl Profile {
+    /// The registry's name for this very version of `member`.
+    pub fn pinned<'a>(&'a self, member: &'a Agent) -> &'a str {
+        self.ids.get(&named(member)).map_or(member.id(), String::as_str)
+    }
+}
+
+fn named(agent: &Agent) -> [String; 2] {
+    [agent.id(), agent.definition().version()].map(String::from)
 }
 
 /// What an agent's runs have made of its grants.
@@ -59,12 +72,13 @@ impl Member {
 
     async fn profile_of(&self, entry: Entry) -> Result<Profile> {
         let About::Agent(facts) = &entry.about else { bail!("{} is not an agent", entry.id) };
-        let (pins, mut team) = (facts.team.values().flat_map(BTreeMap::values), Vec::new());
-        for digest in BTreeSet::from_iter(pins.map(|pin| pin.digest)) {
-            team.push(Agent::clone(&*self.instance().definition(&self.project, digest).await?));
+        let (pins, mut team, mut ids) = (facts.team.values().flat_map(BTreeMap::values), Vec::new(), BTreeMap::new());
+        for (digest, id) in BTreeMap::from_iter(pins.map(|pin| (pin.digest, pin.definition.clone()))) {
+            let member = team.push_mut(Agent::clone(&*self.instance().definition(&self.project, digest).await?));
+            ids.extend(id.map(|id| (named(member), id)));
         }
         team.sort_by(|left, right| left.id().cmp(right.id()));
-        Ok(Profile { agent: self.instance().definition(&self.project, entry.digest).await?, entry, team })
+        Ok(Profile { agent: self.instance().definition(&self.project, entry.digest).await?, entry, team, ids })
     }
 
     /// As far as the runs of `agent` are [tallied](Self::tally).

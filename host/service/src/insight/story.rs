@@ -15,7 +15,7 @@ use crate::history::find_run;
 /// How many records a page has.
 pub const STEPS: u64 = 200;
 /// A page that starts before this clock is read from the run's start, so that it has every payload.
-const NEAR: u64 = 2000;
+const NEAR: u64 = 1000;
 const MOST_CHILDREN: u32 = 100;
 
 /// Some records, and where they stop verifying.
@@ -56,6 +56,8 @@ pub struct Story {
     pub start: Option<Step>,
     /// Its last, with the payloads of an outcome.
     pub last: Option<Step>,
+    /// Whether that has a payload which only its own page shows, because finding it takes the whole run.
+    pub has_more: bool,
     /// The definition that ran, unless its component is gone.
     pub agent: Option<Arc<Agent>>,
     /// Its budgets, as far as their use is known.
@@ -82,14 +84,17 @@ impl Member {
         let (steps, broken) =
             self.stretch(&run, if from < NEAR { 0 } else { from }, from..length.min(from + STEPS), false).await?;
         let start = self.stretch(&run, 0, 0..1, false).await?.0.pop();
-        let last = match run.end {
-            Some(_) => self.whole_step(&run, last).await?.0.pop(),
-            None => self.stretch(&run, last, last..length, false).await?.0.pop(),
+        let mut last = match run.end {
+            Some(_) if last < NEAR => self.whole_step(&run, last).await?.0.pop(),
+            _ => self.stretch(&run, last, last..length, run.end.is_some()).await?.0.pop(),
         };
+        let is_elsewhere = |(_, bytes): &(_, Option<_>)| bytes.is_none() && length > NEAR;
+        let has_more = last.iter_mut().any(|last| last.payloads.extract_if(.., |each| is_elsewhere(each)).count() > 0);
         let filter = RunFilter { parent: Some(&run.run), limit: MOST_CHILDREN, ..RunFilter::default() };
         let children = self.project.runs(filter).await?.into_iter().rev().collect();
         let agent = self.instance().definition(&self.project, run.start.digest).await.ok();
-        let mut story = Story { run, length, steps, broken, start, last, agent, gauges: Vec::new(), children };
+        let mut story =
+            Story { run, length, steps, broken, start, last, has_more, agent, gauges: Vec::new(), children };
         story.gauges = self.gauges(&story).await?;
         Ok(story)
     }

@@ -40,6 +40,8 @@ struct RequestFields {
     /// The call's exact arguments.
     request: Option<String>,
     data: Option<String>,
+    /// Whether `data` is not text, and so is written with `\xNN` escapes.
+    is_escaped: bool,
     addressed_to: Vec<String>,
     /// Who may answer. Empty means anyone who may approve.
     approvers: Vec<String>,
@@ -72,7 +74,7 @@ impl OpenRequest {
         let more = json!({
             "id": request.decision, "record": record, "run": run.run, "agent": run.start.agent, "version": run.start.version, "caller": run.start.caller,
             "message": message, "request": arguments.as_ref().map(exact), "data": data.as_ref().map(exact),
-            "expires_at": Time(request.expires_at),
+            "expires_at": Time(request.expires_at), "is_escaped": data.as_ref().is_some_and(|bytes| str::from_utf8(bytes).is_err()),
         });
         let mut row = json!(request);
         more.as_object().into_iter().flatten().for_each(|(key, value)| row[key] = value.clone());

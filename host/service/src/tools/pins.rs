@@ -1,13 +1,13 @@
 //! The descriptions and schemas that the operator has accepted from each MCP server, in files beside the config.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use remit_connect::{Change, Kind, Offered, Place};
+use remit_connect::{Change, Kind, Offered, Place, read_json};
 use remit_definition::Agent;
 use remit_journal::Digest;
 
@@ -70,12 +70,7 @@ impl Config {
 
     pub(super) fn pins(&self, name: &str) -> Result<Offered> {
         let file = self.pin_file(name);
-        let pins = match std::fs::read_to_string(&file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Offered::new()),
-            text => text
-                .map_err(Into::into)
-                .and_then(|text| anyhow::Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)),
-        };
+        let pins = if file.try_exists()? { read_json(&file) } else { Ok(Offered::new()) };
         pins.with_context(|| format!("cannot read the pins in {}", file.display()))
     }
 

@@ -54,9 +54,9 @@ impl Outlet {
 /// Reads the variable `name`, or where that is an absolute path, the file.
 pub(crate) fn read_secret(name: &str) -> Result<String> {
     let (text, place) = match name.starts_with('/') {
-        true => (std::fs::read_to_string(name).ok(), "file"),
+        true => (std::fs::File::open(name).and_then(remit_definition::read_text).ok(), "file"),
         false => (std::env::var(name).ok(), "environment variable"),
     };
-    let secret = text.map(|text| text.trim_start_matches('\u{feff}').trim().to_owned());
+    let secret = text.map(|text| text.trim().to_owned());
     secret.filter(|secret| !secret.is_empty()).with_context(|| format!("the {place} {name} holds no secret"))
 }

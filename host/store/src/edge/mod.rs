@@ -70,6 +70,7 @@ macro_rules! listed {
              AND ($7 IS NULL OR instr($7, CASE WHEN reason = 'internal_error' THEN 'failed' WHEN outcome IS NOT NULL THEN outcome \
                WHEN owner IS NULL THEN 'waiting' ELSE 'running' END) > 0) \
              AND ($8 IS NULL OR $8 = coalesce((SELECT body ->> 'subject' = 'question' AND body ->> 'approvers' = '[]' \
+               AND body ->> 'addressed_to' = '[\"caller\"]' \
                FROM records WHERE thread = tasks.id AND kind = $9 ORDER BY clock DESC LIMIT 1), false)) ",
             $rest
         )

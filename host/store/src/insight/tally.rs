@@ -4,7 +4,7 @@ use anyhow::Result;
 use remit_journal::Time;
 
 use crate::load::{Amount, amount, spent};
-use crate::project::Project;
+use crate::project::{Project, let_through};
 use crate::query::Row;
 
 /// How many entries of the log one transaction covers.
@@ -76,9 +76,12 @@ impl Project {
     async fn tally_entries(&self, from: i64, to: i64) -> Result<()> {
         let totals = spent!("started_at / 3600000000 AS period, runs.agent, outcomes.outcome", ended!());
         let totals = self.query(totals).bind(from).bind(to).map(total).await?;
-        let uses = "SELECT agent, body ->> 'import' AS import, max(at) AS at FROM runs JOIN records ON thread = runs.id \
-                    WHERE project || '' = $1 AND runs.id IN (SELECT run FROM log WHERE position >= $2 AND position < $3) \
-                    GROUP BY 1, 2";
+        let uses = concat!(
+            "SELECT agent, body ->> 'import' AS import, max(at) AS at FROM runs JOIN records ON thread = runs.id \
+                    WHERE project || '' = $1 AND runs.id IN (SELECT run FROM log WHERE position >= $2 AND position < $3) AND ",
+            let_through!(),
+            " GROUP BY 1, 2"
+        );
         let uses = self.query(uses).bind(from).bind(to).all().await?;
 
         let mut transaction = self.begin().await?;

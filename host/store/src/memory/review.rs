@@ -28,15 +28,29 @@ pub struct MemoryFilter<'a> {
     pub limit: u32,
 }
 
-impl Project {
-    /// The records that match, the latest first.
-    pub async fn memories(&self, filter: MemoryFilter<'_>) -> Result<Vec<Memory>> {
-        let query = "SELECT * FROM memories WHERE project = $1 AND state = $2 AND tenant = $3 \
-            AND ($4 IS NULL OR tier = $4) AND ($5 IS NULL OR subject = $5) AND ($6 IS NULL OR agent = $6) \
+/// The query for a [`MemoryFilter`]. No index serves a condition on a value that may be null.
+macro_rules! matching {
+    ($subject:literal) => {
+        concat!(
+            "SELECT * FROM memories WHERE project = $1 AND state = $2 AND tenant = $3 AND ",
+            $subject,
+            " AND ($4 IS NULL OR tier = $4) AND ($6 IS NULL OR agent = $6) \
             AND ($7 IS NULL OR session = $7) AND (state <> 'committed' OR expires_at > $9) \
             AND seq < coalesce((SELECT seq FROM memories WHERE project = $1 AND id = $8), \
                 CASE WHEN $8 IS NULL THEN 9223372036854775807 ELSE 0 END) \
-            ORDER BY seq DESC LIMIT $10";
+            ORDER BY seq DESC LIMIT $10"
+        )
+    };
+}
+
+impl Project {
+    /// The records that match, the latest first.
+    pub async fn memories(&self, filter: MemoryFilter<'_>) -> Result<Vec<Memory>> {
+        let query = if filter.subject.is_some() {
+            matching!("subject = $5")
+        } else {
+            matching!("($5 IS NULL OR subject = $5)")
+        };
         let MemoryFilter { state, tenant, tier, subject, agent, session, before, limit } = filter;
         let query = self.query(query).bind(state.as_str()).bind(tenant).bind(tier.map(Tier::as_str)).bind(subject);
         query.bind(agent).bind(session).bind(before).bind(Time::now()).bind(limit).map(Memory::read).await

@@ -28,7 +28,7 @@ impl Scribe {
     pub fn new(path: &Path, signer: Arc<Signer>, owner: Arc<str>, turns: Turns) -> Result<Self> {
         let connection = Connection::open(path)?;
         connection.busy_timeout(PATIENCE)?;
-        PRAGMAS.iter().try_for_each(|(name, value)| connection.pragma_update(None, *name, value))?;
+        PRAGMAS.iter().try_for_each(|(name, value)| connection.pragma_update(None, name, value))?;
         Ok(Self { connection, signer, owner, turns })
     }
 

@@ -1,6 +1,6 @@
 //! Published agents: what each may do, what it has used of that, and how its versions differ.
 
-use remit_definition::{Agent, wit};
+use remit_definition::{Agent, Capability, wit};
 use remit_service::insight::authority::{self, Reach};
 use remit_service::insight::changes::between;
 use remit_service::insight::{Profile, Uses, Written};
@@ -24,6 +24,12 @@ pub(super) struct Granted {
     pub import: String,
     pub meaning: String,
     pub reach: Reach,
+    /// Whether the project lacks its tool, so that each call is denied.
+    pub is_withheld: bool,
+}
+
+pub(super) fn withholds(visit: &Visit, tool: &str) -> bool {
+    !visit.enabled.iter().any(|enabled| enabled.eq_ignore_ascii_case(tool))
 }
 
 pub(super) fn grants(visit: &Visit, agent: &Agent) -> Vec<Granted> {
@@ -32,6 +38,7 @@ pub(super) fn grants(visit: &Visit, agent: &Agent) -> Vec<Granted> {
         import: grant.import.clone(),
         meaning: authority::describe(&grant.capability, agent, &catalog),
         reach: authority::reach(&grant.capability, agent, &catalog),
+        is_withheld: matches!(&grant.capability, Capability::Tool(granted) if withholds(visit, &granted.tool)),
     });
     granted.collect()
 }

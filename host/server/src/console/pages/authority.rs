@@ -76,7 +76,7 @@ impl Matrix {
 
     /// Whether it is a tool that the project may not use, so that each call to it is denied.
     fn is_withheld(&self, (group, name): &Column) -> bool {
-        *group == 0 && !self.visit.enabled.iter().any(|enabled| enabled.eq_ignore_ascii_case(name))
+        *group == 0 && super::agents::withholds(&self.visit, name)
     }
 }
 

@@ -32,6 +32,7 @@ pub(super) struct Request {
     pub function: Option<String>,
     pub request: Option<String>,
     pub data: Option<String>,
+    pub is_escaped: bool,
     pub policy: Option<Ruling>,
     pub addressed_to: Vec<String>,
     pub approvers: Vec<String>,
