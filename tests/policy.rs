@@ -66,6 +66,14 @@ fn one_callers_ruling_is_never_anothers() {
 }
 
 #[test]
+fn a_call_that_was_blocked_is_no_use_of_its_grant() {
+    let home = home_with(SPENDING);
+    home.run(probe(json!({})), json!([{ "get": 1 }, { "post": { "amount": 5000 } }]));
+    let unused = home.remit(&["unused", "probe"]).expect(0).stdout;
+    assert!(unused.contains("tool:api/post") && !unused.contains("tool:api/get"), "{unused}");
+}
+
+#[test]
 fn a_rule_on_a_path_holds_however_the_path_is_spelt() {
     let home = home_with(SPENDING);
     home.write("work/secret.txt", "s");

@@ -66,6 +66,16 @@ fn a_run_of_ten_thousand_records_is_paged_and_verified() {
 }
 
 #[test]
+fn the_page_of_a_long_run_links_to_a_result_that_would_take_the_whole_run_to_find() {
+    let (served, text) = (Served::probing(CONFIG, json!({})), "again ".repeat(30));
+    // What it logs first is its very result, which is then not stored again.
+    let steps = json!([{ "log": json!([null, null, text]).to_string() }, { "repeat": [1_100, { "log": "step" }] }, { "get": text }]);
+    let (run, ada) = (id(&served.probe(&served.owner, steps)), Visitor::with_role(&served, "admin"));
+    assert_has(ada.html(&format!("/runs/{run}")), &format!("/runs/{run}/records/1104\">Open its outcome"));
+    assert_has(ada.read(&format!("/runs/{run}/records/1104")), text.trim());
+}
+
+#[test]
 fn a_late_page_of_a_long_conversation_verifies_and_its_records_are_whole() {
     let model = Server::start(|request, _| {
         let many = calls::<250>(std::array::from_fn(|n| ("api_get", json!({ "n": request.index * 250 + n }))));

@@ -71,8 +71,10 @@ fn a_peer_answers_each_question_once_and_still_approves_nothing() {
 
 #[test]
 fn a_question_stays_on_this_side_by_default_and_where_it_is_for_named_people() {
-    let model = Server::model([asks("Is this partner good for it?")]);
-    for (config, terms) in [("", ""), ("[policy.roles]\ndesk = [\"fay\"]", "peer_answers_questions: true")] {
+    let (model, open) = (Server::model([asks("Is this partner good for it?")]), "peer_answers_questions: true");
+    for (config, terms) in
+        [("", ""), ("[policy.roles]\ndesk = [\"fay\"]", open), ("[policy.roles]\ndseck = [\"fay\"]", open)]
+    {
         let served = asking(&model, config, terms);
         let peer = Peer::new(&served, "partner");
         let task = peer.send(message("Order bolts".into()));

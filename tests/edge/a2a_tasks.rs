@@ -185,3 +185,45 @@ fn a_bad_request_gets_the_protocols_own_error_and_starts_nothing() {
     }
     assert!(served.column(&format!("{ACME}/runs"), "run").is_empty());
 }
+
+#[test]
+fn a_peer_is_not_told_what_a_tool_said_of_its_failure() {
+    let erp = Server::start(|_, _| Reply::status(404, "not on erp-prod-3"));
+    let served = Served::enabled(Home::new(&(erp.as_api("") + "\n" + &erp.as_route("default"))));
+    let profile = "interop: { a2a_profile: { endpoint_ids: desk, data_scopes: tool:api } }";
+    served
+        .home
+        .write("probe.workflow.yaml", format!("{profile}\nsteps: [{{ id: look, tool: api/get, with: {{ id: 1 }} }}]"));
+    served.remit(&served.owner, &["publish", "probe.workflow.yaml", "--project", "acme"]).expect(0);
+    let task = Peer::new(&served, "partner").send(message(json!({})));
+    assert_has(served.settled(task["id"].as_str().unwrap())["message"].to_string(), "erp-prod-3");
+    assert!(!task.to_string().contains("erp-prod-3"), "{task}");
+}
+
+#[test]
+fn a_page_of_large_results_ends_early() {
+    let served = Served::probing(CONFIG, with_profile(json!({})));
+    let peer = Peer::new(&served, "partner");
+    for _ in 0..3 {
+        peer.send(message(json!([{ "get": "x".repeat(2 << 20) }])));
+    }
+    let first = peer.ask("ListTasks", json!({ "includeArtifacts": true }));
+    let rest = peer.ask("ListTasks", json!({ "includeArtifacts": true, "pageToken": first["nextPageToken"] }));
+    assert_eq!([&first, &rest].map(|page| page["tasks"].as_array().unwrap().len()), [2, 1]);
+}
+
+#[test]
+fn one_remit_waits_for_the_approval_of_its_task_at_another() {
+    let served =
+        Served::probing(CONFIG, with_profile(json!({ "require_correlation_id": true, "require_lineage": true })));
+    let binding = format!("[tools.api]\nkind = \"a2a\"\nurl = \"{}{DESK}\"\napi_key_env = \"KEY\"", served.url);
+    let mut caller =
+        Home::new(&format!("{binding}\noperations = {{ get = {{}}, post = {{ approval_tier = \"none\" }} }}"));
+    caller.env.push(("KEY", Peer::new(&served, "partner").token));
+    caller.write("agent.wasm", probe(json!({})));
+    let calling = caller.start(&json!([{ "post": { "data": [{ "post": 7 }] } }]));
+    until(|| !served.column(&format!("{ACME}/decisions"), "id").is_empty());
+    served.decide(&served.owner, &served.settled("last"), "approve").expect(200);
+    let run = caller.finished(calling.wait_with_output().unwrap().into());
+    assert_eq!((&run.result()[0]["data"], served.column(&format!("{ACME}/runs"), "run").len()), (&json!([[7]]), 1));
+}
