@@ -45,6 +45,21 @@ fn every_kind_of_answer_reaches_the_agent() {
 }
 
 #[test]
+fn calls_that_are_started_together_or_never_waited_for_all_end() {
+    let home = Home::new(&mock_config("", ""));
+    let run = probed(
+        &home,
+        [
+            json!({ "race": [{}, {}, {}] }),
+            json!({ "forget": { "gets": [], "posts": [{}] } }),
+            json!({ "sleep": 1 }),
+            get(""),
+        ],
+    );
+    assert_eq!((run.statuses(), seen(&home, "tools/call")), (vec!["ok".to_owned(); 6], 5));
+}
+
+#[test]
 fn the_pinned_schemas_are_enforced_both_ways() {
     let home = Home::new(&mock_config("typed", "").replace("approval_tier = \"none\"", "side_effect_class = \"none\""));
     let calls = [json!({ "n": 1 }), json!({ "n": "one" }), json!({ "n": 1, "give": "one" })];

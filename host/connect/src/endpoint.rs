@@ -202,6 +202,10 @@ impl Endpoint {
         self.key.as_deref()
     }
 
+    pub fn has_tokens(&self) -> bool {
+        self.tokens.is_some()
+    }
+
     /// The credential to send now.
     pub async fn credential(&self) -> Result<Option<Arc<Credential>>, Lost> {
         match &self.tokens {

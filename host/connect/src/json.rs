@@ -62,7 +62,7 @@ impl<'de> Visitor<'de> for Unambiguous {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        let mut keys = std::collections::HashSet::new();
+        let mut keys = std::collections::BTreeSet::new();
         while let Some((key, Self)) = entries.next_entry::<String, Self>()? {
             if let Some(key) = keys.replace(key) {
                 return Err(A::Error::custom(format!("the key `{key}` appears twice")));

@@ -156,7 +156,7 @@ impl Link {
             | Capability::WriteFiles(_) => {}
         }
         link.is_requestable |= terms.requestable.contains(&grant.import);
-        let is_mcp = matches!(&link.target, Target::Operation(operation) if operation.is_mcp());
+        let is_mcp = link.is_mcp();
         match grant.capability.tool().and_then(|tool| tool.access_mode).filter(|_| terms.purpose != Purpose::Replay) {
             Some(AccessMode::Mcp) if !is_mcp => {
                 link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires")
@@ -183,6 +183,10 @@ impl Link {
             _ => {}
         }
         Ok(link)
+    }
+
+    pub(crate) fn is_mcp(&self) -> bool {
+        matches!(&self.target, Target::Operation(operation) if operation.is_mcp())
     }
 
     /// Whether a call that may have been made can simply be made again.

@@ -119,8 +119,7 @@ impl ToolConfig {
             }
             Kind::Mcp => {
                 let server = self.servers.of(self, place)?;
-                let pinned = |name: &str| mcp::Pinned { name: name.into(), signature: self.offered.get(name).cloned() };
-                bind(&|name, _| Ok(Transport::Mcp(server.clone(), pinned(name).into())))
+                bind(&|name, _| Ok(Transport::Mcp(server.clone(), mcp::Pinned::new(name, &self.offered))))
             }
             Kind::A2a => {
                 let peer = Arc::new(a2a::Peer::new(self, folder)?);

@@ -41,11 +41,25 @@ pub(super) struct Flights {
     /// Whether one of them must wait for its intent to be synced.
     needs_sync: bool,
     running: Option<JoinSet<(u32, Landed)>>,
+    /// The only act under way, where all that it does is wait for a connection's own task. It needs no task
+    /// for as long as the guest waits for it.
+    awaited: Option<(u32, Work)>,
 }
 
 impl Flights {
     pub fn is_idle(&self) -> bool {
         self.calls.is_empty()
+    }
+
+    fn spawn(&mut self, (number, work): (u32, Work)) {
+        self.running.get_or_insert_default().spawn(work.map(move |result| (number, result)));
+    }
+
+    /// Lets the awaited act go on while the guest does something else.
+    pub fn detach(&mut self) {
+        if let Some(act) = self.awaited.take() {
+            self.spawn(act);
+        }
     }
 
     /// Whether each lane may take another call.
@@ -80,13 +94,15 @@ impl Gate {
             self.recorder.sync(None).await.map_err(Halt::fault)?;
         }
         self.meter.check()?;
+        self.flights.detach();
         while !self.flights.boarded.is_empty() {
             let (number, mut work) = self.flights.boarded.remove(0);
-            match (&mut work).now_or_never() {
-                Some(result) => self.land(number, result)?,
-                None => {
-                    drop(self.flights.running.get_or_insert_default().spawn(work.map(move |result| (number, result))))
-                }
+            if self.flights.calls.len() == 1 && self.link(&self.flights.calls[&number].0).is_mcp() {
+                self.flights.awaited = Some((number, work));
+            } else if let Some(result) = (&mut work).now_or_never() {
+                self.land(number, result)?;
+            } else {
+                self.flights.spawn((number, work));
             }
         }
         Ok(())
@@ -98,14 +114,19 @@ impl Gate {
         if self.flights.is_idle() {
             return Err(Halt::waiting());
         }
-        let Flights { running, boarded, .. } = &mut self.flights;
-        let Some(running) = running.as_mut().filter(|running| boarded.is_empty() && !running.is_empty()) else {
-            return self.launch().await;
+        let Flights { running, boarded, awaited, .. } = &mut self.flights;
+        let landing = match (awaited, running) {
+            (Some((number, work)), _) if boarded.is_empty() => {
+                work.map(|result| Some(Ok((*number, result)))).left_future()
+            }
+            (_, Some(running)) if boarded.is_empty() && !running.is_empty() => running.join_next().right_future(),
+            _ => return self.launch().await,
         };
         tokio::select! {
             biased;
-            Some(ended) = running.join_next() => {
+            Some(ended) = landing => {
                 let (number, result) = ended.map_err(Halt::fault)?;
+                self.flights.awaited = None;
                 self.land(number, result)
             }
             halt = self.meter.stopped() => Err(halt),
@@ -140,6 +161,7 @@ impl Gate {
     /// Gives every call that was set going its last record. Effects and children under way are waited for
     /// until the deadline or a cancellation.
     pub async fn settle(&mut self) {
+        self.flights.detach();
         for (number, _) in std::mem::take(&mut self.flights.boarded) {
             self.abandon(number);
         }

@@ -169,6 +169,12 @@ impl Connection {
         self.watch.end.get().is_none()
     }
 
+    /// Whether it can be called with nothing asked of anyone first.
+    pub fn is_ready(&self, address: &Address) -> bool {
+        let may_need_token = matches!(address, Address::Url(endpoint) if endpoint.has_tokens());
+        !may_need_token && self.watch.end.get().is_none() && !self.is_stale()
+    }
+
     pub fn is_suspect(&self) -> bool {
         self.is_suspect.load(Relaxed)
     }

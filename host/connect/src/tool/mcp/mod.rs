@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use super::config::{Offered, ToolConfig};
 use super::{CallTerms, Place};
+use crate::endpoint::Lost;
 use crate::failure::Failure;
 pub(super) use child::check_command;
 pub use child::stop_servers;
@@ -51,8 +52,27 @@ impl Servers {
 
 /// One of a server's tools, as the operator has accepted it.
 pub(super) struct Pinned {
-    pub name: String,
-    pub signature: Option<Signature>,
+    name: String,
+    signature: Option<Signature>,
+    /// The last list in which it was found unchanged.
+    confirmed: std::sync::Mutex<Weak<Offered>>,
+}
+
+impl Pinned {
+    pub fn new(name: &str, pins: &Offered) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), signature: pins.get(name).cloned(), confirmed: Default::default() })
+    }
+
+    fn confirm(&self, offered: &Arc<Offered>) -> Result<(), Failure> {
+        let mut confirmed = self.confirmed.lock().expect("nothing panics under this lock");
+        if confirmed.as_ptr() != Arc::as_ptr(offered) {
+            if let Some(change) = Change::between(self.signature.as_ref(), offered.get(&self.name)) {
+                return Err(change.refusal(&self.name));
+            }
+            *confirmed = Arc::downgrade(offered);
+        }
+        Ok(())
+    }
 }
 
 pub(super) struct Server {
@@ -73,7 +93,18 @@ struct State {
 
 impl Server {
     /// A connection that has lately listed its tools. No call has been risked on finding one.
-    async fn ready(&self) -> Result<(Arc<Connection>, Arc<Offered>), Failure> {
+    async fn ready(self: &Arc<Self>) -> Result<(Arc<Connection>, Arc<Offered>), Failure> {
+        let kept = self.state.try_lock().ok().and_then(|state| state.kept.clone());
+        if let Some(kept) = kept.filter(|(connection, _)| connection.is_ready(&self.address)) {
+            return Ok(kept);
+        }
+        // In a task of its own, since a caller may be on a guest's stack, or give up while others still wait.
+        let server = self.clone();
+        let readying = tokio::spawn(async move { Box::pin(server.make_ready()).await });
+        readying.await.unwrap_or_else(|error| Err(Lost::NotSent(error.to_string()).into()))
+    }
+
+    async fn make_ready(&self) -> Result<(Arc<Connection>, Arc<Offered>), Failure> {
         let arrived = Instant::now();
         let State { kept, failed } = &mut *self.state.lock().await;
         // Otherwise each who stood in line would wait out the same failure in turn.
@@ -118,10 +149,8 @@ impl Server {
         }
         let (server, tool) = (self.clone(), tool.clone());
         Ok(async move {
-            let (connection, offered) = Box::pin(server.ready()).await?;
-            if let Some(change) = Change::between(tool.signature.as_ref(), offered.get(&tool.name)) {
-                return Err(change.refusal(&tool.name));
-            }
+            let (connection, offered) = server.ready().await?;
+            tool.confirm(&offered)?;
             let answer = connection.call(params, server.timeout).await;
             let has_schema = tool.signature.as_ref().is_some_and(|signature| signature.output.is_some());
             let reply = reply::Reply { is_write, has_schema, limit: limit.min(server.limit), connection: &connection };
