@@ -74,8 +74,9 @@ fn every_command_has_only_arguments_that_exist() {
 
 #[test]
 fn every_config_has_only_keys_that_exist() {
+    let digest = remit_journal::Digest::of(b"").to_string();
     for (page, block) in blocks("toml") {
-        if let Err(error) = toml::from_str::<remit_service::Config>(&block) {
+        if let Err(error) = toml::from_str::<remit_service::Config>(&block.replace("sha256:...", &digest)) {
             panic!("{page}: {error}");
         }
     }

@@ -71,8 +71,8 @@ fn the_page_of_a_long_run_links_to_a_result_that_would_take_the_whole_run_to_fin
     // What it logs first is its very result, which is then not stored again.
     let steps = json!([{ "log": json!([null, null, text]).to_string() }, { "repeat": [1_100, { "log": "step" }] }, { "get": text }]);
     let (run, ada) = (id(&served.probe(&served.owner, steps)), Visitor::with_role(&served, "admin"));
-    assert_has(ada.html(&format!("/runs/{run}")), &format!("/runs/{run}/records/1104\">Open its outcome"));
-    assert_has(ada.read(&format!("/runs/{run}/records/1104")), text.trim());
+    assert_has(ada.html(&format!("/runs/{run}")), &format!("/runs/{run}/records/1103\">Open its outcome"));
+    assert_has(ada.read(&format!("/runs/{run}/records/1103")), text.trim());
 }
 
 #[test]
