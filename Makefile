@@ -49,7 +49,8 @@ lint: remit $(PYTHON_ENV)/installed
 	  (cd $$guest && $(AS_GUEST) cargo clippy --locked --workspace -- -D warnings); \
 	done
 	cd $(TOOLBOX) && $(AS_GUEST) cargo clippy --locked -- -D warnings
-	$(PYTHON_ENV)/bin/ruff check --no-cache --target-version py311 benches example-agents tests
+	$(PYTHON_ENV)/bin/ruff check --no-cache --target-version py311 benches example-agents
+	$(PYTHON_ENV)/bin/ruff check --no-cache --target-version py311 --line-length 120 tests
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check example-agents
 	$(PYTHON_ENV)/bin/ruff format --no-cache --check benches/peers
 	$(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy benches/peers example-agents/procurement/erp.py
