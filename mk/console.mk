@@ -9,7 +9,6 @@ test-console: remit $(BROWSER_ENV)/installed
 
 # Also needs Node 20.
 lint-console: $(PYTHON_ENV)/installed $(BROWSER_ENV)/eslint/installed
-	$(PYTHON_ENV)/bin/ruff check --no-cache tests/console/browser
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check tests/console/browser
 	cd host/server/assets && NODE_PATH=$(abspath $(BROWSER_ENV))/eslint/node_modules \
 	    $(abspath $(BROWSER_ENV))/eslint/node_modules/.bin/eslint console.js

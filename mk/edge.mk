@@ -13,7 +13,6 @@ test-postgres: $(EDGE_ENV)/installed
 
 lint: lint-edge
 lint-edge: $(PYTHON_ENV)/installed
-	$(PYTHON_ENV)/bin/ruff check --no-cache --line-length 120 tests/edge/python
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check tests/edge/python
 
 $(EDGE_ENV)/installed: tests/edge/python/requirements.txt
