@@ -210,7 +210,10 @@ fn text_with_nul_stays_as_it_was_given() {
         let store = home.store().await;
         let (project, mut draft) = (store.project(odd), Draft::new("run_A"));
         draft.start.as_mut().unwrap().agent = odd.into();
-        let (commit, _) = project.commit(draft.step_with(json!({ "note": odd, "import": "i\\u0000" }))).await.unwrap();
+        let (commit, _) = project
+            .commit(draft.step_with(json!({ "note": odd, "import": "i\\u0000", "status": "ok" })))
+            .await
+            .unwrap();
         assert_eq!(project.records("run_A", 0).await.unwrap(), commit.records);
         assert_eq!(project.agents().await.unwrap(), [(odd.into(), 1)]);
         assert_eq!(project.used_imports(odd).await.unwrap(), ["i\\u0000"]);
