@@ -28,7 +28,7 @@ impl Draft {
     }
 
     fn step(&mut self) -> Commit {
-        self.step_with(json!({ "import": "tool:api/get" }))
+        self.step_with(json!({ "import": "tool:api/get", "status": "ok" }))
     }
 
     fn step_with(&mut self, body: Value) -> Commit {
