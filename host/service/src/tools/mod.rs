@@ -25,7 +25,7 @@ impl Config {
 
     /// Gives each tool the operations that its pins or its component have. Opens no connection.
     pub(crate) fn read_offers(&mut self, private: &[PathBuf]) -> Result<()> {
-        let mut tools = self.tools.clone();
+        let mut tools = std::mem::take(&mut self.tools);
         for (name, tool) in &mut tools {
             let offered = match tool.kind {
                 Kind::Mcp => self.pins(name),
