@@ -84,7 +84,10 @@ pub async fn serve(mut listener: TcpListener, router: Router, config: ServerConf
     loop {
         tokio::select! {
             (stream, _) = Listener::accept(&mut listener) => {
-                open.spawn(converse(stream, router.clone(), idle.clone(), patience, stop.child_token()));
+                // Here, since tasks do not begin in the order that they are spawned.
+                let connection = Arc::default();
+                idle.enter(&connection);
+                open.spawn(converse(stream, router.clone(), (idle.clone(), connection), patience, stop.child_token()));
             }
             Some(_) = open.join_next() => {}
             () = stop.cancelled() => break,
@@ -94,12 +97,17 @@ pub async fn serve(mut listener: TcpListener, router: Router, config: ServerConf
     while open.join_next().await.is_some() {}
 }
 
-async fn converse(stream: TcpStream, router: Router, idle: Arc<Idle>, patience: Duration, stop: CancellationToken) {
+async fn converse(
+    stream: TcpStream,
+    router: Router,
+    (idle, connection): (Arc<Idle>, Arc<Connection>),
+    patience: Duration,
+    stop: CancellationToken,
+) {
     drop(stream.set_nodelay(true));
     // The kernel drops a client that takes nothing of what it is sent.
     #[cfg(target_os = "linux")]
     drop(socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience)));
-    let connection = Arc::<Connection>::default();
     let answer = service_fn(|request: Request<Incoming>| {
         idle.leave(&connection);
         let busy = Busy(idle.clone(), connection.clone());
@@ -112,7 +120,6 @@ async fn converse(stream: TcpStream, router: Router, idle: Arc<Idle>, patience: 
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(patience).max_header_size(MAX_HEADER_BYTES);
-    idle.enter(&connection);
     {
         let mut serving = pin!(http.serve_connection(TokioIo::new(stream), answer));
         tokio::select! {
