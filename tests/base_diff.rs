@@ -68,6 +68,7 @@ fn each_kind_of_change_is_shown_and_only_a_widening_fails() {
         ("agents/buyer.agent.md", BUYER.replace("erp/get", ""), 0, "**narrower** `import`: removes `tool:erp/get`"),
         ("agents/buyer.agent.md", "---\ntools: [\n---".into(), 1, "cannot be read: agents/buyer.agent.md"),
         ("agents/buyer.agent.md", "x".repeat(2 << 20), 1, "cannot be read"),
+        ("agents/large.workflow.yml", "x".repeat(2 << 20), 1, "cannot be read"),
         (
             ".github/agents/new.AGENT.yaml",
             "code: rust\nfiles: {workspace: read}".into(),

@@ -15,11 +15,13 @@ use crate::{bounds, entry_point, frontmatter, keys, labels, lints, prompt, short
 pub const PUBLISHED_SCHEMA: &str = "agent_definition:";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DIAGNOSTICS: usize = 100;
-const DEFINITION_ENDINGS: [&str; 5] = [".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml", ".workflow.yml"];
+/// What the name of a file ends in, where it is found as a definition without being named.
+pub const DEFINITION_ENDINGS: [&str; 5] = [".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml", ".workflow.yml"];
 /// What may follow the name of an agent in the file that holds it, in order of preference.
 pub const MEMBER_ENDINGS: [&str; 7] =
     [".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml", ".workflow.yml", ".md", ".wasm"];
-const PROMPT_ENDING: &str = ".prompt.md";
+/// What the name of a prompt file ends in.
+pub const PROMPT_ENDING: &str = ".prompt.md";
 const OTHER_ENDINGS: [&str; 4] = [PROMPT_ENDING, ".md", ".yaml", ".yml"];
 
 /// Why a definition is being read.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use remit_definition::load::{DEFINITION_ENDINGS, PROMPT_ENDING};
 use remit_definition::{Change, Direction, definitions_in, read_text};
 use remit_service::{Config, Locations};
 use serde::Serialize;
@@ -172,11 +173,8 @@ impl Review<'_> {
                 folders.into_iter().filter_map(|folder| definitions_in(&side.root().join(folder)).ok()).flatten();
             definitions.extend(found.filter_map(|path| Some(path.strip_prefix(side.root()).ok()?.to_owned())));
             // By name too, since one that could not be copied must not pass unseen.
-            let is_named = |path: &&Path| {
-                [".prompt.md", ".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml"]
-                    .iter()
-                    .any(|ending| ends(path, ending))
-            };
+            let is_named =
+                |path: &&Path| DEFINITION_ENDINGS.iter().chain(&[PROMPT_ENDING]).any(|ending| ends(path, ending));
             definitions.extend(side.paths().filter(is_named).map(PathBuf::from));
         }
 
@@ -184,7 +182,7 @@ impl Review<'_> {
         for path in &definitions {
             let configs = self.sides.each_ref().map(|side| self.config_of(side, path));
             // A prompt file names an agent in another folder.
-            let reach = if ends(path, ".prompt.md") { Path::new("") } else { folder_of(path) };
+            let reach = if ends(path, PROMPT_ENDING) { Path::new("") } else { folder_of(path) };
             if !touched
                 .iter()
                 .any(|file| file.starts_with(reach) || configs.iter().flatten().any(|config| config == *file))
