@@ -35,7 +35,7 @@ pub(crate) fn report(definition: &Definition, found: &mut Vec<Diagnostic>) {
     }
     if definition.observability.trace_level.as_deref().is_some_and(|word| TraceLevel::parse(word).is_none()) {
         let warning = "`trace_level` is `none`, `minimal`, `standard` or `full`; anything else means `none`";
-        found.push(Diagnostic::warning(warning).key("observability.trace_level"));
+        found.push(Diagnostic::warning(warning).key("observability/trace_level"));
     }
     let has_prose = definition.contracts.side_effect_declarations.iter().any(|entry| entry.contains(' '));
     let partly = [
