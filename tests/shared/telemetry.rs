@@ -26,7 +26,7 @@ fn with_model(settings: &str) -> Served {
 #[test]
 fn metrics_need_the_owners_token_or_their_own_which_opens_nothing_else() {
     let mut home = Home::new("[telemetry.metrics]\ntoken_env = 'SCRAPER'");
-    assert_has(home.remit(&["serve", "--listen", "127.0.0.1:0"]).refusal(), "SCRAPER holds no secret");
+    assert_has(home.remit(&["serve", "--listen", "127.0.0.1:0"]).refusal(), "set the environment variable SCRAPER");
     home.env.push(("SCRAPER", SCRAPER.into()));
     let served = Served::of(home);
     for token in ["", &SCRAPER[1..]] {

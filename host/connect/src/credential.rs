@@ -13,7 +13,7 @@ const REDACTED: &str = "[redacted]";
 const MIN_SECRET_BYTES: usize = 8;
 
 /// Reads the variable `source`, or where that is an absolute path, the file.
-pub(crate) fn read_secret(source: &str) -> Result<String> {
+pub fn read_secret(source: &str) -> Result<String> {
     let is_file = source.starts_with('/');
     let secret =
         if is_file { std::fs::File::open(source).and_then(read_text).ok() } else { std::env::var(source).ok() };

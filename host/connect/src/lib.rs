@@ -11,6 +11,7 @@ mod retry;
 mod shell;
 mod tool;
 
+pub use credential::read_secret;
 pub use failure::Failure;
 pub use json::{check_json, parse_json, read_json};
 pub use model::{

@@ -1,9 +1,10 @@
-//! Posts JSON to an address of the operator's, and reads the secrets that go with it.
+//! Posts JSON to an address of the operator's.
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
+pub(crate) use remit_connect::read_secret;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Url, redirect};
 use serde::Deserialize;
@@ -49,14 +50,4 @@ impl Outlet {
         ensure!(status.is_success(), "the receiver answered {status}");
         Ok(())
     }
-}
-
-/// Reads the variable `name`, or where that is an absolute path, the file.
-pub(crate) fn read_secret(name: &str) -> Result<String> {
-    let (text, place) = match name.starts_with('/') {
-        true => (std::fs::File::open(name).and_then(remit_definition::read_text).ok(), "file"),
-        false => (std::env::var(name).ok(), "environment variable"),
-    };
-    let secret = text.map(|text| text.trim().to_owned());
-    secret.filter(|secret| !secret.is_empty()).with_context(|| format!("the {place} {name} holds no secret"))
 }
