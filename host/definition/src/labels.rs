@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::spec::Definition;
-use crate::trace_level::TraceLevel;
+use crate::spec::{Definition, TraceLevel};
 
 /// Fields that describe an agent to people and other systems.
 const LABELS: [&str; 10] = [

@@ -163,6 +163,20 @@ words! {
         #[default] Output = "output",
     }
 
+    /// How much of a run goes into traces.
+    #[derive(Default)]
+    TraceLevel {
+        /// Nothing.
+        None = "none",
+        /// The run alone.
+        Minimal = "minimal",
+        /// Also its calls to models, tools and agents, and every call that does not end well.
+        #[default]
+        Standard = "standard",
+        /// Every call, and its content where the operator allows that.
+        Full = "full",
+    }
+
     /// A kind of memory.
     Tier {
         Working = "working",
