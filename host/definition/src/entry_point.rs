@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::frontmatter;
-use crate::load::{definitions_in, read_text, stem};
+use crate::load::{definitions_in, stem};
+use crate::text::read_text;
 
 /// The names that mean an editor's built-in agent. A prompt file for one is a definition itself.
 const BUILT_IN: [&str; 4] = ["agent", "ask", "edit", "plan"];

@@ -8,12 +8,12 @@ use crate::agent::{Agent, Manifest};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::resources::{self, Folder};
+use crate::text::read_text;
 use crate::yaml::Node;
 use crate::{bounds, entry_point, frontmatter, keys, labels, lints, prompt, shorthand, workflow};
 
 /// What a schema reference starts with where it means the output schema of a published agent.
 pub const PUBLISHED_SCHEMA: &str = "agent_definition:";
-const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DIAGNOSTICS: usize = 100;
 /// What the name of a file ends in, where it is found as a definition without being named.
 pub const DEFINITION_ENDINGS: [&str; 5] = [".agent.md", ".agent.yaml", ".agent.yml", ".workflow.yaml", ".workflow.yml"];
@@ -207,21 +207,4 @@ fn locate(found: &mut Vec<Diagnostic>, root: &Node) {
         // What a short name asked for has no key of its own, so it is reported at `tools`.
         diagnostic.at = root.find(&diagnostic.key).or_else(|| root.find("tools")).or_else(|| root.find("agents"));
     }
-}
-
-/// Reads all of `source`, or refuses as soon as it is seen to be longer than `limit` bytes.
-pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("this is larger than the limit of {} KiB", limit >> 10)));
-    }
-    Ok(bytes)
-}
-
-/// Reads UTF-8, without the byte-order mark and carriage returns that some editors save.
-pub fn read_text(source: impl Read) -> io::Result<String> {
-    let text = String::from_utf8(read_limited(source, MAX_FILE_BYTES)?).map_err(|error| {
-        io::Error::other(format!("this is not UTF-8 text ({}); save it as UTF-8", error.utf8_error()))
-    })?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }

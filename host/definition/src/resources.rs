@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::agent::Manifest;
 use crate::bounds;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::load::{PUBLISHED_SCHEMA, Purpose, read_text};
+use crate::load::{PUBLISHED_SCHEMA, Purpose};
+use crate::text::read_text;
 use crate::yaml::Node;
 
 /// The folder of a definition. Nothing outside it can be pulled into a build, by `..` or a link.

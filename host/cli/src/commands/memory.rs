@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use remit_definition::read_limited;
+use remit_definition::read_utf8;
 use remit_store::memory::State;
 use serde_json::{Map, Value, json};
 
@@ -151,9 +151,8 @@ impl Memory {
 }
 
 fn read_lines(file: &Path, defaults: &[(&str, Option<&str>)]) -> Result<Vec<Map<String, Value>>> {
-    let text =
-        String::from_utf8(read_limited(File::open(file)?, MAX_IMPORT_BYTES)?).context("this is not UTF-8 text")?;
-    let records = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<Map<_, _>>();
+    let text = read_utf8(File::open(file)?, MAX_IMPORT_BYTES)?;
+    let records = serde_json::Deserializer::from_str(&text).into_iter::<Map<_, _>>();
     let records = records.map(|record| {
         let defaults = defaults.iter().filter_map(|(name, value)| Some(((*name).to_owned(), Value::from((*value)?))));
         let fields = record.context("each record is one JSON object")?.into_iter();

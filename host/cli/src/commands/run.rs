@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use axum::http::Method;
 use remit_definition::spec::{Mount, Status};
-use remit_definition::{Agent, Budget, Capability, Purpose, SHELL, definitions_in, read_limited};
+use remit_definition::{Agent, Budget, Capability, Purpose, SHELL, definitions_in, read_utf8};
 use remit_journal::{Envelope, Outcome};
 use remit_runtime::{Continuation, Task};
 use remit_service::runs::NewRun;
@@ -303,11 +303,10 @@ fn request(
 }
 
 fn read_json(argument: &str, limit: u64) -> Result<String> {
-    let bytes = match argument.strip_prefix('@') {
-        Some(path) => File::open(path).and_then(|file| read_limited(file, limit)).context(path.to_owned())?,
-        None if argument == "-" => read_limited(std::io::stdin(), limit)?,
-        None => argument.into(),
+    let text = match argument.strip_prefix('@') {
+        Some(path) => File::open(path).and_then(|file| read_utf8(file, limit)).context(path.to_owned())?,
+        None if argument == "-" => read_utf8(std::io::stdin(), limit)?,
+        None => argument.trim_start_matches('\u{feff}').to_owned(),
     };
-    let text = String::from_utf8(bytes).context("this is not UTF-8 text")?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    Ok(text.trim().to_owned())
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use remit_definition::{definitions_in, is_definition, read_limited};
+use remit_definition::{definitions_in, is_definition, read_utf8};
 use remit_service::evaluation::{CASES_FOLDER, MAX_SUITE_BYTES, Suite};
 
 /// The folder that holds `agent`, which is a definition or a component.
@@ -33,8 +33,7 @@ pub fn of(agent: &Path, id: &str) -> Result<BTreeMap<String, PathBuf>> {
 }
 
 pub fn read(file: &Path) -> Result<String> {
-    let read = || anyhow::Ok(String::from_utf8(read_limited(File::open(file)?, MAX_SUITE_BYTES)?)?);
-    read().with_context(|| file.display().to_string())
+    File::open(file).and_then(|text| read_utf8(text, MAX_SUITE_BYTES)).with_context(|| file.display().to_string())
 }
 
 /// `path` itself, or for a folder every definition below it that git does not ignore.
