@@ -61,7 +61,8 @@ impl Loaded {
     }
 }
 
-fn folder_of(path: &Path) -> &Path {
+/// The folder that holds the file `path`, which is `.` for a bare name.
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

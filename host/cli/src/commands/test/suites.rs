@@ -5,18 +5,14 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use remit_definition::load::folder_of;
 use remit_definition::{definitions_in, is_definition, read_utf8};
 use remit_service::evaluation::{CASES_FOLDER, MAX_SUITE_BYTES, Suite};
 
-/// The folder that holds `agent`, which is a definition or a component.
-pub fn beside(agent: &Path) -> &Path {
-    agent.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 /// The folder of the suites of the agent `id`. Where definitions share a folder, each has its own.
 pub fn folder(agent: &Path, id: &str) -> Result<PathBuf> {
-    let all = beside(agent).join(CASES_FOLDER);
-    Ok(if all.join(id).is_dir() || definitions_in(beside(agent))?.len() > 1 { all.join(id) } else { all })
+    let all = folder_of(agent).join(CASES_FOLDER);
+    Ok(if all.join(id).is_dir() || definitions_in(folder_of(agent))?.len() > 1 { all.join(id) } else { all })
 }
 
 /// The file of each suite of the agent `id`, by the suite's id.
