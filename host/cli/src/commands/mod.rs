@@ -3,6 +3,7 @@
 mod audit;
 mod build;
 mod check;
+mod choices;
 mod decide;
 mod diff;
 mod files;

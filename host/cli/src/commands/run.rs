@@ -15,10 +15,11 @@ use remit_store::Project;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::choices::Choices;
 use super::operate::client::{self, Client, encode};
 use crate::Exit;
 use crate::conduct::{self, Stage, conduct};
-use crate::session::{self, Session, Sourced, TREE_SANDBOXES, operator_name};
+use crate::session::{self, Session, Sourced, TREE_SANDBOXES};
 use crate::team::Team;
 use crate::terminal::{print_json, warn};
 
@@ -41,33 +42,14 @@ pub struct Run {
     /// Send a follow-up in this run's conversation, to the same agent, model and workspace
     #[arg(long = "continue", value_name = "RUN")]
     continues: Option<String>,
-    /// The model: PROVIDER/NAME, such as anthropic/NAME or ollama/NAME, or a route in the config
-    #[arg(long, env = "REMIT_MODEL", value_name = "MODEL")]
-    model: Option<String>,
-    /// Let an agent that is granted the shell run commands, confined to the workspace
-    #[arg(long, conflicts_with = "tenant")]
-    allow_shell: bool,
-    /// The directory to mount as the agent's workspace
-    #[arg(long, value_name = "DIR")]
-    workspace: Option<PathBuf>,
-    /// Run as this tenant, whose workspace is storage of its own and never a host path
-    #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
-    tenant: Option<String>,
+    #[command(flatten)]
+    choices: Choices,
     /// The class of the task. With a folder of agents, or in a project with none named, the one with the best record gets it
     #[arg(long, value_name = "CLASS")]
     task: Option<String>,
     /// The workflow that the task is part of, for policy and the agent's roles
     #[arg(long, value_name = "ID")]
     workflow: Option<String>,
-    /// Who or what the run is about, such as a customer: whose memory it uses
-    #[arg(long, value_name = "NAME")]
-    subject: Option<String>,
-    /// The session that the run is part of, for memory [default: the run alone]
-    #[arg(long, value_name = "NAME")]
-    session: Option<String>,
-    /// End as `blocked` where the run would wait for a person
-    #[arg(long)]
-    no_wait: bool,
     /// In a project: show what the run could do, and start nothing
     #[arg(long)]
     preview: bool,
@@ -134,8 +116,7 @@ impl Run {
     }
 
     async fn run_published(self, api: &Client<'_>) -> Result<Exit> {
-        let is_of_host =
-            self.allow_shell || self.workspace.is_some() || self.tenant.is_some() || self.continues.is_some();
+        let is_of_host = self.choices.allow_shell || self.choices.has_workspace() || self.continues.is_some();
         ensure!(
             !is_of_host,
             "a project's run has no --workspace, --allow-shell, --tenant or --continue; see `remit files` and `remit thread`"
@@ -154,7 +135,7 @@ impl Run {
         let (input, context) = request(self.goal, self.input, self.context, MAX_REQUEST_BYTES)?;
         let json =
             |text, what| RawValue::from_string(text).map(Some).with_context(|| format!("the {what} is not valid JSON"));
-        let Self { task, workflow, model, subject, session, no_wait, .. } = self;
+        let Self { task, workflow, choices: Choices { model, subject, session, no_wait, .. }, .. } = self;
         let new = NewRun {
             agent,
             input: json(input, "input")?,
@@ -195,27 +176,28 @@ impl Run {
             let (named, ran) = (session::examine(path, config)?.agent, package.agent().id());
             ensure!(named.id() == ran, "{} is a run of `{ran}`, not of `{}`", continuation.run, named.id());
         }
-        self.model = self.model.take().or(setup.options.model);
+        self.choices.model = self.choices.model.take().or(setup.options.model);
         self.task = self.task.take().or(setup.options.task_class);
         self.workflow = self.workflow.take().or(setup.options.workflow);
         ensure!(
-            self.subject.is_none() || self.subject == setup.options.subject,
+            self.choices.subject.is_none() || self.choices.subject == setup.options.subject,
             "{} is about another subject, whose conversation it is",
             continuation.run
         );
-        self.subject = setup.options.subject;
+        self.choices.subject = setup.options.subject;
         let own_session = package.agent().uses_memory().then(|| continuation.run.clone());
-        self.session = self.session.take().or(setup.options.session).or(own_session);
+        self.choices.session = self.choices.session.take().or(setup.options.session).or(own_session);
         self.context.get_or_insert(context);
         let sources = match setup.caller {
-            Caller::Operator { workspace, sources, .. } if self.tenant.is_none() => {
-                self.workspace = self.workspace.take().or(workspace);
+            Caller::Operator { workspace, sources, .. } if self.choices.tenant.is_none() => {
+                self.choices.workspace = self.choices.workspace.take().or(workspace);
                 sources
             }
             Caller::Tenant(name)
-                if self.workspace.is_none() && self.tenant.as_ref().is_none_or(|given| *given == name) =>
+                if self.choices.workspace.is_none()
+                    && self.choices.tenant.as_ref().is_none_or(|given| *given == name) =>
             {
-                self.tenant = Some(name);
+                self.choices.tenant = Some(name);
                 Vec::new()
             }
             _ => anyhow::bail!("{} was started by someone else, whose conversation it is", continuation.run),
@@ -239,44 +221,25 @@ impl Run {
         let any_member = |grants: &dyn Fn(&Capability) -> bool| {
             members.iter().flat_map(|member| member.package.agent().grants()).any(|grant| grants(&grant.capability))
         };
-        let options = Options {
-            model: self.model,
-            allow_shell: self.allow_shell,
-            task_class: self.task,
-            workflow: self.workflow,
-            no_wait: self.no_wait,
-            subject: self.subject,
-            session: self.session,
-            team: pins,
-            ..Options::default()
-        };
+        let options = Options { task_class: self.task, workflow: self.workflow, ..self.choices.options(pins) };
         let name = self.path.map_or(sourced.package.agent().id().to_owned(), |path| path.display().to_string());
         let agent = instance.admit(project, sourced.package, &options).await.context(name)?;
-        let has_workspace = self.workspace.is_some() || self.tenant.is_some();
         ensure!(
-            has_workspace
+            self.choices.has_workspace()
                 || !agent.needs_workspace() && !any_member(&|each| *each == Capability::ReadFiles(Mount::Workspace)),
             "this agent, or one that it delegates to, works in a workspace; give it one with --workspace DIR"
         );
         let has_shell = agent.has_shell()
-            || self.allow_shell && any_member(&|each| each.tool().is_some_and(|grant| grant.tool == SHELL.0));
-        if self.allow_shell && !has_shell {
+            || self.choices.allow_shell && any_member(&|each| each.tool().is_some_and(|grant| grant.tool == SHELL.0));
+        if self.choices.allow_shell && !has_shell {
             warn("--allow-shell does nothing, since the definition does not ask for `execute`");
         }
-        let stage = Stage::new(self.verbose, 0, self.workspace.as_deref().filter(|_| has_shell))?;
+        let stage = Stage::new(self.verbose, 0, self.choices.workspace.as_deref().filter(|_| has_shell))?;
         let (input, context) = request(self.goal, self.input, self.context, agent.budgets().limit(Budget::Payload))?;
         let launch = Launch {
             input,
             context,
-            caller: match self.tenant {
-                Some(name) => Caller::Tenant(name),
-                // In full, so that a follow-up from another directory means the same places.
-                None => Caller::Operator {
-                    name: operator_name(),
-                    workspace: self.workspace.map(std::path::absolute).transpose()?,
-                    sources: sourced.sources.iter().map(std::path::absolute).collect::<Result<_, _>>()?,
-                },
-            },
+            caller: self.choices.caller(&sourced.sources)?,
             continues,
             options,
             cancel: stage.cancel.clone(),

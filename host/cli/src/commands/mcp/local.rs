@@ -9,11 +9,11 @@ use remit_journal::Envelope;
 use remit_runtime::{Admitted, CancellationToken};
 use remit_service::access::{Access, Member, Page, Refusal};
 use remit_service::edge::{Call, Roster, is_offered};
-use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Options};
+use remit_service::{Config, Instance, LOCAL_PROJECT, Launch, Options};
 use remit_store::Project;
 use tokio::sync::{OnceCell, RwLock};
 
-use super::Mcp;
+use crate::commands::choices::Choices;
 use crate::session::{self, operator_name};
 use crate::team::Team;
 use crate::terminal::warn;
@@ -92,7 +92,7 @@ struct Parts {
     instance: Instance,
     project: Project,
     offers: Vec<Arc<Offer>>,
-    chosen: Mcp,
+    chosen: Choices,
     access: OnceCell<Access>,
     /// Cancels every run.
     stop: CancellationToken,
@@ -101,7 +101,7 @@ struct Parts {
 }
 
 impl Local {
-    pub fn new(instance: Instance, offers: Vec<Arc<Offer>>, chosen: Mcp, stop: CancellationToken) -> Self {
+    pub fn new(instance: Instance, offers: Vec<Arc<Offer>>, chosen: Choices, stop: CancellationToken) -> Self {
         let project = instance.store().project(LOCAL_PROJECT);
         Self(Arc::new(Parts {
             instance,
@@ -134,16 +134,7 @@ impl Local {
         let prepare = async || {
             let (own, config) = (offer.clone(), instance.config());
             let team = tokio::task::spawn_blocking(move || own.build(&config)).await??;
-            let Mcp { model, subject, session, .. } = chosen;
-            let options = Options {
-                model: model.clone(),
-                allow_shell: chosen.allow_shell,
-                no_wait: chosen.no_wait,
-                subject: subject.clone(),
-                session: session.clone(),
-                team: team.pins(),
-                ..Options::default()
-            };
+            let options = chosen.options(team.pins());
             // No agent may change what another of them is at the next start.
             let others = offers
                 .iter()
@@ -158,9 +149,8 @@ impl Local {
                 project.keep_component(package.digest(), package.bytes()).await?;
             }
             let agent = instance.admit(project, first, &options).await?;
-            let has_workspace = chosen.workspace.is_some() || chosen.tenant.is_some();
             ensure!(
-                has_workspace || !agent.needs_workspace(),
+                chosen.has_workspace() || !agent.needs_workspace(),
                 "it works in a workspace; give `remit mcp` one with --workspace DIR"
             );
             Ok(Ready { agent, options, sources })
@@ -175,14 +165,7 @@ impl Local {
         let building = tokio::spawn(async move { local.ready(&own).await.map(drop) });
         cancel.run_until_cancelled(building).await.context("the call was cancelled before its run began")???;
         let Ready { agent, options, sources } = self.ready(offer).await?;
-        let caller = match &chosen.tenant {
-            Some(name) => Caller::Tenant(name.clone()),
-            None => Caller::Operator {
-                name: operator_name(),
-                workspace: chosen.workspace.clone(),
-                sources: sources.clone(),
-            },
-        };
+        let caller = chosen.caller(sources)?;
         let (input, context, options) = (input.to_string(), context.to_string(), options.clone());
         let launch = Launch { input, context, options, cancel: cancel.clone(), observer, ..Launch::new(caller) };
         let _busy = busy.read().await;
