@@ -149,3 +149,8 @@ pub struct Resume {
 pub fn correlation(run: &str, call: u32) -> String {
     format!("{run}-{call}")
 }
+
+/// The run that a [`correlation`] id is of. Text with no call's number is taken for a run's id.
+pub fn run_of(correlation: &str) -> &str {
+    correlation.rsplit_once('-').map_or(correlation, |(run, _)| run)
+}

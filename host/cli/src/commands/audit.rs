@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use remit_build::Package;
-use remit_journal::decision::Answer;
+use remit_journal::decision::{Answer, run_of};
 use remit_journal::{Payloads, Record, RunStart, body, kind};
 use remit_service::insight::authority::never_used;
 use remit_service::{find_run, read_run};
@@ -63,7 +63,7 @@ impl Why {
 
 /// Who made one effect, under which authority, and who allowed it.
 async fn explain(project: &Project, correlation: &str) -> Result<Value> {
-    let mut run = find_run(project, correlation.rsplit_once('-').map_or(correlation, |(run, _)| run)).await?;
+    let mut run = find_run(project, run_of(correlation)).await?;
     let package = Package::read(project.component(run.start.digest).await?)?;
     let (authority, start) = (package.agent().definition().authority(), &run.start);
     let flags: Vec<_> = authority.flags().into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use remit_definition::wit_name;
+use remit_journal::decision::run_of;
 use remit_journal::{Ending, Record, Time, Usage};
 use remit_service::runs::{RunQuery, RunRow};
 use serde::Deserialize;
@@ -69,9 +70,7 @@ impl Filter {
     pub fn runs(&self, session: &Session, only: Option<&str>, limit: u32) -> Result<Vec<Value>> {
         let [agent, version, actor, import, outcome] =
             [&self.agent, &self.version, &self.actor, &self.tool, &self.outcome].map(Clone::clone);
-        let prefix = only
-            .or(self.correlation.as_deref().map(|id| id.rsplit_once('-').map_or(id, |(run, _)| run)))
-            .map(String::from);
+        let prefix = only.or(self.correlation.as_deref().map(run_of)).map(String::from);
         let query = RunQuery {
             prefix,
             agent,
