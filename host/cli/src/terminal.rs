@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Write};
 use clap::builder::styling::{AnsiColor, Style};
 pub use remit_service::insight::text::{block, count, excerpt, grouped, line, safe_json, size};
 use serde::Serialize;
+use serde_json::Value;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -40,6 +41,17 @@ pub fn warn(message: impl Display) {
 /// Prints `value` as JSON on one line.
 pub fn print_json(value: &impl Serialize) -> serde_json::Result<()> {
     serde_json::to_string(value).map(|json| out!("{}", safe_json(&json).replace(['\n', '\r'], " ")))
+}
+
+/// A string as it is, and any other value as JSON. Neither is yet safe to show.
+pub fn unquoted(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// Prints `rows` under a `heading` in capitals.
+pub fn print_table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) {
+    let rows: Vec<_> = std::iter::once(heading.map(str::to_uppercase)).chain(rows).collect();
+    table(&rows).for_each(|row| out!("{row}"));
 }
 
 /// Rows with their columns aligned.

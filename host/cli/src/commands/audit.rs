@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::Exit;
 use crate::session::Session;
-use crate::terminal::{BOLD, count, excerpt, line, out, print_json, table};
+use crate::terminal::{BOLD, count, excerpt, line, out, print_json, table, unquoted};
 
 #[derive(clap::Args)]
 pub struct Why {
@@ -53,7 +53,7 @@ impl Why {
                 .into_iter()
                 .flatten()
                 .filter(|(key, value)| *key != "correlation" && !value.is_null());
-            let show = |value: &Value| excerpt(value.as_str().map_or(value.to_string(), String::from).as_bytes(), 400);
+            let show = |value: &Value| excerpt(unquoted(value).as_bytes(), 400);
             table(&fields.map(|(key, value)| [key.clone(), show(value)]).collect::<Vec<_>>())
                 .for_each(|row| out!("  {row}"));
         }

@@ -9,7 +9,7 @@ use remit_store::memory::State;
 use serde_json::{Map, Value, json};
 
 use super::operate::client::{Client, encode};
-use crate::terminal::{count, excerpt, out, print_json};
+use crate::terminal::{count, excerpt, out, print_json, unquoted};
 
 const MAX_IMPORT_BYTES: u64 = 48 << 20;
 
@@ -164,10 +164,7 @@ fn read_lines(file: &Path, defaults: &[(&str, Option<&str>)]) -> Result<Vec<Map<
 fn show(api: &Client<'_>, mut records: Vec<Value>) -> Result<()> {
     for record in records.iter_mut().filter(|_| !api.session.json) {
         let said = ["source", "relation", "target", "text", "value", "reason"].map(|field| &record[field]);
-        let said = said
-            .into_iter()
-            .filter(|value| !value.is_null())
-            .map(|value| value.as_str().map_or(value.to_string(), String::from));
+        let said = said.into_iter().filter(|value| !value.is_null()).map(unquoted);
         record["content"] = excerpt(said.collect::<Vec<_>>().join(" ").as_bytes(), 100).into();
     }
     api.print_all(&records, ["id", "tier", "state", "subject", "key", "content"])

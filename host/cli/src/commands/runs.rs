@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Exit;
 use crate::session::Session;
-use crate::terminal::{grouped, line, out, print_json, table};
+use crate::terminal::{grouped, line, print_json, print_table};
 
 const OUTCOMES: [&str; 9] = [
     "completed",
@@ -122,9 +122,7 @@ impl Runs {
         } else if runs.is_empty() {
             anstream::eprintln!("No runs. Start one with `remit run PATH`.");
         } else {
-            let heading = ["RUN", "STARTED", "AGENT", "VERSION", "OUTCOME", "CALLS", "TIME"].map(String::from);
-            let rows: Vec<_> = std::iter::once(heading).chain(runs.iter().map(row)).collect();
-            table(&rows).for_each(|row| out!("{row}"));
+            print_table(["RUN", "STARTED", "AGENT", "VERSION", "OUTCOME", "CALLS", "TIME"], runs.iter().map(row));
         }
         Ok(Exit::Done)
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::client::Client;
-use crate::terminal::{line, out, print_json, table};
+use crate::terminal::{line, print_json, print_table};
 
 impl Client<'_> {
     pub fn print_one<const N: usize>(&self, item: Value, fields: [&str; N]) -> Result<()> {
@@ -15,9 +15,7 @@ impl Client<'_> {
         if self.session.json {
             return Ok(print_json(&items)?);
         }
-        let rows = items.iter().map(|item| fields.map(|field| cell(field, &item[field])));
-        let rows: Vec<_> = std::iter::once(fields.map(str::to_uppercase)).chain(rows).collect();
-        table(&rows).for_each(|row| out!("{row}"));
+        print_table(fields, items.iter().map(|item| fields.map(|field| cell(field, &item[field]))));
         Ok(())
     }
 }

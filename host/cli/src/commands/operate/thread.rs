@@ -1,10 +1,10 @@
 //! `remit thread`: a project's conversations.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::client::{Client, encode};
-use crate::terminal::{BOLD, DIM, block, line, out, print_json};
+use crate::terminal::{BOLD, DIM, block, line, out, print_json, unquoted};
 
 #[derive(clap::Subcommand)]
 pub enum Thread {
@@ -36,17 +36,20 @@ impl Thread {
         if api.session.json {
             return Ok(print_json(&messages)?);
         }
-        let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
-        messages.first().inspect(|first| anstream::eprintln!("{DIM}{}{DIM:#}", line(text(&first["thread"]))));
+        messages.first().inspect(|first| anstream::eprintln!("{DIM}{}{DIM:#}", line(unquoted(&first["thread"]))));
         for message in &messages {
             let run = &message["run"];
             let who = if run.is_null() {
-                text(&message["actor"])
+                unquoted(&message["actor"])
             } else {
-                ["agent", "run", "outcome"].map(|field| text(&run[field])).join(" ")
+                ["agent", "run", "outcome"].map(|field| unquoted(&run[field])).join(" ")
             };
             let said = [&message["text"], &run["result"], &run["message"]].into_iter().find(|said| !said.is_null());
-            out!("{BOLD}{}{BOLD:#}\n  {}", line(who), block(&said.map(text).unwrap_or_default()).replace('\n', "\n  "));
+            out!(
+                "{BOLD}{}{BOLD:#}\n  {}",
+                line(who),
+                block(&said.map(unquoted).unwrap_or_default()).replace('\n', "\n  ")
+            );
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use remit_definition::{read_limited, read_text};
 
 use crate::Exit;
 use crate::session::Session;
-use crate::terminal::{count, line, out, print_json, size, table, warn};
+use crate::terminal::{count, line, out, print_json, print_table, size, warn};
 use crate::toolchain::write_file;
 
 #[derive(clap::Args)]
@@ -81,8 +81,7 @@ fn list(picked: &[Listed<'_>], session: &Session) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let rows = picked.iter().map(|it| [&it.name, it.method, it.path, &it.tags.join(","), &it.summary].map(line));
-    let heading = ["NAME", "METHOD", "PATH", "TAGS", "SUMMARY"].map(String::from);
-    table(&[heading].into_iter().chain(rows).collect::<Vec<_>>()).for_each(|row| out!("{row}"));
+    print_table(["NAME", "METHOD", "PATH", "TAGS", "SUMMARY"], rows);
     Ok(Exit::Done)
 }
 
