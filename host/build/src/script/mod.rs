@@ -13,9 +13,9 @@ mod schema;
 
 use std::collections::BTreeMap;
 
-use remit_definition::{Agent, Capability, Grant, json_schema, wit};
+use remit_definition::{Agent, Capability, Grant, wit};
 
-use crate::rust_project::{GENERATED_DIR, WORLD_FILE, world_file};
+use crate::generated;
 pub use javascript::javascript_project_files;
 pub use python::{python_module, python_project_files};
 
@@ -23,16 +23,9 @@ pub use python::{python_module, python_project_files};
 fn project_files(agent: &Agent, sdk: &[(&str, &str)], grants: (&str, String)) -> Vec<(String, String)> {
     let sdk = sdk.iter().map(|(name, text)| (*name, (*text).to_owned())).chain([grants]);
     let sdk = sdk.map(|(name, text)| (format!("sdk/{name}"), text));
-    let contract = wit::CONTRACT.map(|(name, text)| (format!("wit/deps/agent/{name}"), text.to_owned()));
-    let own = [
-        (".gitignore", "*\n".to_owned()),
-        ("agent.schema.json", format!("{:#}\n", json_schema())),
-        ("wit/deps/copies.wit", wit::packages(agent)),
-        ("wit/world.wit", wit::world(agent)),
-    ];
-    let generated = sdk.chain(contract).chain(own.map(|(name, text)| (name.to_owned(), text)));
-    let generated = generated.map(|(path, text)| (format!("{GENERATED_DIR}/{path}"), text));
-    generated.chain([(WORLD_FILE.to_owned(), world_file(agent))]).collect()
+    let own =
+        [("wit/deps/copies.wit".to_owned(), wit::packages(agent)), ("wit/world.wit".to_owned(), wit::world(agent))];
+    generated::files(agent, "wit/deps/agent", sdk.chain(own))
 }
 
 /// An agent's grants under the names that its code uses, as WIT spells them.
