@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use axum::http::Method;
 use remit_journal::decision::Verdict;
-use remit_journal::{Outcome, Time, did};
+use remit_journal::{Time, did};
 use remit_service::Unfinished;
 use remit_service::runs::{self, OpenRequest};
 use serde_json::value::RawValue;
@@ -113,15 +113,5 @@ impl Resume {
             }
             Ok(exit)
         })
-    }
-}
-
-impl From<Outcome> for Exit {
-    fn from(outcome: Outcome) -> Self {
-        match outcome {
-            Outcome::Completed => Self::Done,
-            Outcome::Waiting => Self::Waiting,
-            _ => Self::No,
-        }
     }
 }

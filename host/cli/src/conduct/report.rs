@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use remit_definition::Budget;
-use remit_journal::{Envelope, Reader, Record, body, kind};
+use remit_journal::{Envelope, Outcome, Reader, Record, body, kind};
 use remit_runtime::Admitted;
 use remit_service::Observer;
 use remit_service::runs::Preview;
@@ -110,4 +110,14 @@ pub fn result(envelope: &Envelope, json: bool) -> Result<Exit> {
     }
     anstream::eprintln!("{DIM}{}  {}{DIM:#}", envelope.run, timeline::usage(&envelope.usage));
     Ok(exit)
+}
+
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Completed => Self::Done,
+            Outcome::Waiting => Self::Waiting,
+            _ => Self::No,
+        }
+    }
 }
