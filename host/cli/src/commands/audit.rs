@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use remit_build::Package;
-use remit_journal::decision::Answer;
+use remit_journal::decision::{Answer, run_of};
 use remit_journal::{Payloads, Record, RunStart, body, kind};
 use remit_service::insight::authority::never_used;
 use remit_service::{find_run, read_run};
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::Exit;
 use crate::session::Session;
-use crate::terminal::{BOLD, count, excerpt, line, out, print_json, table};
+use crate::terminal::{BOLD, count, excerpt, line, out, print_json, table, unquoted};
 
 #[derive(clap::Args)]
 pub struct Why {
@@ -53,7 +53,7 @@ impl Why {
                 .into_iter()
                 .flatten()
                 .filter(|(key, value)| *key != "correlation" && !value.is_null());
-            let show = |value: &Value| excerpt(value.as_str().map_or(value.to_string(), String::from).as_bytes(), 400);
+            let show = |value: &Value| excerpt(unquoted(value).as_bytes(), 400);
             table(&fields.map(|(key, value)| [key.clone(), show(value)]).collect::<Vec<_>>())
                 .for_each(|row| out!("  {row}"));
         }
@@ -63,7 +63,7 @@ impl Why {
 
 /// Who made one effect, under which authority, and who allowed it.
 async fn explain(project: &Project, correlation: &str) -> Result<Value> {
-    let mut run = find_run(project, correlation.rsplit_once('-').map_or(correlation, |(run, _)| run)).await?;
+    let mut run = find_run(project, run_of(correlation)).await?;
     let package = Package::read(project.component(run.start.digest).await?)?;
     let (authority, start) = (package.agent().definition().authority(), &run.start);
     let flags: Vec<_> = authority.flags().into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();

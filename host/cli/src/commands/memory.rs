@@ -4,12 +4,12 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use remit_definition::read_limited;
+use remit_definition::read_utf8;
 use remit_store::memory::State;
 use serde_json::{Map, Value, json};
 
 use super::operate::client::{Client, encode};
-use crate::terminal::{count, excerpt, out, print_json};
+use crate::terminal::{count, excerpt, out, print_json, unquoted};
 
 const MAX_IMPORT_BYTES: u64 = 48 << 20;
 
@@ -151,9 +151,8 @@ impl Memory {
 }
 
 fn read_lines(file: &Path, defaults: &[(&str, Option<&str>)]) -> Result<Vec<Map<String, Value>>> {
-    let text =
-        String::from_utf8(read_limited(File::open(file)?, MAX_IMPORT_BYTES)?).context("this is not UTF-8 text")?;
-    let records = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<Map<_, _>>();
+    let text = read_utf8(File::open(file)?, MAX_IMPORT_BYTES)?;
+    let records = serde_json::Deserializer::from_str(&text).into_iter::<Map<_, _>>();
     let records = records.map(|record| {
         let defaults = defaults.iter().filter_map(|(name, value)| Some(((*name).to_owned(), Value::from((*value)?))));
         let fields = record.context("each record is one JSON object")?.into_iter();
@@ -165,10 +164,7 @@ fn read_lines(file: &Path, defaults: &[(&str, Option<&str>)]) -> Result<Vec<Map<
 fn show(api: &Client<'_>, mut records: Vec<Value>) -> Result<()> {
     for record in records.iter_mut().filter(|_| !api.session.json) {
         let said = ["source", "relation", "target", "text", "value", "reason"].map(|field| &record[field]);
-        let said = said
-            .into_iter()
-            .filter(|value| !value.is_null())
-            .map(|value| value.as_str().map_or(value.to_string(), String::from));
+        let said = said.into_iter().filter(|value| !value.is_null()).map(unquoted);
         record["content"] = excerpt(said.collect::<Vec<_>>().join(" ").as_bytes(), 100).into();
     }
     api.print_all(&records, ["id", "tier", "state", "subject", "key", "content"])

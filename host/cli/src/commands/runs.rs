@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use remit_definition::wit_name;
+use remit_journal::decision::run_of;
 use remit_journal::{Ending, Record, Time, Usage};
 use remit_service::runs::{RunQuery, RunRow};
 use serde::Deserialize;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use crate::Exit;
 use crate::session::Session;
-use crate::terminal::{grouped, line, out, print_json, table};
+use crate::terminal::{grouped, line, print_json, print_table};
 
 const OUTCOMES: [&str; 9] = [
     "completed",
@@ -69,9 +70,7 @@ impl Filter {
     pub fn runs(&self, session: &Session, only: Option<&str>, limit: u32) -> Result<Vec<Value>> {
         let [agent, version, actor, import, outcome] =
             [&self.agent, &self.version, &self.actor, &self.tool, &self.outcome].map(Clone::clone);
-        let prefix = only
-            .or(self.correlation.as_deref().map(|id| id.rsplit_once('-').map_or(id, |(run, _)| run)))
-            .map(String::from);
+        let prefix = only.or(self.correlation.as_deref().map(run_of)).map(String::from);
         let query = RunQuery {
             prefix,
             agent,
@@ -123,9 +122,7 @@ impl Runs {
         } else if runs.is_empty() {
             anstream::eprintln!("No runs. Start one with `remit run PATH`.");
         } else {
-            let heading = ["RUN", "STARTED", "AGENT", "VERSION", "OUTCOME", "CALLS", "TIME"].map(String::from);
-            let rows: Vec<_> = std::iter::once(heading).chain(runs.iter().map(row)).collect();
-            table(&rows).for_each(|row| out!("{row}"));
+            print_table(["RUN", "STARTED", "AGENT", "VERSION", "OUTCOME", "CALLS", "TIME"], runs.iter().map(row));
         }
         Ok(Exit::Done)
     }
