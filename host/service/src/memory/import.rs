@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::broker::{proposal, vector_of};
-use super::people::{MemoryCommand, Whose, tier_named};
+use super::command::MemoryCommand;
+use super::people::{Whose, tier_named};
 use crate::access::{Member, Permission, Refusal, new_id};
 use crate::command::Command;
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use remit_store::memory::Memory;
 
-use super::people::found;
+use super::command::found;
 use super::shown::Shown;
 use crate::access::{Member, Permission};
 

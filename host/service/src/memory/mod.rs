@@ -1,6 +1,7 @@
 //! An instance's memory: what runs reach of it, its curator, and forgetting.
 
 mod broker;
+mod command;
 mod curate;
 mod erase;
 mod import;
@@ -13,10 +14,11 @@ use serde::Deserialize;
 
 use crate::governance::Pinned;
 pub(crate) use broker::Broker;
+pub(crate) use command::MemoryCommand;
 pub use import::{Import, Imported};
 pub use lineage::Lineage;
+pub(crate) use people::tier_named;
 pub use people::{Forgotten, Listing, Removed, Search, Whose};
-pub(crate) use people::{MemoryCommand, tier_named};
 pub use shown::{Shown, Terms};
 pub use vectors::Backfilled;
 
