@@ -58,9 +58,11 @@ impl Member {
             let vector = is_searched(&memory).then(|| vectors.next()).flatten();
             (memory, vector)
         });
-        Ok(serde_json::from_value(
-            self.command(Command::Memory(MemoryCommand::Import(records.collect(), spent))).await?,
-        )?)
+        let imported = self.command(Command::Memory(MemoryCommand::Import(records.collect(), spent))).await;
+        if imported.as_ref().is_err_and(|error| error.is::<Refusal>()) {
+            self.write_off(spent).await?;
+        }
+        Ok(serde_json::from_value(imported?)?)
     }
 
     fn read_import(&self, mut fields: Map<String, Value>) -> Result<Memory> {

@@ -1,6 +1,6 @@
 //! Vectors that a person's command needs. What they cost goes in that command's record.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use remit_connect::{Bill, Embedded, Tokens, Vector, embedded_part};
 use remit_journal::Time;
 use remit_store::Transaction;
@@ -16,7 +16,7 @@ use crate::terms::View;
 
 const TEXTS_PER_REQUEST: usize = 64;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Spent {
     pub tokens: u64,
     pub usd: f64,
@@ -40,30 +40,41 @@ impl Spent {
     }
 }
 
+/// No text makes more tokens than it has bytes.
+fn most_tokens(texts: &[&str]) -> u64 {
+    texts.iter().map(|text| embedded_part(text).len() as u64).sum()
+}
+
 impl Member {
     /// A vector for each of `texts`, or none at all where the project has no model for them.
     pub(super) async fn embed(&self, texts: &[&str]) -> Result<(Vec<Vector>, Spent)> {
         let (mut all, mut spent) = (Vec::new(), Spent::default());
         let Some(model) = self.embedder()? else { return Ok((all, spent)) };
-        self.require_tokens(texts.iter().map(|text| embedded_part(text).len() as u64).sum(), model.price).await?;
+        self.require_tokens(most_tokens(texts), model.price).await?;
         for texts in texts.chunks(TEXTS_PER_REQUEST) {
             let Embedded { vectors, bill } = model.embed(texts).await;
-            all.extend(vectors.map_err(|failure| {
-                Refusal::new(
-                    RefusalKind::Unavailable,
-                    "embedding_failed",
-                    format!("the embedding model failed: {}", failure.code()),
-                )
-            })?);
-            let most = || Tokens {
-                input: texts.iter().map(|text| embedded_part(text).len() as u64).sum(),
-                ..Tokens::default()
-            };
+            match vectors {
+                Ok(vectors) => all.extend(vectors),
+                Err(failure) => {
+                    self.write_off(spent).await?;
+                    let detail = format!("the embedding model failed: {}", failure.code());
+                    bail!(Refusal::new(RefusalKind::Unavailable, "embedding_failed", detail));
+                }
+            }
+            let most = || Tokens { input: most_tokens(texts), ..Tokens::default() };
             let tokens = if let Bill::Counted(tokens) = bill { tokens } else { most() };
             spent.tokens += tokens.input;
             spent.usd += model.price.map_or(0.0, |price| price.of(tokens));
         }
         Ok((all, spent))
+    }
+
+    /// Records the cost of vectors that came to nothing, so that failing is no way round a daily cap.
+    pub(super) async fn write_off(&self, spent: Spent) -> Result<()> {
+        if spent.tokens > 0 {
+            self.command(Command::Memory(MemoryCommand::Embed(Vec::new(), spent))).await?;
+        }
+        Ok(())
     }
 
     fn embedder(&self) -> Result<Option<std::sync::Arc<remit_connect::Model>>> {
