@@ -28,10 +28,8 @@ impl Member {
         let own = self.subject(None)?;
         let is_theirs = |memory: &Memory| own.as_ref().is_none_or(|own| *own == memory.place.subject);
         let memory = found(self.project.memory(id.trim()).await?.filter(is_theirs))?;
-        let mut versions = Vec::new();
-        for version in self.project.memory_versions(&memory.id, MOST).await? {
-            versions.extend(self.project.memory(&version).await?.filter(is_theirs).map(Shown::to_person));
-        }
+        let versions = self.project.memory_versions(&memory.id, MOST).await?;
+        let versions = versions.into_iter().filter(is_theirs).map(Shown::to_person).collect();
         let readers = self.project.memory_readers(&memory.id, MOST).await?;
         Ok(Lineage { memory: Shown::to_person(memory), versions, readers })
     }

@@ -92,18 +92,4 @@ impl Project {
                      AND key NOT IN (SELECT key FROM active_entries WHERE project = $1 AND kind = $2) ORDER BY key LIMIT 200";
         self.query(query).bind(kind).map(|row| row.get("key")).await
     }
-
-    /// The ids of at most `limit` records that have had the key of the memory `id`, the latest first.
-    pub async fn memory_versions(&self, id: &str, limit: u32) -> Result<Vec<String>> {
-        let query = "SELECT id FROM memories WHERE slot = (SELECT slot FROM memories WHERE project = $1 AND id = $2) \
-                     AND project || '' = $1 ORDER BY seq DESC LIMIT $3";
-        self.query(query).bind(id).bind(limit).map(|row| row.get("id")).await
-    }
-
-    /// The last `limit` runs that were shown the memory `id`.
-    pub async fn memory_readers(&self, id: &str, limit: u32) -> Result<Vec<String>> {
-        let query = "SELECT run FROM memory_uses WHERE record = (SELECT seq FROM memories WHERE project = $1 AND id = $2) \
-                     ORDER BY run DESC LIMIT $3";
-        self.query(query).bind(id).bind(limit).map(|row| row.get("run")).await
-    }
 }

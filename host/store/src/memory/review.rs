@@ -61,6 +61,20 @@ impl Project {
         Ok(self.query("SELECT * FROM memories WHERE project = $1 AND id = $2").bind(id).map(Memory::read).await?.pop())
     }
 
+    /// At most `limit` records that have had the key of the memory `id`, the latest first.
+    pub async fn memory_versions(&self, id: &str, limit: u32) -> Result<Vec<Memory>> {
+        let query = "SELECT * FROM memories WHERE slot = (SELECT slot FROM memories WHERE project = $1 AND id = $2) \
+                     AND project || '' = $1 ORDER BY seq DESC LIMIT $3";
+        self.query(query).bind(id).bind(limit).map(Memory::read).await
+    }
+
+    /// The last `limit` runs that were shown the memory `id`.
+    pub async fn memory_readers(&self, id: &str, limit: u32) -> Result<Vec<String>> {
+        let query = "SELECT run FROM memory_uses WHERE record = (SELECT seq FROM memories WHERE project = $1 AND id = $2) \
+                     ORDER BY run DESC LIMIT $3";
+        self.query(query).bind(id).bind(limit).map(|row| row.get("run")).await
+    }
+
     /// The first proposal of `run` that the curator has yet to see, after the one with the id `after`.
     pub async fn next_proposal(&self, run: &str, after: Option<&str>) -> Result<Option<Memory>> {
         let query = "SELECT * FROM memories WHERE run = $2 AND project || '' = $1 AND state = 'proposed' \
