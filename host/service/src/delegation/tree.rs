@@ -67,10 +67,10 @@ impl Instance {
         mut last: Envelope,
         cancel: CancellationToken,
     ) -> Result<Envelope> {
+        let mut run = find_run(project, &last.run).await?;
         while !cancel.is_cancelled() {
-            let run = find_run(project, &last.run).await?;
             let next = match &run.start.parent {
-                _ if last.ending.outcome == Outcome::Waiting => run,
+                _ if last.ending.outcome == Outcome::Waiting => run.clone(),
                 Some(parent) => find_run(project, parent).await?,
                 None => break,
             };
@@ -80,8 +80,9 @@ impl Instance {
                 Ok(Some((agent, task))) => last = self.supervise(project, &agent, task).await?,
                 _ => break,
             }
+            run = find_run(project, &last.run).await?;
         }
-        let mut highest = find_run(project, &last.run).await?;
+        let mut highest = run;
         while let Some(parent) = &highest.start.parent
             && let Some(parent) = project.run(parent).await?.filter(Run::is_waiting)
         {
