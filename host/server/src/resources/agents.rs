@@ -37,8 +37,7 @@ async fn list_agents(
 /// Builds and publishes a Markdown or YAML definition.
 #[utoipa::path(post, path = "/agents", request_body = DefinitionText, responses((status = CREATED, body = Entry)))]
 async fn publish_definition(member: Extension<Member>, Json(text): Json<DefinitionText>) -> Answer<Created<Entry>> {
-    let files = text.files.clone();
-    Ok(created(member.publish_agent(Source::Text(text), files).await?))
+    Ok(created(member.publish_agent(Source::Text(text)).await?))
 }
 
 /// Publishes a built component: alone, or as JSON with the suites that its definition names.
@@ -50,13 +49,13 @@ async fn publish_definition(member: Extension<Member>, Json(text): Json<Definiti
 )]
 async fn publish_component(member: Extension<Member>, bytes: Bytes) -> Answer<Created<Entry>> {
     // No component starts as a JSON object does.
-    let TestedComponent { component, files } = match bytes.trim_ascii_start().starts_with(b"{") {
+    let built = match bytes.trim_ascii_start().starts_with(b"{") {
         true => serde_json::from_slice(&bytes).map_err(|cause| {
             anyhow::anyhow!(Refusal::invalid("invalid_component", format!("{:.500}", cause.to_string())))
         })?,
         false => TestedComponent { component: bytes.into(), files: Default::default() },
     };
-    Ok(created(member.publish_agent(Source::Component(component), files).await?))
+    Ok(created(member.publish_agent(Source::Component(built)).await?))
 }
 
 /// Shows a version.

@@ -17,6 +17,7 @@ use super::references::Pinned;
 use super::{About, AgentFacts, Draft, Entry, Kind};
 use crate::access::{Member, Permission, Refusal};
 use crate::command::Command;
+use crate::evaluation::TestedComponent;
 
 const MAX_LABELS: usize = 100;
 const MAX_LABEL_BYTES: usize = 200;
@@ -24,10 +25,10 @@ const MAX_FINDINGS: usize = 10;
 /// The most characters of a description or a finding that are kept.
 const EXCERPT: usize = 500;
 
-/// An agent to publish.
+/// An agent to publish, with the suites that it names.
 pub enum Source {
     /// A file from `remit build`.
-    Component(Vec<u8>),
+    Component(TestedComponent),
     /// A definition, to be built with the work loop.
     Text(DefinitionText),
 }
@@ -56,10 +57,13 @@ fn bad_component(cause: remit_build::Refusal) -> Refusal {
 }
 
 impl Member {
-    /// Publishes an agent, and archives the version before. `files` holds the suites that it names.
-    pub async fn publish_agent(&self, source: Source, files: BTreeMap<String, String>) -> Result<Entry> {
+    /// Publishes an agent, and archives the version before.
+    pub async fn publish_agent(&self, mut source: Source) -> Result<Entry> {
         self.require(Permission::ManageAgents)?;
-        let is_upload = matches!(source, Source::Component(_));
+        let (files, is_upload) = match &mut source {
+            Source::Component(built) => (std::mem::take(&mut built.files), true),
+            Source::Text(text) => (text.files.clone(), false),
+        };
         let mut draft = self.draft(source, self.instance().config().catalog()).await?;
         // So that what cannot be compiled is refused now, and not at each run.
         if let Some(package) = draft.package.clone().filter(|_| is_upload) {
@@ -80,8 +84,8 @@ impl Member {
     pub(super) async fn draft(&self, source: Source, catalog: Catalog) -> Result<Draft> {
         let mut pinned = Pinned::default();
         let (package, warnings) = match source {
-            Source::Component(bytes) => {
-                (self.build(|| Ok(Package::read(bytes).map_err(bad_component)?)).await?, Vec::new())
+            Source::Component(TestedComponent { component, .. }) => {
+                (self.build(|| Ok(Package::read(component).map_err(bad_component)?)).await?, Vec::new())
             }
             Source::Text(text) => self.build_text(text, &catalog, &mut pinned).await?,
         };

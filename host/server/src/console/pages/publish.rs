@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use remit_build::MAX_COMPONENT_BYTES;
-use remit_service::evaluation::MAX_SUITE_BYTES;
+use remit_service::evaluation::{MAX_SUITE_BYTES, TestedComponent};
 use remit_service::insight::Written;
 use remit_service::registry::{DefinitionText, Kind, NewPrompt, Source};
 
@@ -85,14 +85,13 @@ async fn publish_agent(visit: Visit, Form(new): Form<NewAgent>) -> Answer<Respon
     let (files, written) =
         (files.map_err(|_| damaged())?.unwrap_or_default(), Written { name: new.name.trim().into(), text: new.text });
     let source = match new.component.is_empty() {
-        true => Source::Text(DefinitionText {
-            name: written.name.clone(),
-            text: written.text.clone(),
-            files: files.clone(),
-        }),
-        false => Source::Component(const_hex::decode(new.component).map_err(|_| damaged())?),
+        true => Source::Text(DefinitionText { name: written.name.clone(), text: written.text.clone(), files }),
+        false => {
+            let component = const_hex::decode(new.component).map_err(|_| damaged())?;
+            Source::Component(TestedComponent { component, files })
+        }
     };
-    match visit.publish_agent(source, files).await {
+    match visit.publish_agent(source).await {
         Ok(entry) => published(&visit, Kind::Agent, entry).await,
         Err(error) => refused(error, |detail| AgentForm { visit, written, needs_files: false, error: Some(detail) }),
     }
