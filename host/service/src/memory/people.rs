@@ -115,7 +115,7 @@ impl Member {
             limit: paging.fetch()?,
         };
         let shown: Vec<_> = self.project.memories(filter).await?.into_iter().map(Shown::to_person).collect();
-        paging.page(shown, |shown: &Shown| shown.id().into())
+        paging.page(shown, |shown: &Shown| shown.id.clone())
     }
 
     /// The best matches of each tier, as an agent in the narrowest scope that `whose` names would find them.

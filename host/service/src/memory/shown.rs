@@ -93,9 +93,4 @@ impl Shown {
         let terms = Terms { tier: tier_name(&memory), state, scope, agent, session, retention, expires_at, reason };
         Self { terms: Some(terms), ..Self::to_guest(memory) }
     }
-
-    /// The record's id.
-    pub fn id(&self) -> &str {
-        &self.id
-    }
 }

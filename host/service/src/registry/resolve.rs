@@ -15,16 +15,10 @@ use crate::delegation::Pins;
 pub struct Published {
     /// The version's `agdef_` id.
     pub id: String,
-    /// The agent's key.
-    pub key: String,
-    /// The same, as its definition spells it.
+    /// The agent's id, as its definition spells it.
     pub agent_id: String,
-    /// Its semantic version.
-    pub version: String,
     /// Its component's digest.
     pub digest: Digest,
-    /// Whose it is.
-    pub scope: Scope,
     /// The versions that it delegates to.
     pub team: Pins,
     home: Project,
@@ -50,16 +44,7 @@ impl Member {
             let detail = format!("version {version} of `{key}` is archived");
             ensure!(status == Status::Active, Refusal::conflict("agent_archived", detail));
             let home = self.home_of(scope);
-            Ok(Arc::new(Published {
-                id,
-                key,
-                agent_id: agent.agent_id,
-                version,
-                digest,
-                scope,
-                team: agent.team,
-                home,
-            }))
+            Ok(Arc::new(Published { id, agent_id: agent.agent_id, digest, team: agent.team, home }))
         };
         self.access().0.agents.get((self.project.name().clone(), Kind::Agent.read_name(name).0), find).await
     }
