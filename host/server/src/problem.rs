@@ -36,13 +36,21 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
+/// What a caller is told of `error`: its refusal, or else only where to look, once the failure of `what` is logged.
+pub(crate) fn told(error: &anyhow::Error, what: &str) -> Result<Refusal, &'static str> {
+    Refusal::of(error).ok_or_else(|| {
+        tracing::error!("{what} failed: {error:#}");
+        "the instance's log has the cause"
+    })
+}
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let Some(Refusal { kind, code, detail }) = &Refusal::of(&self.0) else {
-            tracing::error!("a request failed: {:#}", self.0);
-            return problem(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", "the instance's log has the cause");
+        let Refusal { kind, code, detail } = match told(&self.0, "a request") {
+            Ok(refusal) => refusal,
+            Err(detail) => return problem(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", detail),
         };
-        let (status, header) = match *kind {
+        let (status, header) = match kind {
             RefusalKind::Unauthenticated => {
                 (StatusCode::UNAUTHORIZED, Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]))
             }
@@ -58,7 +66,7 @@ impl IntoResponse for Failure {
                 (StatusCode::SERVICE_UNAVAILABLE, Some([(RETRY_AFTER, UNAVAILABLE_SECONDS.into())]))
             }
         };
-        (header, problem(status, code, detail)).into_response()
+        (header, problem(status, code, &detail)).into_response()
     }
 }
 

@@ -7,11 +7,11 @@ use anyhow::Result;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use remit_service::access::Refusal;
 use remit_service::edge::PeerTask;
 use serde_json::json;
 
 use super::{Door, task};
+use crate::problem::told;
 
 /// How long a stream goes without showing its token again.
 const RECHECK: Duration = Duration::from_secs(10);
@@ -40,10 +40,7 @@ pub(super) fn follow(door: Door, id: JsonRpcId, mut first: PeerTask, is_over: fn
 }
 
 fn cut_short(error: &anyhow::Error) -> A2AError {
-    A2AError::internal(Refusal::of(error).map(|refusal| refusal.detail).unwrap_or_else(|| {
-        tracing::error!("an A2A stream failed: {error:#}");
-        "the instance's log has the cause".into()
-    }))
+    A2AError::internal(told(error, "an A2A stream").map_or_else(String::from, |refusal| refusal.detail))
 }
 
 /// The task, once it stands otherwise than `last`. `None` where this node is stopping.

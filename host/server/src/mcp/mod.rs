@@ -18,6 +18,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::problem::told;
 pub(crate) use http::router;
 use progress::Progress;
 use tool::Shape;
@@ -45,10 +46,7 @@ pub async fn serve_mcp(
 
 /// What a client is told of `error`, unless it is a fault of the instance.
 fn refusal(error: &anyhow::Error) -> Result<Refusal, ErrorData> {
-    Refusal::of(error).ok_or_else(|| {
-        tracing::error!("an MCP request failed: {error:#}");
-        ErrorData::internal_error("the instance's log has the cause", None)
-    })
+    told(error, "an MCP request").map_err(|detail| ErrorData::internal_error(detail, None))
 }
 
 fn failure(text: impl Into<String>) -> CallToolResult {
