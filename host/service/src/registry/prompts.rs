@@ -46,7 +46,7 @@ impl Member {
             format!("a key is up to {MAX_KEY_BYTES} letters, digits and `._@+/-`, and starts with a letter or digit");
         ensure!(is_key(key.trim()), Refusal::invalid("bad_key", rule));
 
-        let limits = self.instance().config().catalog().prompt_limits;
+        let limits = self.instance().config().prompts;
         let too_large = |detail| Refusal::new(RefusalKind::TooLarge, "prompt_too_large", detail);
         let content = read_text(content.as_bytes()).map_err(|error| too_large(error.to_string()))?.trim().to_owned();
         ensure!(

@@ -67,8 +67,12 @@ struct AgentPage {
 impl Agents {
     /// The furthest that an agent reaches, itself or through others.
     fn furthest(&self, Profile { agent, team, .. }: &Profile) -> Reach {
-        let all = team.iter().chain([&**agent]).flat_map(|agent| grants(&self.visit, agent));
-        all.map(|granted| granted.reach).max().unwrap_or(Reach::Reads)
+        let (catalog, mut furthest) = (self.visit.instance().config().catalog(), Reach::Reads);
+        for agent in team.iter().chain([&**agent]) {
+            let reaches = agent.grants().iter().map(|grant| authority::reach(&grant.capability, agent, &catalog));
+            furthest = reaches.fold(furthest, Reach::max);
+        }
+        furthest
     }
 }
 
