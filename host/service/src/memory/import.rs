@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::broker::{proposal, vector_of};
-use super::people::{MemoryCommand, Whose, tier_named};
+use super::command::MemoryCommand;
+use super::people::{Whose, tier_named};
 use crate::access::{Member, Permission, Refusal, new_id};
 use crate::command::Command;
 
@@ -57,9 +58,11 @@ impl Member {
             let vector = is_searched(&memory).then(|| vectors.next()).flatten();
             (memory, vector)
         });
-        Ok(serde_json::from_value(
-            self.command(Command::Memory(MemoryCommand::Import(records.collect(), spent))).await?,
-        )?)
+        let imported = self.command(Command::Memory(MemoryCommand::Import(records.collect(), spent))).await;
+        if imported.as_ref().is_err_and(|error| error.is::<Refusal>()) {
+            self.write_off(spent).await?;
+        }
+        Ok(serde_json::from_value(imported?)?)
     }
 
     fn read_import(&self, mut fields: Map<String, Value>) -> Result<Memory> {
