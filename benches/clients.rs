@@ -39,6 +39,10 @@ impl Request {
         }
     }
 
+    pub fn with_header(self, line: &str) -> Self {
+        Self { bytes: self.bytes.replacen("\r\n", &format!("\r\n{line}\r\n"), 1).into(), ..self }
+    }
+
     pub async fn connect(&self) -> Result<Connection> {
         let stream = TcpStream::connect(&self.address).await?;
         Ok(stream.set_nodelay(true).map(|()| Connection(BufReader::new(stream)))?)

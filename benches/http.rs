@@ -87,7 +87,7 @@ fn flooded(workload: &Workload, fuel: u64, wait: bool, flood: impl AsyncFnOnce(&
         node.echo(&token, "effects"),
         node.run("flood", &flooder, json!({ "agent": "spinner", "wait": wait }), "fuel_budget"),
     );
-    let median = async || Ok::<_, anyhow::Error>(medians(3, async || Ok([round(&runs, 1).await?.median; 2])).await?[0]);
+    let median = async || Ok::<_, anyhow::Error>(medians(3, async || Ok([round(&runs, 1).await?.median])).await?[0]);
     block_on(async {
         let other = median().await?;
         let remit = tokio::select! {

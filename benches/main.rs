@@ -7,6 +7,7 @@ mod console;
 mod endurance;
 mod guests;
 mod http;
+mod interfaces;
 mod markdown;
 mod mcp;
 mod measure;
@@ -71,8 +72,10 @@ fn main() -> Result<()> {
     }
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     let workload = Workload::build()?;
-    if filter == "endurance" {
-        return endurance::run(&workload);
+    match filter.as_str() {
+        "endurance" => return endurance::run(&workload),
+        "interfaces" => return interfaces::run(&workload),
+        _ => {}
     }
     println!("| Work | Remit | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|");
     for (name, measure) in ROWS.iter().filter(|(name, _)| name.contains(&filter)) {

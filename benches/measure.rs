@@ -77,15 +77,18 @@ pub async fn timed(work: impl Future<Output = Result<()>>) -> Result<f64> {
     work.await.map(|()| started.elapsed().as_secs_f64())
 }
 
-/// The median of each of two measurements, taken in turns so that drift affects both alike.
+/// The median of each of several measurements, taken in turns so that drift affects all alike.
 /// A first round warms up, and is not counted.
-pub async fn medians(rounds: usize, mut round: impl AsyncFnMut() -> Result<[f64; 2]>) -> Result<[f64; 2]> {
+pub async fn medians<const N: usize>(
+    rounds: usize,
+    mut round: impl AsyncFnMut() -> Result<[f64; N]>,
+) -> Result<[f64; N]> {
     round().await?;
     let mut samples = Vec::new();
     for _ in 0..rounds {
         samples.push(round().await?);
     }
-    Ok([0, 1].map(|side| {
+    Ok(std::array::from_fn(|side| {
         samples.sort_by(|left, right| left[side].total_cmp(&right[side]));
         samples[rounds / 2][side]
     }))

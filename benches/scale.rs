@@ -86,7 +86,7 @@ pub fn nodes(workload: &Workload) -> Result<Row> {
     };
     let [remit, other] =
         block_on(medians(ROUNDS, async || Ok([cpu(&runs, CLIENTS).await?, cpu(&runs[..1], CLIENTS).await?])))?;
-    let [divided, _] = block_on(medians(3, async || Ok([cpu(&runs, CLIENTS / 3).await?; 2])))?;
+    let [divided] = block_on(medians(3, async || Ok([cpu(&runs, CLIENTS / 3).await?])))?;
     eprintln!("with one node's clients divided among the three, it is {}", Unit::Seconds.show(divided));
     Ok(Row { unit: Unit::Seconds, remit, other, other_name: "with 1".into(), target: Target::AtMostTimes(1.3) })
 }
