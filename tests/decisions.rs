@@ -184,3 +184,37 @@ fn a_waiting_run_whose_payloads_are_gone_can_still_be_stopped() {
         1
     );
 }
+
+#[test]
+fn someone_who_has_lost_their_role_cannot_answer_what_they_were_asked() {
+    let (home, server) = counting("[policy.roles]\nfinance = ['tester']");
+    let run =
+        home.run(probe(json!({ "authority": { "approval_requirements": ["finance"] } })), json!([{ "post": {} }]));
+    home.write("config/remit/remit.toml", server.as_gated_api() + "\n[policy.roles]\nfinance = ['cfo']");
+    assert_has(home.remit(&["approve", run.decision()]).refusal(), "only cfo may answer");
+    assert!(bodies(&server).is_empty());
+}
+
+#[test]
+fn approved_calls_count_against_a_rate_limit_when_they_are_made() {
+    let (home, server) = counting("");
+    let entry = json!({ "tool_id": "api", "operation_scope": ["get", "post"], "rate_limits": ["1/hour"] });
+    let runs = [(); 2].map(|()| home.run(probe(json!({ "tool_permissions": [entry] })), json!([{ "post": {} }])));
+    let endings = runs.map(|run| home.go_on(&["approve", run.decision()]).ending());
+    assert_eq!(endings, ["completed", "budget_exhausted calls rate_limits"]);
+    assert_eq!(bodies(&server).len(), 1);
+}
+
+#[test]
+fn the_time_that_a_run_took_before_it_asked_is_still_spent() {
+    let (home, _server) = counting("");
+    let run = home.run(probe(json!({})), json!([{ "sleep": 300 }, { "post": {} }]));
+    let spent = |run: &Run| run.envelope["usage"]["wall_ms"].as_u64().unwrap();
+    assert!(spent(&run) >= 300 && spent(&home.go_on(&["approve", run.decision()])) >= spent(&run));
+}
+
+#[test]
+fn nobody_is_asked_about_a_call_that_could_not_be_sent() {
+    let (home, _server) = counting("");
+    assert_eq!(home.run(probe(json!({})), json!([{ "post": 7 }])).statuses(), ["denied invalid_arguments"]);
+}

@@ -119,8 +119,14 @@ fn an_effect_that_was_refused_is_an_error_and_is_not_retried() {
 
 #[test]
 fn an_effect_with_an_unknown_result_stops_the_run_for_a_person() {
-    let replies: [fn() -> Reply; 4] =
-        [|| Reply::Drop, || Reply::Hang, || Reply::status(504, ""), || Reply::ok("1".repeat(2000))];
+    let replies: [fn() -> Reply; 6] = [
+        || Reply::Drop,
+        || Reply::Hang,
+        || Reply::status(500, ""),
+        || Reply::status(504, ""),
+        || Reply::status(524, ""),
+        || Reply::ok("1".repeat(2000)),
+    ];
     for reply in replies {
         let server = Server::start(move |_, _| reply());
         let run = call(&server, "timeout_ms = 1000\nmax_response_kb = 1", json!([{ "repeat": [2, { "post": {} }] }]));
@@ -161,6 +167,7 @@ fn config_mistakes_name_their_place_and_cause() {
     let cases = [
         ("\n[tols.api]".to_owned(), "remit.toml:2: `tols` is unknown; did you mean `tools`?"),
         ("[limits]\nfuel_budgt = 1".into(), "did you mean `fuel_budget`?"),
+        (http("base_url = 'https://example.com'\nheaders.X-Api-Key = 'a'"), "use `api_key_env`"),
         (http(""), "[tools.api]: it has no `base_url`"),
         (http("base_url = \"file:///etc\""), "must start with http"),
         (http("base_url = \"https://a:b@example.com\""), "use `api_key_env`"),

@@ -146,3 +146,18 @@ fn code_calls_the_model_under_the_same_budget() {
     let crowded = run("5");
     assert!(crowded.ending() == "budget_exhausted tokens token_budget" && used(&crowded, "tokens") <= 10_000.0);
 }
+
+#[test]
+fn tokens_that_are_written_to_a_cache_have_their_own_price_and_a_key_its_own_header() {
+    let server = Server::start(|_, _| {
+        let (mut response, written) = (chat(&says("Done."), "stop"), json!({ "cache_write_tokens": 100 }));
+        response["usage"] = json!({ "prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": written });
+        Reply::ok(response)
+    });
+    let settings =
+        "price = { input = 10, output = 100, cache_write = 20 }\napi_key_env = 'KEY'\napi_key_header = 'api-key'";
+    let mut home = Home::new(&(server.as_route("default") + settings));
+    home.env.push(("KEY", "s3cret-key".into()));
+    assert_eq!(used(&home.ask("", &[]), "usd"), 0.003);
+    assert_eq!(server.last().headers["api-key"], "s3cret-key");
+}

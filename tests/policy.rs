@@ -157,9 +157,14 @@ fn a_guard_judges_each_effect_and_its_failure_escalates() {
     home.write("config/remit/r.json", json!({ "rules": [rule] }).to_string());
     let post = |cents: u32| home.run(probe(json!({})), json!([{ "post": { "amount_cents": cents } }]));
     assert_eq!([10, 11, 21].map(|cents| ruling(&post(cents))), ["allow r", "escalate r", "block r"]);
+    let namesake = probe(json!({ "agent_id": "policy-guard" }));
+    assert_has(ruling(&home.run(namesake, json!([{ "post": { "amount_cents": 21 } }]))), "block");
     home.write("config/remit/r.json", "[]");
     let run = post(1);
-    assert_eq!((run.ending().as_str(), ruling(&run).as_str()), ("waiting", "escalate the guard gave no decision"));
+    assert_eq!(
+        (run.ending().as_str(), ruling(&run).as_str()),
+        ("waiting", "escalate the guard gave no decision, ending as blocked (input_invalid)")
+    );
     assert_eq!(home.go_on(&["decline", "last"]).statuses(), ["denied declined"]);
     home.remit(&["verify"]).expect(0);
     home.write("config/remit/g.wasm", probe(json!({})));
@@ -181,6 +186,8 @@ fn a_write_must_be_among_those_declared() {
     let (home, steps) = (Home::new(ECHO_API), json!([{ "post": 1 }]));
     assert_eq!(home.run(declaring(json!(["workspace/write"])), steps.clone()).statuses(), ["denied not_permitted"]);
     assert_eq!(home.run(declaring(json!(["workspace/write", "api/post"])), steps).statuses(), ["ok"]);
+    home.write("agent.wasm", declaring(json!(["none"])));
+    assert_has(home.remit(&["run", "agent.wasm", "--workspace", "work"]).expect(2).stderr, "is not declared");
 }
 
 #[test]
@@ -217,4 +224,37 @@ fn high_risk_needs_full_audit_and_mcp_needs_a_profile() {
         home.write("agent.wasm", probe(changes));
         assert_has(home.remit(&["run", "agent.wasm", "--workspace", "work"]).expect(2).stderr, cause);
     }
+}
+
+#[test]
+fn only_the_autonomous_classes_go_without_a_person_and_a_misspelt_one_is_refused() {
+    let home = Home::new(ECHO_API);
+    let surface = |key: &str, class: &str| {
+        probe(json!({ "task_surface": { "supported_task_classes": ["look", "buy"], key: [class] } }))
+    };
+    for (task, ending) in [(&["--task", "look"][..], "completed"), (&["--task", "buy"], "waiting"), (&[], "waiting")] {
+        let (agent, arguments) =
+            (surface("autonomous_task_classes", "look"), [&["--workspace", "work"], task].concat());
+        assert_eq!(home.run_with(agent, json!([{ "post": 1 }]), &arguments).ending(), ending, "{task:?}");
+    }
+    home.write("agent.wasm", surface("approval_required_task_classes", "buying"));
+    assert_has(home.remit(&["run", "agent.wasm", "--workspace", "work"]).expect(2).stderr, "`buying` is not one");
+}
+
+#[test]
+fn a_permit_can_be_held_to_one_project_and_rules_on_large_arguments() {
+    for (project, ending) in [("local", "completed"), ("acme", "waiting")] {
+        let condition = format!(r#"context.project == "{project}" && context.arguments.text like "x*""#);
+        let home = home_with(&format!("permit (principal, action, resource) when {{ {condition} }};"));
+        assert_eq!(home.run(probe(json!({})), json!([{ "post": { "text": "x".repeat(20_000) } }])).ending(), ending);
+    }
+}
+
+#[test]
+fn code_cannot_search_where_that_is_disallowed_nor_change_a_pack() {
+    let home = home_with("");
+    let steps =
+        json!([{ "workspace": { "search": [".", "a", null] } }, { "workspace": { "write": ["p.cedar", "a"] } }]);
+    let run = home.run_with(probe(json!({ "disallowedTools": ["search"] })), steps, &["--workspace", "config/remit"]);
+    assert_eq!(run.statuses(), ["denied not_permitted", "denied protected"]);
 }

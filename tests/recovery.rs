@@ -153,3 +153,13 @@ fn cancelling_a_dead_run_records_that_its_effect_may_have_happened() {
         home.remit(&[check, "last"]).expect(0);
     }
 }
+
+#[test]
+fn an_idempotent_effect_that_fails_when_it_is_sent_again_is_still_unknown() {
+    let config = |server: &Server| server.as_api("").replace("approval_tier", "idempotent = true, approval_tier");
+    let (home, _server) = crash(json!({}), json!([{ "repeat": [2, { "post": {} }] }]), 0, config);
+    let busy = Server::start(|_, _| Reply::status(409, "this key is in use"));
+    home.write("config/remit/remit.toml", config(&busy));
+    assert_has(home.go_on(&["resume", "last"]).message(), "may have taken effect");
+    assert_eq!(busy.lines().len(), 1);
+}

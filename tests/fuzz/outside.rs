@@ -138,8 +138,12 @@ fn a_damaged_file_of_cases_is_read_or_refused() {
 #[test]
 fn an_exact_pattern_matches_its_own_value_and_no_other() {
     let gives_context = "(i32.store (i32.const 20) (local.get 2)) (i32.store (i32.const 24) (local.get 3))";
-    let bench =
-        Bench::new(&Config::default(), Package::read(wat_agent(json!({}), "", gives_context)).unwrap(), None).unwrap();
+    let bench = Bench::new(
+        &Config::default(),
+        Package::read(wat_agent(json!({}), "", gives_context)).unwrap(),
+        Default::default(),
+    )
+    .unwrap();
     let passes = |value: &Value, pattern: Value| {
         let case = json!({ "name": "a", "context": { "it": value }, "expect": { "result": { "it": pattern } } });
         block_on(bench.run(Suite::parse(&case.to_string()).unwrap().cases.remove(0))).is_ok()

@@ -149,3 +149,34 @@ fn a_payload_may_have_any_number_of_parts_but_cannot_repeat_one_without_end() {
         "repeats more than 64 MiB",
     );
 }
+
+#[test]
+fn code_that_is_run_or_tested_here_is_compiled_under_limits_too() {
+    let home = Home::new("[server]\ncompile_memory_mb = 16");
+    home.write("agent.wasm", wat_agent(json!({}), "", ""));
+    home.write("suite/a.agent.md", "Help.");
+    home.write("suite/cases/a.yaml", "name: a\ninput: Go.");
+    for command in ["run agent.wasm", "test suite"] {
+        home.assert_refuses(command, "compile_memory_mb is 16");
+    }
+}
+
+#[test]
+fn a_run_that_got_one_large_result_many_times_is_held_once() {
+    let home = Home::new(&ECHO_API.replace(r#", approval_tier = "none""#, ""));
+    let fields = r#"(import "files:workspace/read" "read" (func $read (param i32 i32 i64 i32 i64 i32)))
+        (import "tool:api/post" "start" (func $start (param i32 i32) (result i32)))
+        (import "remit:agent/context@1.0.0" "wait" (func $wait (param i32 i32 i32)))"#;
+    let body = "(local $done i32) (drop (memory.grow (i32.const 100)))
+        (loop (call $read (i32.const 64) (i32.const 4) (i64.const 0) (i32.const 0) (i64.const 0) (i32.const 256))
+            (br_if 0 (i32.lt_u (local.tee $done (i32.add (local.get $done) (i32.const 1))) (i32.const 300))))
+        (i32.store (i32.const 128) (call $start (i32.const 64) (i32.const 4)))
+        (call $wait (i32.const 128) (i32.const 1) (i32.const 256))";
+    let post = json!([{ "tool_id": "api", "operation_scope": ["post"] }]);
+    let definition =
+        json!({ "authority": { "can_execute": true }, "files": { "workspace": "read" }, "tool_permissions": post });
+    home.write("work/null", "x".repeat(4 << 20));
+    home.write("agent.wasm", wat_agent(definition, fields, body));
+    home.remit(&["run", "agent.wasm", "--workspace", "work"]).expect(3);
+    assert_has(home.capped(&["decisions"]).expect(0).stdout, "tool:api/post");
+}

@@ -75,3 +75,41 @@ fn a_rate_limit_holds_however_an_agent_is_admitted() {
     }
     assert_eq!(server.lines().len(), 1);
 }
+
+#[test]
+fn a_removed_member_loses_their_tokens_those_they_issued_and_their_waiting_runs() {
+    let served = gated(json!({}));
+    let ada = served.token("acme", "ada", "admin");
+    let (bob, waiting) = (served.issue(&ada, "acme", "bob", "read_only").field(201, "token"), post(&served, &ada));
+    served.remit(&served.owner, &["members", "remove", "ada", "--project", "acme"]).expect(0);
+    assert_eq!([&ada, &bob].map(|token| served.get(token, "/v1/me").status), [401; 2]);
+    approve(&served, &served.owner, &waiting).problem(409, "caller_demoted");
+    served.issue(&served.owner, "acme", "ada", "removed").problem(422, "bad_role");
+    served.remit(&served.owner, &["members", "role", "ada", "operator", "--project", "acme"]).expect(0);
+    assert_eq!(
+        [served.token("acme", "ada", "operator"), ada].map(|token| served.get(&token, "/v1/me").status),
+        [200, 401]
+    );
+}
+
+#[test]
+fn a_write_in_flight_stays_in_doubt_when_its_tool_is_withdrawn() {
+    let api = Server::start(|_, _| Reply::Hang);
+    let Served { node, home, owner } = Served::probing(&api.as_api(""), json!({}));
+    let run = node.post(&owner, &format!("{ACME}/runs"), json!({ "agent": "probe", "input": [{ "post": {} }] }));
+    api.wait_for(1);
+    node.call(&owner, &format!("PATCH {ACME}"), json!({ "disable": ["api"] })).expect(200);
+    drop(node);
+    let served = Served { node: Node::start(&home), home, owner };
+    assert_has(served.settled(&run.field(202, "run"))["message"].to_string(), "may have taken effect");
+}
+
+#[test]
+fn a_waiting_run_that_is_cancelled_is_counted_and_a_parent_is_named_as_any_run() {
+    let served = gated(json!({}));
+    let run = post(&served, &served.owner).field(200, "run");
+    served.post(&served.owner, &format!("{ACME}/runs/{run}/cancel"), Value::Null).expect(200);
+    assert_has(served.get(&served.owner, "/metrics").text, "outcome=\"cancelled\"} 1\n");
+    served.get(&served.owner, &format!("{ACME}/runs?parent=last")).expect(200);
+    served.get(&served.owner, &format!("{ACME}/runs?parent=run_Z")).problem(404, "run_not_found");
+}

@@ -22,9 +22,11 @@ fn fill(served: &Served, project: &str, mark: &str) -> String {
     let records = json!({ "records": [{ "tier": "semantic", "subject": mark, "text": format!("{mark} memory") }] });
     served.post(&ada, &format!("{scope}/memory"), records).expect(200);
     served.post(&ada, &format!("{scope}/threads"), json!({ "text": format!("{mark} message") })).expect(201);
-    for path in
-        [format!("workspace/file?path={}/a.txt", "deep".repeat(40)), "documents/semantic/file?path=b.txt".into()]
-    {
+    for path in [
+        format!("workspace/file?path={}/a.txt", "deep".repeat(40)),
+        "documents/semantic/file?path=b.txt".into(),
+        format!("workspace/file?path={mark}"),
+    ] {
         let put = served.send(
             &ada,
             &format!("PUT {scope}/{path}"),

@@ -238,3 +238,10 @@ fn check_knows_which_observability_fields_take_effect() {
     home.write("a.agent.md", "---\nobservability: { trace_level: most }\n---\n");
     assert_has(home.remit(&["check", "a.agent.md"]).stderr, "anything else means `none`");
 }
+
+#[test]
+fn a_reload_that_would_leave_telemetry_as_it_is_is_refused() {
+    let served = Served::of(Home::new(""));
+    served.home.write("config/remit/remit.toml", "[telemetry]\nlog_runs = true");
+    assert_has(served.remit(&served.owner, &["reload"]).refusal(), "only with a restart");
+}

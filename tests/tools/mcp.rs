@@ -92,6 +92,8 @@ fn access_mode_holds_an_agent_to_one_way_of_reaching_a_tool() {
         });
         assert_eq!(statuses, expected);
     }
+    let refusing = probe(json!({ "interop": { "mcp_profile": "none" } }));
+    assert_eq!(Home::new(&mock_config("", "")).run(refusing, json!([get("")])).statuses(), ["denied not_permitted"]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn a_server_that_is_merely_noisy_or_long_winded_keeps_its_place() {
 
 #[test]
 fn a_write_whose_server_fails_is_unknown_and_is_not_sent_again() {
-    for fault in ["hang", "crash", "park"] {
+    for fault in ["hang", "crash", "park", "throw"] {
         let home = Home::new(&mock_config("", "timeout_ms = 3000"));
         let run = probed(&home, [json!({ "repeat": [2, { "post": { "do": fault } }] })]);
         assert_eq!((run.ending().as_str(), run.statuses()), ("waiting", vec!["unknown unknown_result".into()]));

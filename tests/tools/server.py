@@ -101,6 +101,8 @@ def answer(message):
         page = int(params.get("cursor", 0))
         has_more = page + 1 < len(tools()) or "endless" in FLAGS
         result = {"tools": tools()[page : page + 1], **({"nextCursor": str(page + 1)} if has_more else {})}
+    elif method == "tools/call" and params["arguments"].get("do") == "throw":
+        return {"id": message["id"], "error": {"code": -32603, "message": "it broke"}}
     elif method == "tools/call" and params["arguments"].get("do") != "refuse":
         result = call(params)
     if result is None:

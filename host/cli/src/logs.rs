@@ -18,7 +18,8 @@ pub fn init(session: &Session, is_server: bool) {
         let progress = tracing_subscriber::fmt::layer().with_writer(stderr).without_time().with_level(false);
         let progress =
             progress.with_target(false).with_filter(Targets::new().with_target(Engine::PROGRESS, Level::INFO));
-        let warnings = tracing_subscriber::fmt::layer().with_writer(stderr).without_time().with_filter(serious);
+        let warnings =
+            tracing_subscriber::fmt::layer().with_writer(stderr).without_time().with_target(false).with_filter(serious);
         return tracing_subscriber::registry().with(progress).with(warnings).init();
     }
     let log = tracing_subscriber::fmt().with_writer(stderr);

@@ -46,6 +46,15 @@ impl Session {
         self.url.is_some() || self.project.as_ref().is_some_and(|name| !name.trim().eq_ignore_ascii_case(LOCAL_PROJECT))
     }
 
+    /// The options with which another command reaches the same project.
+    pub fn whereabouts(&self) -> String {
+        let given = [("url", &self.url), ("project", &self.project)];
+        given
+            .iter()
+            .filter_map(|(option, value)| Some(format!(" --{option} {}", terminal::line(value.as_ref()?))))
+            .collect()
+    }
+
     /// The project, for a command that reads or changes this machine's own instance.
     pub fn project_here(&self) -> Result<String> {
         ensure!(
@@ -65,6 +74,12 @@ impl Session {
         Ok(config)
     }
 
+    /// This machine's own instance, with room for `sandboxes` runs at once.
+    pub async fn open(&self, config: Config, sandboxes: u32) -> Result<Instance> {
+        let engine = config.server.own_engine(sandboxes)?;
+        Instance::open_with(self.locations.clone(), config, engine).await
+    }
+
     /// Runs `work` on this instance and the project.
     pub fn with_instance<T>(&self, work: impl AsyncFnOnce(&Instance, &Project) -> Result<T>) -> Result<T> {
         self.with_config(self.config()?, 1, work)
@@ -78,7 +93,7 @@ impl Session {
     ) -> Result<T> {
         block_on(async {
             let name = self.project_here()?;
-            let instance = Instance::open(self.locations.clone(), config, sandboxes).await?;
+            let instance = self.open(config, sandboxes).await?;
             let answer = async { work(&instance, &existing(instance.store(), &name).await?).await }.await;
             instance.close().await;
             answer

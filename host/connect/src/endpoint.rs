@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
 use reqwest::{Certificate, Client, Method, StatusCode, Url, redirect};
 
 use crate::credential::{Credential, read_secret};
@@ -17,6 +17,7 @@ use crate::oauth::{OAuthConfig, TokenSource};
 /// Escapes all but the characters that mean nothing anywhere in a URL.
 pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CREDENTIAL_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "api-key", "x-api-key"];
 const MAX_REDIRECTS: usize = 5;
 
 pub(crate) struct Endpoint {
@@ -115,7 +116,7 @@ impl Service {
         for (name, value) in fixed {
             let name: HeaderName = name.parse().with_context(|| format!("`{name}` is not a header name"))?;
             ensure!(
-                name != AUTHORIZATION,
+                !CREDENTIAL_HEADERS.contains(&name.as_str()),
                 "`headers` holds a credential; use `api_key_env`, which keeps it from agents"
             );
             headers.insert(&name, value.parse().with_context(|| format!("the header `{name}` has an invalid value"))?);

@@ -40,7 +40,7 @@ impl Failure {
     }
 
     /// This failure, or where an effect `may_have_happened` in spite of it, an unknown result.
-    pub(crate) fn in_doubt_if(self, may_have_happened: bool) -> Self {
+    pub fn in_doubt_if(self, may_have_happened: bool) -> Self {
         if may_have_happened { Self::Unknown(self.message().into()) } else { self }
     }
 

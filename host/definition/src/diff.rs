@@ -185,7 +185,16 @@ impl Changes {
 
         let (before, after) = (&old.task_surface, &new.task_surface);
         self.set("supported_task_classes", &before.supported_task_classes, &after.supported_task_classes, Wider);
-        self.set("autonomous_task_classes", &before.autonomous_task_classes, &after.autonomous_task_classes, Wider);
+        let autonomous = [before, after].map(|surface| &surface.autonomous_task_classes);
+        self.level(
+            "autonomous_task_classes lists classes",
+            !autonomous[0].is_empty(),
+            !autonomous[1].is_empty(),
+            Narrower,
+        );
+        if autonomous.iter().all(|classes| !classes.is_empty()) {
+            self.set("autonomous_task_classes", autonomous[0], autonomous[1], Wider);
+        }
         let required = [before, after].map(|surface| &surface.approval_required_task_classes);
         self.set("approval_required_task_classes", required[0], required[1], Narrower);
         self.cap("max_concurrent_tasks", before.max_concurrent_tasks, after.max_concurrent_tasks);

@@ -146,7 +146,8 @@ pub(crate) fn fails_open(text: &str) -> Reading<bool> {
         })
     };
     match fold(text).as_str() {
-        "none" | "block" | "deny" | "failclosed" | "escalate" => Ok((false, None)),
+        "none" | "block" | "deny" | "failclosed" => Ok((false, None)),
+        "escalate" => narrowest(false, "the run is blocked"),
         _ if fallback_route(text).is_some() => Ok((false, None)),
         "open" => Ok((true, None)),
         _ if text.split([',', ';', '.']).any(opens) => Ok((true, None)),

@@ -189,7 +189,13 @@ fn task_classes(definition: &Definition, found: &mut Vec<Diagnostic>) {
         }
     }
     for (key, class) in mentions.into_iter().filter(|(_, class)| !surface.supported_task_classes.contains(class)) {
-        let warning = Diagnostic::warning(format!("the task class `{class}` is not one that the agent supports"));
-        found.push(warning.help("add it to `task_surface.supported_task_classes`").key(key));
+        // A misspelt class would go without its approval.
+        let supported = &surface.supported_task_classes;
+        let is_unsafe = key.ends_with("approval_required_task_classes")
+            && !supported.is_empty()
+            && !supported.iter().any(|other| other.eq_ignore_ascii_case(class));
+        let message = format!("the task class `{class}` is not one that the agent supports");
+        let finding = if is_unsafe { Diagnostic::error(message) } else { Diagnostic::warning(message) };
+        found.push(finding.help("add it to `task_surface.supported_task_classes`").key(key));
     }
 }

@@ -90,6 +90,7 @@ pub(crate) fn expand(
             false => found.push(Diagnostic::warning("left out, because it needs `can_delegate`").key("handover")),
         }
     }
+    let lacks_tools = !lacking.is_empty();
     if infer_flags {
         let is_here = |id: &String| MEMBER_ENDINGS.iter().any(|ending| folder.has(&format!("{id}{ending}")));
         let (present, absent) = std::mem::take(&mut definition.agents).into_iter().partition(is_here);
@@ -110,11 +111,13 @@ pub(crate) fn expand(
     }
     if !lacking.is_empty() {
         let warning = Diagnostic::warning(format!("left out, because this instance lacks them: {}", quoted(&lacking)));
-        found.push(
-            warning
-                .help("to grant a tool, bind it under `[tools.NAME]` in remit.toml, and see it in `remit tools`; an agent must lie in this folder")
-                .key("tools"),
-        );
+        let (key, help) = match lacks_tools {
+            true => {
+                ("tools", "to grant a tool, bind it under `[tools.NAME]` in remit.toml, and see it in `remit tools`")
+            }
+            false => ("agents", "for an agent that is not in this folder, add `authority: { can_delegate: true }`"),
+        };
+        found.push(warning.help(help).key(key));
     }
     Ok(lacking)
 }

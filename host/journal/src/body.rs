@@ -138,6 +138,13 @@ pub struct Call<'a> {
     pub policy: Option<Cow<'a, Ruling>>,
 }
 
+impl Call<'_> {
+    /// Whether an intent with this body may be that of an effect. A read that policy ruled on looks the same.
+    pub fn may_be_effect(&self) -> bool {
+        self.correlation.is_some() && self.reserved.is_none() && !self.import.starts_with("agent:")
+    }
+}
+
 /// How a call ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

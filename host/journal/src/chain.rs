@@ -39,7 +39,12 @@ impl Chain {
     }
 
     /// A thread that has `clock` records, ending in `head`, and holds `parts` by their salted digests.
-    pub(crate) fn after(thread: Arc<str>, clock: u64, head: Option<Digest>, parts: &HashMap<Digest, Vec<u8>>) -> Self {
+    pub(crate) fn after(
+        thread: Arc<str>,
+        clock: u64,
+        head: Option<Digest>,
+        parts: &HashMap<Digest, Arc<[u8]>>,
+    ) -> Self {
         Self {
             clock,
             head,

@@ -20,6 +20,6 @@ pub use chain::Chain;
 pub use commit::{Closing, Commit, RunEnd, RunStart};
 pub use digest::Digest;
 pub use outcome::{BudgetKind, Ending, Envelope, Outcome, Reason, Usage};
-pub use payload::Payload;
+pub use payload::{Payload, Shared};
 pub use reader::{Broken, Payloads, Reader};
-pub use record::{Record, Time, did};
+pub use record::{Record, Time, did, host_did};

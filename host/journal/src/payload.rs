@@ -1,5 +1,7 @@
 //! Payloads: lists of salted parts, each part stored once in a run.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use sha2::{Digest as _, Sha256};
 
@@ -28,6 +30,22 @@ impl<'a> Payload<'a> {
     pub(crate) fn parts(self) -> impl Iterator<Item = &'a [u8]> {
         let ends = self.cuts.iter().copied().chain([self.bytes.len()]);
         ends.scan(0, move |start, end| Some(&self.bytes[std::mem::replace(start, end)..end]))
+    }
+}
+
+/// A payload that has been read. Its parts are held once, however many payloads have them.
+#[derive(Debug, Clone, Default)]
+pub struct Shared(pub(crate) Vec<Arc<[u8]>>);
+
+impl Shared {
+    /// Its bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        self.0.concat()
+    }
+
+    /// Its bytes, as text.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.to_vec()).into()
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
@@ -14,11 +15,11 @@ const ED25519_CODEC: [u8; 2] = [0xed, 0x01];
 
 /// An instance's private key. Has no `Debug`, so that it cannot reach a log.
 #[derive(Clone)]
-pub struct Key(SigningKey);
+pub struct Key(Arc<Ed25519KeyPair>);
 
 /// An instance's public key, written as a `did:key`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct PublicKey(VerifyingKey);
+pub struct PublicKey([u8; 32]);
 
 /// Text that is not a key.
 #[derive(Debug, thiserror::Error)]
@@ -107,7 +108,7 @@ impl Checkpoint {
 }
 
 fn is_signed(keys: &[PublicKey], message: &[u8], signature: &[u8; 64]) -> bool {
-    keys.iter().any(|key| key.0.verify_strict(message, &Signature::from_bytes(signature)).is_ok())
+    keys.iter().any(|key| UnparsedPublicKey::new(&ED25519, key.0).verify(message, signature).is_ok())
 }
 
 impl Key {
@@ -118,13 +119,17 @@ impl Key {
 
     /// The key that verifies this one's signatures.
     pub fn public(&self) -> PublicKey {
-        PublicKey(self.0.verifying_key())
+        PublicKey(self.0.public_key().as_ref().try_into().expect("an Ed25519 key has 32 bytes"))
+    }
+
+    fn sign(&self, message: &[u8]) -> [u8; 64] {
+        self.0.sign(message).as_ref().try_into().expect("an Ed25519 signature has 64 bytes")
     }
 
     /// The entry for `record`, at `clock` in `run`, that follows `after`.
     pub fn enter(&self, after: Head, run: &str, clock: u64, record: Digest) -> Entry {
         let unsigned = Entry { after, run: run.into(), clock, record, signature: [0; 64] };
-        Entry { signature: self.0.sign(&unsigned.head().hash.0).to_bytes(), ..unsigned }
+        Entry { signature: self.sign(&unsigned.head().hash.0), ..unsigned }
     }
 
     /// The entry that must follow `latest`, where this key did not sign that. It is an earlier key's or
@@ -136,7 +141,7 @@ impl Key {
 
     /// Signs `head`.
     pub fn checkpoint(&self, head: Head) -> Checkpoint {
-        Checkpoint { head, signature: self.0.sign(&head.message()).to_bytes() }
+        Checkpoint { head, signature: self.sign(&head.message()) }
     }
 }
 
@@ -144,14 +149,15 @@ impl FromStr for Key {
     type Err = BadKey;
 
     fn from_str(text: &str) -> Result<Self, BadKey> {
-        let seed = const_hex::decode_to_array(text.trim()).map_err(|_| BadKey("a signing key of 64 hex digits"))?;
-        Ok(Self(SigningKey::from_bytes(&seed)))
+        let seed: Option<[u8; 32]> = const_hex::decode_to_array(text.trim()).ok();
+        let pair = seed.and_then(|seed| Ed25519KeyPair::from_seed_unchecked(&seed).ok());
+        pair.map(|pair| Self(pair.into())).ok_or(BadKey("a signing key of 64 hex digits"))
     }
 }
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{DID_PREFIX}{}", bs58::encode([ED25519_CODEC.as_slice(), self.0.as_bytes()].concat()).into_string())
+        write!(f, "{DID_PREFIX}{}", bs58::encode([ED25519_CODEC.as_slice(), &self.0].concat()).into_string())
     }
 }
 
@@ -161,7 +167,7 @@ impl FromStr for PublicKey {
     fn from_str(text: &str) -> Result<Self, BadKey> {
         let parse = || {
             let bytes = bs58::decode(text.trim().strip_prefix(DID_PREFIX)?).into_vec().ok()?;
-            VerifyingKey::try_from(bytes.strip_prefix(&ED25519_CODEC)?).ok()
+            bytes.strip_prefix(&ED25519_CODEC)?.try_into().ok()
         };
         parse().map(Self).ok_or(BadKey("a public key as `remit key` prints it (did:key:z6Mk...)"))
     }

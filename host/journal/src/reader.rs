@@ -9,7 +9,7 @@ use crate::chain::Chain;
 use crate::commit::RunEnd;
 use crate::digest::Digest;
 use crate::kind;
-use crate::payload::{self, Reference};
+use crate::payload::{self, Reference, Shared};
 use crate::record::Record;
 
 /// A part is stored once however often it is named, so a small file could stand for a payload of any size.
@@ -34,7 +34,7 @@ pub struct Reader {
     head: Option<Digest>,
     sealed: bool,
     stored_bytes: usize,
-    parts: HashMap<Digest, Vec<u8>>,
+    parts: HashMap<Digest, Arc<[u8]>>,
     /// The latest payload of several parts under each name, which the next may extend.
     lists: HashMap<String, (u64, Vec<Digest>)>,
 }
@@ -42,7 +42,7 @@ pub struct Reader {
 /// The payloads of one record.
 #[derive(Debug)]
 pub struct Payloads<'a> {
-    parts: &'a HashMap<Digest, Vec<u8>>,
+    parts: &'a HashMap<Digest, Arc<[u8]>>,
     lists: BTreeMap<String, Vec<Digest>>,
 }
 
@@ -77,7 +77,7 @@ impl Reader {
             let (digest, bytes) =
                 part.ok_or(Broken { clock, fault: "has a payload that does not match its digest" })?;
             self.stored_bytes += bytes.len();
-            self.parts.insert(digest, bytes.to_vec());
+            self.parts.insert(digest, bytes.into());
         }
         let mut lists = BTreeMap::new();
         for (name, Reference { extends, parts }) in body.payloads {
@@ -91,7 +91,7 @@ impl Reader {
             let list =
                 [earlier.ok_or(Broken { clock, fault: "extends a payload that is not there" })?, &parts].concat();
             if list.len() > 1 {
-                let bytes: usize = list.iter().filter_map(|digest| self.parts.get(digest)).map(Vec::len).sum();
+                let bytes: usize = list.iter().filter_map(|digest| self.parts.get(digest)).map(|part| part.len()).sum();
                 require(bytes <= self.stored_bytes + MAX_REPEATED_BYTES, "repeats more than 64 MiB within a payload")?;
                 self.lists.insert(name.clone(), (clock, list.clone()));
             }
@@ -133,7 +133,11 @@ impl Payloads<'_> {
 
     /// The payload called `name`, unless the record has none or it has been erased.
     pub fn get(&self, name: &str) -> Option<Vec<u8>> {
-        let parts = self.lists.get(name)?.iter().map(|digest| self.parts.get(digest).map(Vec::as_slice));
-        Some(parts.collect::<Option<Vec<_>>>()?.concat())
+        self.shared(name).map(|payload| payload.to_vec())
+    }
+
+    /// The same, without a copy of its bytes.
+    pub fn shared(&self, name: &str) -> Option<Shared> {
+        self.lists.get(name)?.iter().map(|digest| self.parts.get(digest).cloned()).collect::<Option<_>>().map(Shared)
     }
 }

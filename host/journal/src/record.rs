@@ -16,6 +16,9 @@ use crate::digest::Digest;
 pub struct Time(pub i64);
 
 impl Time {
+    /// The microseconds in a day.
+    pub const DAY: i64 = 86_400_000_000;
+
     /// Whether it can be written as a date.
     pub fn is_valid(self) -> bool {
         jiff::Timestamp::from_microsecond(self.0).is_ok()
@@ -72,6 +75,11 @@ impl<'de> serde::Deserialize<'de> for Time {
 pub fn did(kind: &str, name: &str) -> Arc<str> {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     ["did:remit:", kind, ":", &Cow::from(utf8_percent_encode(name, ESCAPED))].concat().into()
+}
+
+/// The DID of the host itself.
+pub fn host_did() -> Arc<str> {
+    did("host", "remit")
 }
 
 /// One thing that a person or an agent did.

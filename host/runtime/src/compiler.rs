@@ -1,26 +1,28 @@
-//! Compiles a stranger's code in a process of its own. Cranelift can be made to take any time and memory.
+//! Compiles code in a process of its own. Cranelift can be made to take any time and memory.
 
 use std::io::{Read, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Resource, Rlimit, nice, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setpriority_process, setrlimit};
 use wasmtime::component::Component;
 
 const FAULTY_CODE: i32 = 3;
-const OUT_OF_TIME: i32 = 4;
+const NICENESS: i32 = 10;
 
 /// How to compile apart from the host.
 #[derive(Debug, Clone)]
 pub struct Compiler {
     /// This very program, whose command `compile SECONDS MIB` calls [`Compiler::serve`].
     pub program: PathBuf,
-    /// The most time that it gets.
+    /// The most time that it gets on each core. Time that it spends waiting for one does not count.
     pub seconds: u64,
     /// The most memory that it gets.
     pub memory_mb: u64,
+    /// Whether others' runs go first.
+    pub gives_way: bool,
 }
 
 impl Compiler {
@@ -34,31 +36,39 @@ impl Compiler {
     }
 
     fn run(&self, code: &[u8]) -> Result<Vec<u8>> {
-        let Self { program, seconds, memory_mb } = self;
+        let Self { program, seconds, memory_mb, gives_way } = self;
         let mut command = Command::new(program);
         command.args(["compile", &seconds.to_string(), &memory_mb.to_string()]).env_clear();
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        if *gives_way {
+            // Its threads inherit this, since it starts none until it has the code. A host that is nicer still is refused.
+            setpriority_process(Some(Pid::from_child(&child)), NICENESS).ok();
+        }
         // It reads all before it writes anything. Where it dies first, its status says why.
         drop(child.stdin.take().context("the pipe was asked for")?.write_all(code));
         let output = child.wait_with_output()?;
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(FAULTY_CODE) => bail!("{}", String::from_utf8_lossy(&output.stdout)),
-            Some(OUT_OF_TIME) => bail!("compiling it takes too long (compile_seconds is {seconds})"),
+            _ if output.status.signal() == Some(Signal::XCPU.as_raw()) => {
+                bail!("compiling it takes too long (compile_seconds is {seconds})")
+            }
             _ => bail!("compiling it takes too much memory, or crashes (compile_memory_mb is {memory_mb})"),
         }
     }
 
     /// Is the compiler: takes a component on standard input, and gives native code on standard output.
     pub fn serve(seconds: u64, memory_mb: u64) -> Result<()> {
-        let most = |amount| Rlimit { current: Some(amount), maximum: Some(amount) };
-        setrlimit(Resource::Data, most(memory_mb.saturating_mul(1 << 20)))?;
-        setrlimit(Resource::Core, most(0))?;
-        nice(10)?;
-        std::thread::spawn(move || {
-            std::thread::sleep(Duration::from_secs(seconds));
-            std::process::exit(OUT_OF_TIME);
-        });
+        let cores = std::thread::available_parallelism()?.get() as u64;
+        let limits = [
+            (Resource::Data, memory_mb.saturating_mul(1 << 20)),
+            (Resource::Cpu, seconds.saturating_mul(cores)),
+            (Resource::Core, 0),
+        ];
+        for (resource, most) in limits {
+            let inherited = getrlimit(resource);
+            setrlimit(resource, Rlimit { current: Some(most.min(inherited.current.unwrap_or(most))), ..inherited })?;
+        }
         let mut code = Vec::new();
         std::io::stdin().read_to_end(&mut code)?;
         match wasmtime::Engine::new(&crate::engine::features())?.precompile_component(&code) {

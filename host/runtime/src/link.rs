@@ -156,8 +156,11 @@ impl Link {
             | Capability::WriteFiles(_) => {}
         }
         link.is_requestable |= terms.requestable.contains(&grant.import);
-        let is_mcp = link.is_mcp();
+        let is_mcp = matches!(&link.target, Target::Operation(operation) if operation.is_mcp());
         match grant.capability.tool().and_then(|tool| tool.access_mode).filter(|_| terms.purpose != Purpose::Replay) {
+            _ if is_mcp && definition.interop.refuses_mcp() => {
+                link.refusal = forbidden("this tool is reached by MCP, and `mcp_profile` is `none`".into())
+            }
             Some(AccessMode::Mcp) if !is_mcp => {
                 link.refusal = unavailable("MCP binding for this tool, which its `access_mode` requires")
             }
@@ -185,10 +188,6 @@ impl Link {
         Ok(link)
     }
 
-    pub(crate) fn is_mcp(&self) -> bool {
-        matches!(&self.target, Target::Operation(operation) if operation.is_mcp())
-    }
-
     /// Whether a call that may have been made can simply be made again.
     pub(crate) fn is_idempotent(&self) -> bool {
         match &self.target {
@@ -211,19 +210,16 @@ impl Link {
         tier == ApprovalTier::Human || tier == ApprovalTier::Policy && self.rules.is_none()
     }
 
-    /// Counts a call against the run's tool hops and the link's rate limits.
-    pub(crate) fn count(&self, meter: &mut Meter, windows: &mut RunWindows) -> Result<(), Halt> {
-        if self.grant.capability.tool().is_some() {
-            meter.spend(Budget::ToolHops, 1)?;
-        }
-        self.rates.iter().try_for_each(|rate| rate.take(meter.now(), windows))
+    /// Counts a call against the run's tool hops.
+    pub(crate) fn count(&self, meter: &mut Meter) -> Result<(), Halt> {
+        self.grant.capability.tool().map_or(Ok(()), |_| meter.spend(Budget::ToolHops, 1))
     }
 
-    /// The same, for a call that an earlier process let through `at`.
-    pub(crate) fn recount(&self, at: Time, meter: &mut Meter, windows: &mut RunWindows) {
+    /// Counts a call that an earlier process has recorded, and perhaps let through.
+    pub(crate) fn recount(&self, passed_at: Option<Time>, meter: &mut Meter, windows: &mut RunWindows) {
         if self.refusal.is_none() && self.grant.capability.tool().is_some() {
             meter.raise(Budget::ToolHops, meter.used(Budget::ToolHops) + 1);
-            self.rates.iter().for_each(|rate| rate.recount(at, windows));
+            self.rates.iter().for_each(|rate| passed_at.into_iter().for_each(|at| rate.recount(at, windows)));
         }
     }
 }

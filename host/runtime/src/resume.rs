@@ -6,7 +6,7 @@ use remit_connect::Failure;
 use remit_definition::Budget;
 use remit_definition::spec::SideEffectClass;
 use remit_journal::decision::{self, Subject, Verdict};
-use remit_journal::{Chain, Digest, Outcome, Payload, Reason, did, kind};
+use remit_journal::{Chain, Digest, Outcome, Payload, Reason, host_did, kind};
 
 use crate::gate::{Asked, Call, Following, Gate};
 use crate::halt::Halt;
@@ -38,7 +38,7 @@ impl Gate {
         for pending in script.pending.clone() {
             let said = match &answer {
                 _ if pending.request.expires_at <= now.0 => {
-                    Said { verdict: Verdict::Expired, by: did("host", "remit"), message: None, result: None }
+                    Said { verdict: Verdict::Expired, by: host_did(), message: None, result: None }
                 }
                 Some((request, said)) if *request == pending.record => said.clone(),
                 _ => {
@@ -81,9 +81,11 @@ impl Gate {
             (script.last_word, script.resumes_without_progress >= MAX_RESUMES_WITHOUT_PROGRESS);
         let doubtful = script.calls.iter_mut().filter_map(|(&number, past)| {
             let slot = links.iter().position(|link| link.grant.import == past.import)?;
-            let is_idempotent = links[slot].is_idempotent();
+            // A link that has since been withheld no longer says what its calls changed.
+            let link = &links[slot];
+            let is_effect = link.class != SideEffectClass::None || link.refusal.is_some() && past.may_be_effect;
             let is_recorded = match past.state {
-                State::InFlight if links[slot].class != SideEffectClass::None && !is_idempotent => false,
+                State::InFlight if is_effect && !link.is_idempotent() => false,
                 State::Unknown => true,
                 _ => return None,
             };
@@ -92,7 +94,7 @@ impl Gate {
                 .into_iter()
                 .find(|name| *name == past.function)
                 .unwrap_or("start");
-            Some((Call::new(number, slot, function, request, data), is_recorded))
+            Some((Call::new(number, slot, function, request.text(), data.map(|data| data.to_vec())), is_recorded))
         });
         for (call, is_recorded) in doubtful.collect::<Vec<_>>() {
             const CAUSE: &str = "its process died before the reply came";

@@ -108,7 +108,9 @@ impl Admitted {
 
     /// What the run of `script` could use, as far as the operator still allows that.
     pub(crate) fn recorded_limits(&self, script: &Script) -> Option<Limits> {
-        script.limits.map(|limits| Limits { budgets: limits.budgets.capped(&self.ceilings), ..limits })
+        script
+            .limits
+            .map(|limits| Limits { budgets: limits.budgets.capped(&self.ceilings), ..limits }.with_usd(self.limits.usd))
     }
 
     /// Executes the guest once, in a fresh sandbox, and settles its calls.

@@ -3,20 +3,41 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use remit_connect::Failure;
 use remit_journal::body::{self, Status};
 use remit_journal::decision::{self, Request, Subject, Verdict};
 use remit_journal::delegation::{Loan, Settlement, Share};
-use remit_journal::{Digest, Outcome, Payloads, Record, Time, Usage, kind};
+use remit_journal::{Digest, Outcome, Payloads, Record, Shared, Time, Usage, kind};
 
 use crate::gate::Reply;
 use crate::meter::Limits;
 
+/// Requests and answers are copied out of the journal, where each may be one more mention of the same bytes.
+const MAX_REPEATED_BYTES: u64 = 256 << 20;
+
+/// How a call ended.
+pub(crate) struct Told {
+    pub status: Status,
+    code: String,
+    /// The result, or else the message.
+    said: Shared,
+}
+
+impl Told {
+    pub fn reply(self) -> Reply {
+        match self.status {
+            Status::Ok => Ok(self.said.to_vec()),
+            Status::Denied => Err(Failure::denied(self.code, self.said.text())),
+            _ => Err(Failure::error(self.code, self.said.text())),
+        }
+    }
+}
+
 /// Where a call had got to.
 pub(crate) enum State {
     /// The guest was given this, or would have been.
-    Ended(Reply),
+    Ended(Told),
     /// It has had no effect, and may be made.
     Open,
     /// It has an intent and no result.
@@ -48,8 +69,11 @@ pub(crate) struct Past {
     /// The digests of its request and data; `None` where they were too large to record.
     pub arguments: Option<[Digest; 2]>,
     /// Its request and data, for as long as a person might need to be shown them.
-    pub unsettled: Option<(String, Option<Vec<u8>>)>,
-    pub at: Time,
+    pub unsettled: Option<(Shared, Option<Shared>)>,
+    /// When the gate let it through, if it has.
+    pub passed_at: Option<Time>,
+    /// Whether its intent may be that of an effect.
+    pub may_be_effect: bool,
     pub state: State,
     /// Whether a person approved it, and that has not been used on an effect that happened.
     pub is_approved: bool,
@@ -69,6 +93,12 @@ pub struct Pending {
     pub arguments: Option<Vec<u8>>,
     /// The bytes that go with that request.
     pub data: Option<Vec<u8>>,
+}
+
+impl Pending {
+    fn size(&self) -> u64 {
+        (self.message.len() + self.arguments.iter().chain(&self.data).map(Vec::len).sum::<usize>()) as u64
+    }
 }
 
 /// A journal, ready to be followed.
@@ -102,6 +132,8 @@ pub struct Script {
     /// The calls and fuel that the others used, and the fuel of its calls to components.
     pub(crate) delegated: Share,
     last: Option<Time>,
+    /// The bytes in open requests and in answers.
+    copied: u64,
 }
 
 pub(crate) fn fingerprint(request: &[u8], data: Option<&[u8]>) -> [Digest; 2] {
@@ -111,12 +143,13 @@ pub(crate) fn fingerprint(request: &[u8], data: Option<&[u8]>) -> [Digest; 2] {
 impl Script {
     /// Takes the next record. Fails where a payload that re-executing needs has been erased.
     pub fn push(&mut self, record: &Record, payloads: &Payloads<'_>) -> Result<()> {
-        let get = |name: &str| match payloads.names().any(|present| present == name) {
-            true => payloads.get(name).map(Some).with_context(|| {
+        let shared = |name: &str| match payloads.names().any(|present| present == name) {
+            true => payloads.shared(name).map(Some).with_context(|| {
                 format!("the run was erased, from record {}, so it cannot be executed again", record.clock)
             }),
             false => Ok(None),
         };
+        let get = |name: &str| anyhow::Ok(shared(name)?.map(|payload| payload.to_vec()));
         let text = |name: &str| anyhow::Ok(get(name)?.map(String::from_utf8).transpose()?);
         let since = self.last.replace(record.at).filter(|_| ![kind::RESUME, kind::ANSWER].contains(&&*record.kind));
         self.active = self.active.saturating_add(since.map_or(0, |last| record.at.0.saturating_sub(last.0).max(0)));
@@ -134,23 +167,26 @@ impl Script {
             kind::CALL | kind::INTENT | kind::RESULT => {
                 let call: body::Call<'_> = record.body()?;
                 self.reserved.extend(call.reserved.map(|reserved| (call.call, reserved)));
-                let (code, message) = (call.code.unwrap_or_default().to_owned(), text("message")?.unwrap_or_default());
+                let code = call.code.unwrap_or_default().to_owned();
                 let is_halt = call.status == Some(Status::Denied) && Outcome::parse(&code).is_some();
                 let state = match call.status {
                     None => State::InFlight,
-                    Some(Status::Ok) => State::Ended(Ok(get("result")?.unwrap_or_default())),
-                    Some(Status::Error) => State::Ended(Err(Failure::error(code, message))),
-                    Some(Status::Denied) if !is_halt => State::Ended(Err(Failure::denied(code, message))),
                     Some(Status::Unknown) => State::Unknown,
-                    Some(Status::Denied | Status::Dropped) => State::Open,
+                    Some(status) if is_halt || status == Status::Dropped => State::Open,
+                    Some(status) => {
+                        self.resumes_without_progress = 0;
+                        let said = shared(if status == Status::Ok { "result" } else { "message" })?;
+                        State::Ended(Told { status, code, said: said.unwrap_or_default() })
+                    }
                 };
-                if matches!(state, State::Ended(_)) {
-                    self.resumes_without_progress = 0;
-                }
-                let arguments = (text("request")?, get("data")?);
-                let is_oversized = is_halt && arguments == (None, None);
-                let past = self.call(record, call.call, call.import, call.function, arguments, state);
+                let arguments = (shared("request")?, shared("data")?);
+                let is_oversized = is_halt && matches!(arguments, (None, None));
+                let past = self.call(call.call, call.import, call.function, arguments, state);
                 past.arguments = past.arguments.filter(|_| !is_oversized || record.kind == kind::RESULT);
+                past.may_be_effect |= record.kind == kind::INTENT && call.may_be_effect();
+                if matches!(call.status, None | Some(Status::Ok | Status::Error)) {
+                    past.passed_at.get_or_insert(record.at);
+                }
             }
             kind::CHILD => {
                 let loan: Loan = record.body()?;
@@ -172,11 +208,10 @@ impl Script {
                 let request: Request = record.body()?;
                 if let Some(call) = &request.call {
                     self.call(
-                        record,
                         call.call,
                         &call.import,
                         &call.function,
-                        (text("request")?, get("data")?),
+                        (shared("request")?, shared("data")?),
                         State::Asked,
                     );
                     if request.subject == Subject::Grant {
@@ -184,28 +219,23 @@ impl Script {
                     }
                 }
                 let message = text("message")?.unwrap_or_default();
-                self.pending.push(Pending {
-                    record: record.id,
-                    request,
-                    message,
-                    arguments: get("request")?,
-                    data: get("data")?,
-                });
+                let (arguments, data) = (get("request")?, get("data")?);
+                self.copied +=
+                    self.pending.push_mut(Pending { record: record.id, request, message, arguments, data }).size();
             }
             kind::ANSWER => {
                 let answer: decision::Answer = record.body()?;
+                let (message, result) = (text("message")?, text("result")?);
+                self.copied += message.iter().chain(&result).map(|text| text.len() as u64).sum::<u64>();
                 self.answer(
                     answer.request,
-                    Said {
-                        verdict: answer.verdict,
-                        by: record.actor.clone(),
-                        message: text("message")?,
-                        result: text("result")?,
-                    },
+                    Said { verdict: answer.verdict, by: record.actor.clone(), message, result },
                 );
             }
             kind::PARK => {
-                self.usage.fuel = record.body::<decision::Park>()?.usage.fuel;
+                let usage = record.body::<decision::Park>()?.usage;
+                self.usage.fuel = usage.fuel;
+                self.active = usage.wall_ms.saturating_mul(1000).try_into().unwrap_or(i64::MAX);
                 self.resumes_without_progress = 0;
             }
             kind::RESUME => {
@@ -215,25 +245,30 @@ impl Script {
             kind::OUTCOME => self.end = Some((record.body()?, get("result")?)),
             _ => {}
         }
+        ensure!(
+            self.copied <= self.journal_bytes + MAX_REPEATED_BYTES,
+            "its requests and answers repeat more than {} MiB",
+            MAX_REPEATED_BYTES >> 20
+        );
         Ok(())
     }
 
     fn call(
         &mut self,
-        record: &Record,
         number: u32,
         import: &str,
         function: &str,
-        arguments: (Option<String>, Option<Vec<u8>>),
+        arguments: (Option<Shared>, Option<Shared>),
         state: State,
     ) -> &mut Past {
         let (request, data) = (arguments.0.unwrap_or_default(), arguments.1);
         let past = self.calls.entry(number).or_insert_with(|| Past {
             import: import.into(),
             function: function.into(),
-            arguments: Some(fingerprint(request.as_bytes(), data.as_deref())),
+            arguments: Some(fingerprint(&request.to_vec(), data.as_ref().map(Shared::to_vec).as_deref())),
             unsettled: Some((request, data)),
-            at: record.at,
+            passed_at: None,
+            may_be_effect: false,
             state: State::Open,
             is_approved: false,
             turn: 0,
@@ -267,10 +302,9 @@ impl Script {
 
     /// Applies an answer to the request in the record `request`, if that is still open.
     pub(crate) fn answer(&mut self, request: Digest, said: Said) {
-        let Some(Pending { request, .. }) = self.pending.extract_if(.., |pending| pending.record == request).next()
-        else {
-            return;
-        };
+        let Some(pending) = self.pending.extract_if(.., |pending| pending.record == request).next() else { return };
+        self.copied -= pending.size();
+        let request = pending.request;
         match request.call.and_then(|call| self.calls.get_mut(&call.call)) {
             Some(past) if request.subject == Subject::Grant => {
                 self.grants.insert(past.import.clone(), Some(said.verdict));

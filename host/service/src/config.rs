@@ -169,7 +169,7 @@ impl Config {
             .chain(of_projects)
             .cloned()
             .chain(others)
-            .chain(["REMIT_TOKEN", "REMIT_DATABASE"].map(String::from))
+            .chain(["REMIT_TOKEN", "REMIT_DATABASE", "PGPASSWORD"].map(String::from))
             .chain(ModelConfig::usual_key_variables())
             .chain([KEY_VARIABLE.into()])
     }

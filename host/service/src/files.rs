@@ -87,8 +87,9 @@ impl Shelf<'_> {
         let permission = if self.tier.is_some() { Permission::Curate } else { Permission::Run };
         let name = if contents.is_some() { "write_file" } else { "remove_file" };
         let mount = self.tier.map_or("workspace", Tier::as_str);
-        let body = json!({ "mount": mount, "path": path[..path.floor_char_boundary(1024)], "digest": contents.as_deref().map(Digest::of) });
-        self.member.command(Command::Announce { name, permission, body }).await?;
+        let file =
+            json!({ "path": path[..path.floor_char_boundary(1024)], "digest": contents.as_deref().map(Digest::of) });
+        self.member.command(Command::ChangeFile { name, permission, mount, file: file.to_string() }).await?;
         self.on(move |files| match contents {
             Some(contents) => files.write(&path, &contents),
             None => files.remove(&path),

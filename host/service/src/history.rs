@@ -28,7 +28,10 @@ pub async fn find_run(project: &Project, name: &str) -> Result<Run> {
         .as_slice()
     {
         [run] => Ok(run.clone()),
-        [] => bail!(Refusal::not_found("run_not_found", format!("there is no run `{name}`; `remit runs` lists them"))),
+        [] => bail!(Refusal::not_found(
+            "run_not_found",
+            format!("there is no run `{name}` in the project `{}`; `remit runs` lists them", project.name())
+        )),
         _ => bail!(Refusal::conflict(
             "run_ambiguous",
             format!("more than one run starts with `{name}`; give more of its id")

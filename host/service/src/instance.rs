@@ -5,7 +5,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, RwLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use remit_journal::Digest;
 use remit_journal::proof::PublicKey;
 use remit_runtime::{Directory, Engine, EngineOptions, Protection, Windows};
@@ -47,7 +47,7 @@ impl Instance {
     /// Opens the data directory, creating it for this user alone. At most `sandboxes` runs
     /// execute at once.
     pub async fn open(locations: Locations, config: Config, sandboxes: u32) -> Result<Self> {
-        let options = EngineOptions { sandboxes, has_guard: config.policy.has_guard(), ..EngineOptions::default() };
+        let options = EngineOptions { sandboxes, ..EngineOptions::default() };
         Self::open_with(locations, config, options).await
     }
 
@@ -57,7 +57,9 @@ impl Instance {
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&data);
         created.with_context(|| format!("cannot create the data directory {}", data.display()))?;
         let telemetry = Telemetry::new(&config.telemetry, options.is_shared)?;
-        let options = EngineOptions { state: Some(data.clone()), ..options };
+        // A server's reload may add a guard.
+        let has_guard = options.is_shared || config.policy.has_guard();
+        let options = EngineOptions { state: Some(data.clone()), has_guard, ..options };
         let engine = tokio::task::spawn_blocking(move || Engine::new(&options));
         let store = locations.create_store().await?;
         Ok(Self(Arc::new(Parts {
@@ -86,6 +88,22 @@ impl Instance {
         &self.0.store
     }
 
+    /// Warns of what a server would otherwise be silent about until it mattered: a webhook with no secret, and
+    /// credentials for a project that does not exist, whose misspelling would leave the real one with the shared ones.
+    pub async fn warn_of_gaps(&self) -> Result<()> {
+        for (name, hook) in &self.config().webhooks {
+            if let Some(error) = hook.secrets().iter().find_map(|source| remit_connect::read_secret(source).err()) {
+                tracing::warn!("[webhooks.{name}] can deliver nothing: {error:#}");
+            }
+        }
+        for name in self.config().projects.keys().filter(|name| *name != LOCAL_PROJECT) {
+            if self.store().project(name).settings().await?.is_none() {
+                tracing::warn!("the config has [projects.{name}], and there is no such project");
+            }
+        }
+        Ok(())
+    }
+
     /// The keys that this instance signs with, the one in use first.
     pub fn public_keys(&self) -> Result<Vec<PublicKey>> {
         public_keys(&self.0.data)
@@ -107,9 +125,10 @@ impl Instance {
         let read = move || Config::load(&locations).and_then(|config| config.check_files().map(|()| config));
         let config = tokio::task::spawn_blocking(read).await??;
         config.server.check_reload(&self.config().server)?;
+        ensure!(config.telemetry == self.config().telemetry, "[telemetry] changes only with a restart");
         let generation = Generation::new(config);
         *self.0.generation.write().expect("swapping does not panic") = generation;
-        Ok(())
+        self.warn_of_gaps().await
     }
 
     /// A directory of the host, less this instance's own files. `sources` become read-only.

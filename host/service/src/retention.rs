@@ -13,7 +13,6 @@ use serde::Deserialize;
 
 use crate::history::{find_run, read_run, unended};
 
-pub(crate) const DAY: i64 = 86_400_000_000;
 /// The days of each class.
 const DAYS: [u32; 6] = [0, 1, 90, 365, 2557, 3653];
 
@@ -28,7 +27,7 @@ pub struct Retention {
 impl Retention {
     /// The microseconds for which a memory of `class` is kept. The operator can only shorten that.
     fn of_memory(&self, class: RetentionClass) -> i64 {
-        i64::from(DAYS[class as usize].min(self.classes.get(&class).copied().unwrap_or(u32::MAX))) * DAY
+        i64::from(DAYS[class as usize].min(self.classes.get(&class).copied().unwrap_or(u32::MAX))) * Time::DAY
     }
 
     /// When a memory of `class` that is formed now expires.
@@ -64,7 +63,7 @@ impl Retention {
                 slot.insert(Package::read(project.component(digest).await?)?.agent().clone());
             }
             let is_due =
-                self.days(&agents[&digest]).is_some_and(|days| end.ended_at.0 + i64::from(days) * DAY <= now.0);
+                self.days(&agents[&digest]).is_some_and(|days| end.ended_at.0 + i64::from(days) * Time::DAY <= now.0);
             match (is_due, dry_run) {
                 (true, false) => project.erase_all(&run.run).await?,
                 (false, false) if is_thinned(&agents[&digest]) => thin(project, &run.run, &agents[&digest]).await?,

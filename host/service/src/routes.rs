@@ -75,7 +75,12 @@ fn bind(route: &str, config: &ModelConfig) -> Result<Arc<Model>> {
 }
 
 fn not_enabled(route: &str) -> Refusal {
-    Refusal::invalid("model_not_enabled", format!("the model route `{route:.100}` is not enabled for this project"))
+    Refusal::invalid(
+        "model_not_enabled",
+        format!(
+            "the model route `{route:.100}` is not enabled for this project, or not in the config as this server last read it"
+        ),
+    )
 }
 
 fn provider_form() -> String {

@@ -48,7 +48,7 @@ impl Instance {
 impl Sink for StoreSink {
     fn commit(&self, commit: Commit) -> BoxFuture<'static, Result<()>> {
         let Self(sunk) = self.clone();
-        let mut jobs = webhooks::jobs(&sunk.instance.config(), &sunk.project, &sunk.agent, &commit);
+        let mut jobs = webhooks::jobs(&sunk.instance.config(), &sunk.project, &commit);
         jobs.extend(node::follow_ups(&sunk.project, &commit));
         let durable = sunk.project.commit_with(commit, jobs);
         Box::pin(async move {
@@ -63,7 +63,7 @@ impl Sink for StoreSink {
             {
                 cancel.cancel();
             }
-            instance.0.telemetry.see(project.name(), agent, &commit);
+            instance.0.telemetry.see(project.name(), agent.agent(), &commit);
             observer.as_ref().inspect(|observer| observer(commit.records));
             Ok(())
         })

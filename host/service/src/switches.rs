@@ -78,7 +78,11 @@ impl Switchboard {
             Some(switch @ Switch { kind, name, .. }) => {
                 bail!(Refusal::conflict(
                     "kill_switch",
-                    format!("{}; `remit kill --{kind} {name} --lift` turns it off", explain(switch))
+                    format!(
+                        "{}; `remit kill --{kind} {name} --lift --project {}` turns it off",
+                        explain(switch),
+                        project.name()
+                    )
                 ))
             }
         }

@@ -11,7 +11,6 @@ use utoipa::{IntoParams, ToSchema};
 use crate::access::{Member, Permission, Refusal};
 use crate::command::Command;
 use crate::history::{find_run, read_run};
-use crate::retention::DAY;
 
 /// A run counts half as much after this many days.
 const HALF_LIFE: f64 = 90.0;
@@ -58,7 +57,7 @@ fn domain(agent: &Agent, class: Option<&str>) -> String {
 
 /// The lower end of the Wilson interval, with each run weighted by its age. With no runs, that is 0.
 fn score(tallies: &[Tally]) -> f64 {
-    let today = Time::now().0 / DAY;
+    let today = Time::now().0 / Time::DAY;
     let weight = |tally: &Tally| 0.5_f64.powf((today - tally.day).max(0) as f64 / HALF_LIFE);
     let all: f64 = tallies.iter().map(|tally| weight(tally) * tally.runs as f64).sum();
     let good: f64 = tallies.iter().map(|tally| weight(tally) * tally.approved).sum();

@@ -34,7 +34,7 @@ impl Project {
     /// Queues `commit` at once, and hands it back when it is on disk and synced, with whether
     /// any switch was on at that moment.
     pub fn commit(&self, commit: Commit) -> impl Future<Output = Result<(Commit, bool)>> + use<> {
-        self.store.writer.submit(self.name.clone(), commit)
+        self.commit_with(commit, Vec::new())
     }
 
     /// Keeps a component that is about to run, unless it is kept already.

@@ -83,13 +83,8 @@ impl Writer {
         Self { queue, stats }
     }
 
-    /// Queues `commit` at once. The future only reports how it went.
-    pub fn submit(&self, project: Arc<str>, commit: Commit) -> impl Future<Output = Result<(Commit, bool)>> + use<> {
-        self.submit_with(project, commit, Vec::new())
-    }
-
-    /// As `submit`, with `jobs` for the same transaction.
-    pub fn submit_with(
+    /// Queues `commit` at once, with `jobs` for the same transaction. The future only reports how it went.
+    pub fn submit(
         &self,
         project: Arc<str>,
         commit: Commit,

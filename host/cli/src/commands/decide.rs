@@ -76,7 +76,7 @@ impl Answer {
             return session.with_client(async |api| {
                 let verb = if verdict == Verdict::Approved { "approve" } else { "decline" };
                 let path = format!("{}/decisions/{}/{verb}", api.project().await?, encode(&self.id));
-                conduct::result(&api.envelope(Method::POST, path, serde_json::to_string(&answer)?).await?, session.json)
+                conduct::result(&api.envelope(Method::POST, path, serde_json::to_string(&answer)?).await?, session)
             });
         }
         session.with_config(session.config()?, TREE_SANDBOXES, async |instance, project| {

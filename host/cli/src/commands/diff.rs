@@ -48,7 +48,7 @@ impl Diff {
             print_json(&json!({ "widens": verdict.widens, "breaking": verdict.breaks, "changes": changes }))?;
         } else {
             changes.iter().for_each(show);
-            out!("{}", verdict.sentence());
+            out!("{}{}", verdict.sentence(), if verdict.breaks { " A change is breaking." } else { "" });
         }
         Ok(verdict)
     }

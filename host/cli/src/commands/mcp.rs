@@ -9,7 +9,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use remit_service::Instance;
 use rustix::stdio::{dup2_stdin, dup2_stdout};
 
 use super::choices::Choices;
@@ -54,8 +53,7 @@ impl Mcp {
         let offers = Offer::all(&self.paths, &config)?;
         let runtime = tokio::runtime::Runtime::new()?;
         let served = runtime.block_on(async {
-            let (instance, stop) =
-                (Instance::open(session.locations.clone(), config, TREE_SANDBOXES).await?, interruption()?);
+            let (instance, stop) = (session.open(config, TREE_SANDBOXES).await?, interruption()?);
             let local = Local::new(instance.clone(), offers, self.choices, stop.clone());
             tokio::spawn(local.clone().warm());
             let served = stop.run_until_cancelled(remit_server::serve_mcp(local.clone(), input, output)).await;

@@ -1,7 +1,7 @@
 //! `remit verify`, `export`, `replay`, `key` and `checkpoint`: proving what a run did.
 
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{File, Permissions};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -64,7 +64,7 @@ impl Verify {
         let keys = if self.keys.is_empty() { public_keys(&session.locations.data_dir()?)? } else { self.keys };
         ensure!(
             !keys.is_empty(),
-            "this instance has no key; give the signer's with --key, as `remit key` prints it there"
+            "this instance has no key, since nothing has run here; for another's file, give the signer's with --key, as `remit key` prints it there"
         );
         let report = match &self.target {
             Some(target) => bundle(session, target)?.verify(&keys),
@@ -99,7 +99,11 @@ impl Export {
         let (run, file) = (bundle.run.clone(), self.output.display().to_string());
         // It holds all that the run read and wrote, so it is as private as the store.
         let created = File::options().write(true).create(true).truncate(true).mode(0o600).open(&self.output);
-        bundle.write(std::io::BufWriter::new(created.with_context(|| format!("cannot write {file}"))?))?;
+        let created = created.with_context(|| format!("cannot write {file}"))?;
+        if created.metadata()?.is_file() {
+            created.set_permissions(Permissions::from_mode(0o600))?;
+        }
+        bundle.write(std::io::BufWriter::new(created))?;
         if session.json {
             print_json(&json!({ "run": run, "file": file }))?
         } else {
@@ -116,8 +120,7 @@ impl Replay {
             bundle.run.clone(),
             if is_file(&self.target) || session.url.is_some() { None } else { Some(session.locations.data_dir()?) },
         );
-        let engine =
-            EngineOptions { compiler: Some(config.server.compiler()?), state: cache, ..EngineOptions::default() };
+        let engine = EngineOptions { state: cache, ..config.server.own_engine(1)? };
         let rerun = Rerun::of(block_on(bundle.replay(engine, config.ceilings())))?;
         match (session.json, rerun.is_confirmed) {
             (true, _) => {

@@ -161,7 +161,7 @@ impl Run {
             }
             .with_context(|| format!("{} may be going on", envelope.run))?;
         }
-        let exit = conduct::result(&envelope, api.session.json)?;
+        let exit = conduct::result(&envelope, api.session)?;
         Ok(if envelope.ending.outcome == Outcome::Running { Exit::Done } else { exit })
     }
 

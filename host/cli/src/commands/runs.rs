@@ -71,7 +71,7 @@ impl Filter {
         let [agent, version, actor, import, outcome] =
             [&self.agent, &self.version, &self.actor, &self.tool, &self.outcome].map(Clone::clone);
         let prefix = only.or(self.correlation.as_deref().map(run_of)).map(String::from);
-        let query = RunQuery {
+        let mut query = RunQuery {
             prefix,
             agent,
             version,
@@ -92,6 +92,7 @@ impl Filter {
         }
         session.read_store(async |project| {
             let Some(project) = project else { return Ok(Vec::new()) };
+            query.resolve(&project).await?;
             Ok(project.runs(query.filter(limit)).await?.into_iter().map(|run| RunRow::from(run).0).collect())
         })
     }
@@ -120,7 +121,7 @@ impl Runs {
         if session.json {
             print_json(&runs)?;
         } else if runs.is_empty() {
-            anstream::eprintln!("No runs. Start one with `remit run PATH`.");
+            anstream::eprintln!("No runs were found. `remit run PATH` starts one.");
         } else {
             print_table(["RUN", "STARTED", "AGENT", "VERSION", "OUTCOME", "CALLS", "TIME"], runs.iter().map(row));
         }

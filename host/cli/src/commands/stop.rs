@@ -41,8 +41,8 @@ impl Cancel {
 
 impl Kill {
     pub async fn execute(self, api: &Client<'_>) -> Result<Exit> {
-        let (path, target) =
-            (format!("{}/switches", api.project().await?), json!({ "agent": self.agent, "group": self.group }));
+        let project = api.project().await?;
+        let (path, target) = (format!("{project}/switches"), json!({ "agent": self.agent, "group": self.group }));
         let reply = match (self.agent.or(self.group), self.lift) {
             (None, _) => api.get(&path).await?,
             (_, lift) => api.post(&format!("{path}/{}", if lift { "off" } else { "on" }), &target).await?,
@@ -58,7 +58,8 @@ impl Kill {
             out!("{}", line(format_args!("{kind} {name}: stopped by {by} at {at}")));
         }
         let on = count(switches.len() as u64, "kill switch").replace("chs", "ches");
-        anstream::eprintln!("{on} on; {} cancelled", count(ended.len() as u64, "waiting run"));
+        let (name, ended) = (project.rsplit('/').next().unwrap_or_default(), count(ended.len() as u64, "waiting run"));
+        anstream::eprintln!("{on} on in the project `{name}`, and no other is covered; {ended} cancelled");
         Ok(Exit::Done)
     }
 }

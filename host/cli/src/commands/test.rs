@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
+use remit_runtime::EngineOptions;
 use remit_service::Config;
 use remit_service::evaluation::{Bench, Suite};
 use serde::Serialize;
@@ -95,6 +96,9 @@ impl Test {
         let of = |standing| results.iter().filter(|tested| tested.status == standing).count();
         let (passed, failed) = (of(Standing::Passed), of(Standing::Failed) + of(Standing::Error));
         let is_empty_search = self.only.is_some() && passed == 0;
+        if is_empty_search && failed == 0 {
+            crate::terminal::warn("no case matches --only");
+        }
         let exit = if of(Standing::Error) > 0 { Exit::Refused } else { Exit::done_if(failed == 0 && !is_empty_search) };
         if session.json {
             print_json(
@@ -172,7 +176,7 @@ impl Runner<'_> {
         let package = session::package(agent, &self.config)?.package;
         // An interpreter takes too long to compile for each `remit test`.
         let cache = self.data.clone().filter(|_| package.agent().definition().wasi);
-        let bench = Bench::new(&self.config, package, cache)?;
+        let bench = Bench::new(&self.config, package, EngineOptions { cache, ..self.config.server.own_engine(1)? })?;
         block_on(async {
             for (file, case) in cases {
                 let (name, started) = (case.name.clone(), Instant::now());

@@ -88,7 +88,7 @@ pub async fn conduct(
                 continue;
             }
         }
-        return result(&envelope, session.json);
+        return result(&envelope, session);
     }
 }
 

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::changes::Changes;
 use crate::Exit;
+use crate::session::Session;
 use crate::terminal::{DIM, block, count, grouped, line, out, print_json, safe_json, warn};
 use crate::timeline::{self, Timeline};
 
@@ -84,9 +85,9 @@ pub fn progress(verbose: bool, from: u64, mut changes: Changes) -> (Observer, Jo
     (Arc::new(move |records| drop(sender.send(records))), thread)
 }
 
-pub fn result(envelope: &Envelope, json: bool) -> Result<Exit> {
+pub fn result(envelope: &Envelope, session: &Session) -> Result<Exit> {
     let exit = envelope.ending.outcome.into();
-    if json {
+    if session.json {
         return Ok(print_json(envelope).map(|()| exit)?);
     }
     if let Some(result) = &envelope.result {
@@ -104,8 +105,9 @@ pub fn result(envelope: &Envelope, json: bool) -> Result<Exit> {
         .unwrap_or_default();
     anstream::eprintln!("{}{why}", timeline::ending(&envelope.ending));
     if let Some(decision) = &envelope.decision {
+        let at = session.whereabouts();
         anstream::eprintln!(
-            "See the call with `remit decisions`, then `remit approve {decision}` or `remit decline {decision}`."
+            "See the call with `remit decisions{at}`, then `remit approve {decision}{at}` or `remit decline {decision}{at}`."
         );
     }
     anstream::eprintln!("{DIM}{}  {}{DIM:#}", envelope.run, timeline::usage(&envelope.usage));

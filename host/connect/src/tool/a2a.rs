@@ -136,7 +136,9 @@ impl Peer {
         let response = exchange.map_err(|lost| Failure::from(lost).in_doubt_if(is_doubtful))?;
         match serde_json::from_str::<JsonRpcResponse>(&response.body) {
             Ok(JsonRpcResponse { error: Some(error), .. }) => {
-                Err(Failure::error("agent_error", format!("the agent answered {}: {}", error.code, error.message)))
+                let failure =
+                    Failure::error("agent_error", format!("the agent answered {}: {}", error.code, error.message));
+                Err(failure.in_doubt_if(is_doubtful || may_act && error.code == a2a::error_code::INTERNAL_ERROR))
             }
             _ if !response.status.is_success() => Err(response.failure().in_doubt_if(is_doubtful)),
             reply => reply

@@ -56,10 +56,11 @@ impl Server {
 }
 
 /// Whether a write could have been made although `exchange` does not say so. A redirect often
-/// follows one that was, and a 502 or 504 comes from a proxy that has lost track of one.
+/// follows one that was, and a server or a proxy can fail after it has passed one on. Only 501, 503 and 529 say
+/// that nothing was tried.
 pub(super) fn leaves_doubt(exchange: &Result<Response, Lost>) -> bool {
     match exchange {
-        Ok(response) => matches!(response.status.as_u16(), 301..=303 | 502 | 504),
+        Ok(response) => matches!(response.status.as_u16(), 301..=303 | 500 | 502 | 504..=528 | 530..),
         Err(lost) => lost.leaves_doubt(),
     }
 }

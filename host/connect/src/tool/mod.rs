@@ -195,6 +195,15 @@ impl Operation {
         Ok(Prepared::Remote(Box::pin(async move { operation.accept(call.await?, is_write) })))
     }
 
+    /// Refuses the `arguments` that a call would, and makes none.
+    pub fn rehearse(self: &Arc<Self>, arguments: &str) -> Result<(), Failure> {
+        let terms = CallTerms { call: ("", 0), is_write: false, retries: 0, limit: 0, origin: None };
+        match self.transport {
+            Transport::Component(_) => self.check(arguments).map(drop),
+            _ => self.prepare(arguments, terms).map(drop),
+        }
+    }
+
     /// Whether it only gives its arguments back.
     pub fn is_echo(&self) -> bool {
         matches!(self.transport, Transport::Echo)

@@ -42,14 +42,14 @@ impl WebConfig {
     }
 
     fn allows(&self, url: &Url) -> bool {
-        let place = format!(
-            "{}{}",
-            url.host_str().unwrap_or_default(),
-            url.port().map(|port| format!(":{port}")).unwrap_or_default()
-        );
+        let name = url.host_str().unwrap_or_default();
+        let with_port = url.port_or_known_default().map(|port| format!("{name}:{port}"));
+        let places = Vec::from_iter(with_port.as_deref().into_iter().chain(url.port().is_none().then_some(name)));
         let is_plain =
             matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none();
-        let lists = |host: String| host.strip_prefix('*').map_or(host == place, |domain| place.ends_with(domain));
+        let lists = |host: String| {
+            places.iter().any(|place| host.strip_prefix('*').map_or(host == *place, |domain| place.ends_with(domain)))
+        };
         is_plain && self.hosts.iter().map(|host| host.trim().to_lowercase()).any(lists)
     }
 }

@@ -120,10 +120,13 @@ impl Definition {
     /// Whether a write through `import` is among `side_effect_declarations`, where those list operations.
     pub fn declares(&self, import: &str) -> bool {
         let plain = |name: &str| crate::names::fold(name.trim_start_matches("tool:").trim_start_matches("files:"));
-        let listed =
-            self.contracts.side_effect_declarations.iter().filter(|entry| entry.contains('/') && !entry.contains(' '));
-        let listed: Vec<_> = listed.map(|entry| plain(entry)).collect();
+        let listed: Vec<_> = self.declared_writes().map(|entry| plain(entry)).collect();
         listed.is_empty() || listed.contains(&plain(import))
+    }
+
+    /// The entries of `side_effect_declarations` that are not prose. One that names no operation, as `none`, allows nothing.
+    pub(crate) fn declared_writes(&self) -> impl Iterator<Item = &String> {
+        self.contracts.side_effect_declarations.iter().filter(|entry| !entry.contains(' '))
     }
 
     /// How many of the agent's runs may be under way at once.
@@ -143,11 +146,7 @@ impl Definition {
         let bindings = &self.policy_bindings;
         if authority.governance_class == GovernanceClass::HitlRequired
             || !authority.approval_requirements.is_empty()
-            || self
-                .task_surface
-                .approval_required_task_classes
-                .iter()
-                .any(|class| task.is_none_or(|task| task.eq_ignore_ascii_case(class)))
+            || self.task_surface.needs_approval(task)
         {
             ApprovalTier::Human
         } else if authority.governance_class == GovernanceClass::PolicyGated

@@ -170,3 +170,16 @@ impl super::Definition {
         .chain(per_class.map(|(class, schema)| (format!("task_surface/input_schema_per_class/{class}"), schema)))
     }
 }
+
+impl TaskSurface {
+    /// Whether the effects of a task of `class` need a person. A task with no class could be of any that is supported.
+    pub(crate) fn needs_approval(&self, class: Option<&str>) -> bool {
+        let (required, autonomous) = (&self.approval_required_task_classes, &self.autonomous_task_classes);
+        let lists = |classes: &[String], class: &str| classes.iter().any(|each| each.eq_ignore_ascii_case(class));
+        let is_attended = |class: &str| !autonomous.is_empty() && !lists(autonomous, class);
+        match class {
+            Some(class) => lists(required, class) || is_attended(class),
+            None => !required.is_empty() || self.supported_task_classes.iter().any(|class| is_attended(class)),
+        }
+    }
+}

@@ -108,7 +108,7 @@ fn faults<T>(step: &Step, earlier: &BTreeMap<String, T>, catalog: &Catalog) -> V
             step.tool.is_some() && class.is_some_and(|class| class != SideEffectClass::None),
             "tool",
             "this operation has effects",
-            "use `write` in place of `tool`",
+            "use `write` in place of `tool`; or if it only reads, give it `side_effect_class = \"none\"` in remit.toml",
         ),
         (step.retries > MAX_RETRIES.into(), "retries", "this is too many retries", "use 0 to 5"),
     ];

@@ -1,5 +1,6 @@
 //! The files of a mount.
 
+use remit_connect::Failure;
 use remit_definition::spec::SideEffectClass;
 use remit_definition::{Budget, Capability};
 use serde::Serialize;
@@ -27,6 +28,9 @@ impl Gate {
     ) -> Answer<Vec<u8>> {
         let call = self.enter(slot, function, request.to_string(), data)?;
         let reply = self.call(call, |gate, call| {
+            if function == "search" && gate.agent.agent.definition().disallows(function) {
+                return Err(Failure::denied("not_permitted", "`search` is among `disallowedTools`").into());
+            }
             let link = gate.link(call);
             let is_effect = link.class != SideEffectClass::None;
             let (mount, intent) = match link.grant.capability {

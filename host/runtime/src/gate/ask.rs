@@ -4,7 +4,9 @@ use remit_journal::decision::{Concerning, Request, Subject, correlation};
 use remit_journal::{Payload, kind};
 
 use super::{Call, Gate};
+use crate::admission::Admitted;
 use crate::halt::Halt;
+use crate::team::Lineage;
 
 /// A request that has no answer.
 pub(crate) struct Asked {
@@ -27,11 +29,16 @@ fn both(these: Vec<String>, those: Vec<String>) -> Vec<String> {
     }
 }
 
-impl Gate {
-    /// Records a request about `call`, or else about the run. `shown` is what a person is to judge.
-    pub fn ask(&mut self, subject: Subject, call: Option<&Call>, shown: &str, message: String) -> Result<(), Halt> {
-        let (authority, policy) = (self.agent.agent.definition().authority(), &self.agent.policy);
-        let link = call.map(|call| &self.agent.links[call.slot]);
+impl Admitted {
+    /// Whom a request about `import`, or else about the run, is for, and the people who may answer it. None means anyone.
+    pub fn addressees(
+        &self,
+        subject: Subject,
+        import: Option<&str>,
+        lineage: Option<&Lineage>,
+    ) -> (Vec<String>, Vec<String>) {
+        let (authority, policy) = (self.agent.definition().authority(), &self.policy);
+        let link = self.links.iter().find(|link| Some(link.grant.import.as_str()) == import);
         let matrix = link.and_then(|link| link.matrix.as_ref()).filter(|who| !who.is_empty());
         let sends = matches!(subject, Subject::Approval | Subject::UnknownResult);
         let required = Some(&authority.approval_requirements).filter(|who| sends && !who.is_empty());
@@ -39,14 +46,25 @@ impl Gate {
         let are_people = matrix.is_some() || required.is_some() && !policy.roles.is_empty();
         let mut addressed_to = matrix.or(required).unwrap_or(&authority.escalation_path).clone();
         let mut approvers = policy.people(&addressed_to, are_people);
-        let requirements = self.setting.lineage.iter().flat_map(|lineage| lineage.approvers.clone());
-        let matrices = link.into_iter().flat_map(|link| self.inherited_matrices(link)).flatten();
+        let requirements = lineage.iter().flat_map(|lineage| lineage.approvers.clone());
+        let matrices =
+            lineage.iter().flat_map(|lineage| &lineage.matrices).filter_map(|name| policy.matrix(name, import?));
         let inherited = requirements.map(|who| (who, !policy.roles.is_empty())).chain(matrices.map(|who| (who, true)));
         for (mut required, are_people) in inherited.filter(|_| sends) {
             approvers = both(approvers, policy.people(&required, are_people));
             required.retain(|name| !addressed_to.contains(name));
             addressed_to.extend(required);
         }
+        (addressed_to, approvers)
+    }
+}
+
+impl Gate {
+    /// Records a request about `call`, or else about the run. `shown` is what a person is to judge.
+    pub fn ask(&mut self, subject: Subject, call: Option<&Call>, shown: &str, message: String) -> Result<(), Halt> {
+        let (link, policy) = (call.map(|call| &self.agent.links[call.slot]), &self.agent.policy);
+        let import = link.map(|link| link.grant.import.as_str());
+        let (addressed_to, approvers) = self.agent.addressees(subject, import, self.setting.lineage.as_deref());
         let run = self.recorder.run();
         let request = Request {
             decision: format!("{}_{}", run.replacen("run_", "dec_", 1), self.recorder.clock()),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use remit_connect::{Answer, Bill, Failure};
+use remit_definition::Budget;
 use remit_definition::spec::SideEffectClass;
 use remit_journal::body::Status;
 use remit_journal::kind;
@@ -41,25 +42,11 @@ pub(super) struct Flights {
     /// Whether one of them must wait for its intent to be synced.
     needs_sync: bool,
     running: Option<JoinSet<(u32, Landed)>>,
-    /// The only act under way, where all that it does is wait for a connection's own task. It needs no task
-    /// for as long as the guest waits for it.
-    awaited: Option<(u32, Work)>,
 }
 
 impl Flights {
     pub fn is_idle(&self) -> bool {
         self.calls.is_empty()
-    }
-
-    fn spawn(&mut self, (number, work): (u32, Work)) {
-        self.running.get_or_insert_default().spawn(work.map(move |result| (number, result)));
-    }
-
-    /// Lets the awaited act go on while the guest does something else.
-    pub fn detach(&mut self) {
-        if let Some(act) = self.awaited.take() {
-            self.spawn(act);
-        }
     }
 
     /// Whether each lane may take another call.
@@ -76,8 +63,14 @@ impl Gate {
         let recorded = if is_outward { self.record_call(&call, kind::INTENT, None, None, None) } else { Ok(()) };
         self.flights.needs_sync |= is_outward;
         self.flights.boarded.push((call.number, work));
+        // The journal holds equal requests once, and the host holds each.
+        let held = self.meter.spend(Budget::Journal, call.size());
         self.flights.calls.insert(call.number, (call, ends_with));
-        recorded
+        recorded.and(held)
+    }
+
+    fn disembark(&mut self, number: u32) -> Option<(Call, &'static str)> {
+        self.flights.calls.remove(&number).inspect(|(call, _)| self.meter.refund(Budget::Journal, call.size()))
     }
 
     /// Has the run stored before the next act begins, for an act that tells the store of it.
@@ -87,22 +80,20 @@ impl Gate {
 
     /// Begins the boarded acts, once their intents are durable.
     pub(super) async fn launch(&mut self) -> Result<(), Halt> {
-        if self.flights.boarded.is_empty() {
-            return Ok(());
-        }
-        if std::mem::take(&mut self.flights.needs_sync) {
-            self.recorder.sync(None).await.map_err(Halt::fault)?;
-        }
-        self.meter.check()?;
-        self.flights.detach();
+        // An act that fails at once may board another, which has an intent of its own.
         while !self.flights.boarded.is_empty() {
-            let (number, mut work) = self.flights.boarded.remove(0);
-            if self.flights.calls.len() == 1 && self.link(&self.flights.calls[&number].0).is_mcp() {
-                self.flights.awaited = Some((number, work));
-            } else if let Some(result) = (&mut work).now_or_never() {
-                self.land(number, result)?;
-            } else {
-                self.flights.spawn((number, work));
+            if std::mem::take(&mut self.flights.needs_sync) {
+                self.recorder.sync(None).await.map_err(Halt::fault)?;
+            }
+            self.meter.check()?;
+            for _ in 0..self.flights.boarded.len() {
+                let (number, mut work) = self.flights.boarded.remove(0);
+                match (&mut work).now_or_never() {
+                    Some(result) => self.land(number, result)?,
+                    None => drop(
+                        self.flights.running.get_or_insert_default().spawn(work.map(move |result| (number, result))),
+                    ),
+                }
             }
         }
         Ok(())
@@ -114,19 +105,14 @@ impl Gate {
         if self.flights.is_idle() {
             return Err(Halt::waiting());
         }
-        let Flights { running, boarded, awaited, .. } = &mut self.flights;
-        let landing = match (awaited, running) {
-            (Some((number, work)), _) if boarded.is_empty() => {
-                work.map(|result| Some(Ok((*number, result)))).left_future()
-            }
-            (_, Some(running)) if boarded.is_empty() && !running.is_empty() => running.join_next().right_future(),
-            _ => return self.launch().await,
+        let Flights { running, boarded, .. } = &mut self.flights;
+        let Some(running) = running.as_mut().filter(|running| boarded.is_empty() && !running.is_empty()) else {
+            return self.launch().await;
         };
         tokio::select! {
             biased;
-            Some(ended) = landing => {
+            Some(ended) = running.join_next() => {
                 let (number, result) = ended.map_err(Halt::fault)?;
-                self.flights.awaited = None;
                 self.land(number, result)
             }
             halt = self.meter.stopped() => Err(halt),
@@ -137,7 +123,7 @@ impl Gate {
     }
 
     fn land(&mut self, number: u32, landed: Landed) -> Result<(), Halt> {
-        let (mut call, kind) = self.flights.calls.remove(&number).expect("a call lands once");
+        let (mut call, kind) = self.disembark(number).expect("a call lands once");
         let result = match landed {
             Landed::Plain(result) => result,
             Landed::Burnt(burnt) => component::land(self, &call, burnt),
@@ -161,7 +147,6 @@ impl Gate {
     /// Gives every call that was set going its last record. Effects and children under way are waited for
     /// until the deadline or a cancellation.
     pub async fn settle(&mut self) {
-        self.flights.detach();
         for (number, _) in std::mem::take(&mut self.flights.boarded) {
             self.abandon(number);
         }
@@ -199,7 +184,7 @@ impl Gate {
 
     /// Ends a call that had no effect.
     fn abandon(&mut self, number: u32) {
-        if let Some((mut call, kind)) = self.flights.calls.remove(&number) {
+        if let Some((mut call, kind)) = self.disembark(number) {
             drop(model::settle(self, &mut call, Bill::Unknown, Some(("dropped", "the run ended first"))));
             drop(self.record_call(&call, kind, Some(Status::Dropped), None, None));
         }

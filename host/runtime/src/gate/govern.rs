@@ -1,21 +1,14 @@
-//! Whether a call may be made: its link, its rate, policy, the guard, and then a person.
+//! Whether a call may be made: its link, policy, a person, and then its rate.
 
-use futures_util::future::BoxFuture;
-use remit_connect::{Failure, parse_json};
+use remit_connect::{Failure, ShellRequest};
 use remit_definition::Capability;
 use remit_definition::spec::ApprovalTier;
-use remit_journal::Envelope;
-use remit_journal::decision::{Decision, Ruling, Subject, Verdict, correlation};
-use serde_json::{Value, json};
+use remit_journal::decision::{Decision, Ruling, Subject, Verdict};
 
 use super::{Call, Gate};
-use crate::admission::Admitted;
-use crate::halt::{Halt, Setback};
+use crate::halt::Setback;
 use crate::link::Target;
-use crate::mount::confine;
-use crate::policy::{Proposal, ruling};
-use crate::script::State;
-use crate::task::Task;
+use crate::policy::ruling;
 
 /// What a call needs before it can be made.
 pub(super) enum Clearance {
@@ -26,14 +19,23 @@ pub(super) enum Clearance {
     Hold,
 }
 
-/// What the packs and the guard said of a call.
-pub(super) struct Advice {
-    packs: Option<Vec<Ruling>>,
-    guard: Option<Ruling>,
-}
-
 impl Gate {
     pub(super) fn check(&mut self, call: &mut Call) -> Result<Clearance, Setback> {
+        let clearance = self.clearance(call)?;
+        let link = &self.agent.links[call.slot];
+        match (&clearance, &link.target) {
+            (Clearance::Cleared, _) if !std::mem::replace(&mut call.is_rated, true) => {
+                link.rates.iter().try_for_each(|rate| rate.take(self.meter.now(), &mut self.windows))?
+            }
+            // Nobody is asked about a call that could not be made anyway.
+            (Clearance::Ask(..), Target::Operation(operation)) => operation.rehearse(&call.request)?,
+            (Clearance::Ask(..), Target::Shell(_)) => drop(ShellRequest::parse(&call.request)?),
+            _ => {}
+        }
+        Ok(clearance)
+    }
+
+    fn clearance(&mut self, call: &mut Call) -> Result<Clearance, Setback> {
         let link = &self.agent.links[call.slot];
         // A child that is under way was let through when it began.
         if call.is_recorded || self.children.loans.contains_key(&call.number) {
@@ -44,12 +46,12 @@ impl Gate {
             return Err(refusal.into());
         }
         if !std::mem::replace(&mut call.is_counted, true) {
-            link.count(&mut self.meter, &mut self.windows)?;
+            link.count(&mut self.meter)?;
         }
         if link.is_ungoverned() && self.inherited_matrices(link).all(|who| who.is_none_or(|who| who.is_empty())) {
             return Ok(Clearance::Cleared);
         }
-        // Nobody is asked about a call that could not be made anyway.
+        // No ruling counts on arguments that the rules could not read.
         if let Target::Operation(operation) = &link.target {
             operation.check(&call.request)?;
         }
@@ -121,108 +123,5 @@ impl Gate {
         // Of equally strict rulings the last counts, so a pack's is recorded before any other.
         rulings.splice(..0, own.into_iter().chain(call.advice.as_ref().and_then(|advice| advice.guard.clone())));
         rulings.into_iter().max_by_key(|ruling| ruling.decision)
-    }
-
-    fn proposal(&self, call: &Call) -> Proposal {
-        let (link, agent, setting) = (self.link(call), &self.agent.agent, &self.setting);
-        let [_, tool, operation] = link.grant.parts();
-        let mut arguments = match link.grant.capability {
-            Capability::Model => json!({}),
-            Capability::Events => json!({ "name": call.request }),
-            _ => parse_json(&call.request).unwrap_or_default(),
-        };
-        let is_mount = link.grant.import.starts_with("files:");
-        if let Some(path) = arguments["path"].as_str().filter(|_| is_mount).and_then(|path| confine(path).ok()) {
-            arguments["path"] = self.mounts.real_path(&link.grant.capability, path).to_string_lossy().into();
-        }
-        Proposal {
-            actor: setting.caller.to_string(),
-            agent: agent.id().into(),
-            version: agent.definition().version().into(),
-            risk_tier: agent.definition().authority().risk_tier.as_str().into(),
-            action: link.grant.import.clone(),
-            tool: tool.into(),
-            operation: if is_mount { call.function } else { operation }.into(),
-            class: link.class.as_str().into(),
-            workflow: setting.workflow.clone().unwrap_or_default(),
-            task: setting.task_class.clone().unwrap_or_default(),
-            correlation: correlation(self.recorder.run(), call.number),
-            arguments,
-            trust: setting.trust,
-        }
-    }
-
-    pub(super) fn needs_advice(&self, call: &Call) -> bool {
-        self.link(call).rules.is_some() || self.needs_guard(call)
-    }
-
-    /// Hears the guard and the packs on a call that is about to pass the gate.
-    pub(super) async fn take_advice(&mut self, call: &mut Call) -> Result<(), Halt> {
-        let guard = if self.needs_guard(call) { Box::pin(self.consult_guard(call)).await? } else { None };
-        let packs = match self.link(call).rules.clone() {
-            Some(rules) => rules.decide(self.proposal(call)).await,
-            None => None,
-        };
-        call.advice = Some(Box::new(Advice { packs, guard }));
-        Ok(())
-    }
-
-    fn needs_guard(&self, call: &Call) -> bool {
-        let is_settled = || {
-            let past = self.following.as_ref().and_then(|following| following.script.calls.get(&call.number));
-            past.is_some_and(|past| matches!(past.state, State::Ended(_) | State::Asked))
-        };
-        self.agent.policy.guard.is_some()
-            && self.link(call).class.needs_execute()
-            && self.link(call).refusal.is_none()
-            && !is_settled()
-    }
-
-    /// Has the guard judge an effect, in a run of its own. Anything but a clear answer escalates.
-    async fn consult_guard(&mut self, call: &Call) -> Result<Option<Ruling>, Halt> {
-        let Some((guard, context)) = &self.agent.policy.guard else { return Ok(None) };
-        let cancel = self.meter.cancel.child_token();
-        let task = Task {
-            input: serde_json::to_string(&self.proposal(call)).map_err(Halt::fault)?,
-            context: context.clone(),
-            parent: Some(self.recorder.run().clone()),
-            no_wait: true,
-            cancel: cancel.clone(),
-            ..Task::new(
-                self.setting.caller.clone(),
-                self.setting.project.clone(),
-                self.recorder.sink().for_child(guard),
-            )
-        };
-        let (decision, rule) = if guard.agent.id() == self.agent.agent.id() {
-            (Decision::Escalate, "a guard never judges itself".into())
-        } else {
-            let mut judged = judge(guard, task);
-            tokio::select! {
-                envelope = &mut judged => verdict(envelope),
-                halt = self.meter.stopped() => {
-                    cancel.cancel();
-                    drop(judged.await);
-                    return Err(halt);
-                }
-            }
-        };
-        Ok(Some(Ruling { decision, rule, pack: Some(guard.agent.id().into()), digest: Some(guard.digest) }))
-    }
-}
-
-/// Boxed, because a run that holds a run would have a type of endless size.
-fn judge(guard: &std::sync::Arc<Admitted>, task: Task) -> BoxFuture<'_, anyhow::Result<Envelope>> {
-    Box::pin(guard.run(task))
-}
-
-fn verdict(envelope: anyhow::Result<Envelope>) -> (Decision, String) {
-    let result = envelope
-        .ok()
-        .and_then(|envelope| serde_json::from_str::<Value>(envelope.result?.get()).ok())
-        .unwrap_or_default();
-    match serde_json::from_value(result["decision"].clone()) {
-        Ok(decision) => (decision, result["rule"].as_str().unwrap_or("guard").chars().take(128).collect()),
-        Err(_) => (Decision::Escalate, "the guard gave no decision".into()),
     }
 }

@@ -1,6 +1,7 @@
 //! The one path of every host call: count it, check its link, rate and budget, ask policy and
 //! perhaps a person, record its intent, act, record its result. A capability supplies only the act.
 
+mod advice;
 mod ask;
 mod children;
 mod flight;
@@ -65,9 +66,13 @@ pub(crate) struct Call {
     pub progress: Option<Box<Progress>>,
     /// What policy made of it.
     ruling: Option<Box<Ruling>>,
-    advice: Option<Box<govern::Advice>>,
-    /// Whether it has been counted against tool hops and rate limits.
+    advice: Option<Box<advice::Advice>>,
+    /// Whether it has been counted against tool hops.
     is_counted: bool,
+    /// And against rate limits, which only a call that is let through is.
+    is_rated: bool,
+    /// Whether it is an effect that an earlier process may have made, and is being sent again under its key.
+    was_sent: bool,
     /// Whether a person approved this very call.
     is_approved: bool,
     /// Whether the journal has all of it already, and it is only being done again.
@@ -290,6 +295,10 @@ impl Gate {
 
     /// Records how a call ended, and gives what the guest is to be told.
     pub fn conclude(&mut self, call: &Call, kind: &'static str, result: Ended) -> Result<Reply, Halt> {
+        let result = result.map_err(|setback| match setback {
+            Setback::Failure(failure) => failure.in_doubt_if(call.was_sent).into(),
+            halt => halt,
+        });
         let (status, code, last) = match &result {
             Ok(result) => (Status::Ok, None, Payload::whole("result", result)),
             Err(Setback::Halt(halt)) => {
@@ -383,6 +392,8 @@ impl Call {
             ruling: None,
             advice: None,
             is_counted: false,
+            is_rated: false,
+            was_sent: false,
             is_approved: false,
             is_recorded: false,
         }

@@ -1,13 +1,15 @@
 //! Answers a guest's calls from the journal, for as long as the journal has them.
 
 use remit_connect::Failure;
-use remit_definition::spec::Mount;
+use remit_definition::spec::{Mount, SideEffectClass};
 use remit_definition::{Budget, Capability};
+use remit_journal::body::Status;
 use remit_journal::decision::{Subject, Verdict};
 use remit_journal::{Reason, kind};
 
 use super::{Call, Gate, Reply};
 use crate::halt::Halt;
+use crate::link::Target;
 use crate::mount::cost;
 use crate::script::{Said, Script, State, fingerprint};
 
@@ -81,28 +83,35 @@ impl Gate {
         };
         let state = std::mem::replace(&mut past.state, State::Open);
         if *is_replay {
-            return Ok(if let State::Ended(reply) = state { Recalled::Reply(reply) } else { Recalled::Hold });
+            return Ok(if let State::Ended(told) = state { Recalled::Reply(told.reply()) } else { Recalled::Hold });
         }
-        (call.is_counted, call.is_approved) = (true, past.is_approved);
-        let (at, turn, link) = (past.at, past.turn, &self.agent.links[call.slot]);
+        (call.is_counted, call.is_rated, call.is_approved) = (true, past.passed_at.is_some(), past.is_approved);
+        let (at, turn, link) = (past.passed_at, past.turn, &self.agent.links[call.slot]);
         link.recount(at, &mut self.meter, &mut self.windows);
         if turn > 0 {
             call.progress.get_or_insert_default().turn = turn;
         }
         Ok(match state {
             // Scratch files are rebuilt by writing them again, unrecorded.
-            State::Ended(Ok(_)) if link.grant.capability == Capability::WriteFiles(Mount::Working) => {
+            State::Ended(told)
+                if told.status == Status::Ok && link.grant.capability == Capability::WriteFiles(Mount::Working) =>
+            {
                 call.is_recorded = true;
                 Recalled::Live
             }
-            State::Ended(reply) => {
+            State::Ended(told) => {
+                let reply = told.reply();
                 if let Some(data) = call.data.as_ref().filter(|_| reply.is_ok() && call.function == "write") {
                     self.mounts.recount(&call.request, cost(data.len() as u64));
                 }
                 Recalled::Reply(reply)
             }
             State::Asked | State::Unknown => Recalled::Hold,
-            State::Open | State::InFlight => Recalled::Live,
+            State::Open => Recalled::Live,
+            State::InFlight => {
+                call.was_sent = link.class != SideEffectClass::None && matches!(link.target, Target::Operation(_));
+                Recalled::Live
+            }
             State::Answered(subject, said) => return self.heed(call, subject, said),
         })
     }

@@ -79,7 +79,6 @@ impl Gate {
                 if wanted.len() > 1 {
                     self.record(kind::WAIT, &body::Wait { call }, None)?;
                 }
-                self.flights.detach();
                 return Ok((call, reply));
             }
             if !(self.flights.is_idle() && self.tickets.has_queued()) {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(super) const PRINCIPAL: [&str; 3] = ["version", "risk_tier", "digest"];
-pub(super) const CONTEXT: [&str; 14] = [
+pub(super) const CONTEXT: [&str; 15] = [
     "actor",
     "agent",
     "version",
@@ -16,6 +16,7 @@ pub(super) const CONTEXT: [&str; 14] = [
     "class",
     "workflow",
     "task",
+    "project",
     "correlation",
     "arguments",
     "decimals",
@@ -49,6 +50,9 @@ pub struct Proposal {
     pub correlation: String,
     /// The call's arguments.
     pub arguments: Value,
+    /// The run's project. A guard is not told it.
+    #[serde(skip)]
+    pub project: String,
     /// The agent's trust in the run's domain. A guard is not told it.
     #[serde(skip)]
     pub trust: f64,
@@ -82,6 +86,7 @@ impl Proposal {
             &self.class,
             &self.workflow,
             &self.task,
+            &self.project,
             &self.correlation,
         ];
         let value = |at: usize| match texts.get(at) {

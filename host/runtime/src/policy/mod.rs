@@ -19,6 +19,10 @@ pub use facts::Proposal;
 use facts::{CONTEXT, PRINCIPAL, uid};
 pub use pack::Pack;
 
+/// A call with more bytes of arguments is ruled on away from the threads that all runs share.
+const BRIEF_BYTES: usize = 16 << 10;
+const PATIENCE: Duration = Duration::from_secs(10);
+
 /// The operator's governance.
 #[derive(Clone, Default)]
 pub struct Policy {
@@ -124,23 +128,27 @@ impl Rules {
         self.fields[CONTEXT.len() - 1]
     }
 
-    /// What each pack that has a matching rule makes of `proposal`. `None` where it cannot be evaluated.
-    pub async fn decide(self: Arc<Self>, mut proposal: Proposal) -> Option<Vec<Ruling>> {
+    /// What each pack that has a matching rule makes of `proposal`, whose arguments take `bytes`. `None` where it cannot
+    /// be evaluated in time.
+    pub async fn decide(self: Arc<Self>, mut proposal: Proposal, bytes: usize) -> Option<Vec<Ruling>> {
         let can_repeat = proposal.forget_call_unless_read(self.fields);
         if let Some((facts, rulings)) = &*self.last.lock().expect("nothing panics under this lock")
             && *facts == proposal
         {
             return Some(rulings.clone());
         }
-        // In a task of its own, because Cedar measures what is left of its stack, which it cannot do on a guest's.
-        let evaluating = tokio::spawn(async move {
+        let evaluate = move || {
             let rulings = self.evaluate(&proposal)?;
             if can_repeat {
                 *self.last.lock().expect("nothing panics under this lock") = Some((proposal, rulings.clone()));
             }
             Some(rulings)
-        });
-        evaluating.await.ok()?
+        };
+        // In a task of its own, because Cedar measures what is left of its stack, which it cannot do on a guest's.
+        match bytes {
+            ..BRIEF_BYTES => tokio::spawn(async { evaluate() }).await.ok()?,
+            _ => tokio::time::timeout(PATIENCE, tokio::task::spawn_blocking(evaluate)).await.ok()?.ok()?,
+        }
     }
 
     fn evaluate(&self, proposal: &Proposal) -> Option<Vec<Ruling>> {

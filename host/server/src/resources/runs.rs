@@ -18,11 +18,9 @@ use utoipa_axum::router::UtoipaMethodRouterExt;
 use utoipa_axum::routes;
 
 use super::{Binary, Id};
+use crate::guard::MAX_RUN_BYTES;
 use crate::problem::Answer;
 use crate::table::Table;
-
-/// An input and a context of the default `payload_budget_kb` each.
-const MAX_RUN_BYTES: usize = 17 << 20;
 
 pub(super) fn add(table: &mut Table) {
     table.project(Permission::Run, routes!(start_run).layer(DefaultBodyLimit::max(MAX_RUN_BYTES)));
@@ -109,10 +107,10 @@ async fn preview_run(member: Extension<Member>, Id(agent): Id, class: Query<Task
 #[utoipa::path(get, path = "/runs", params(RunQuery, Paging), responses((status = OK, body = Page<RunRow>)))]
 async fn list_runs(
     member: Extension<Member>,
-    query: Query<RunQuery>,
+    Query(query): Query<RunQuery>,
     paging: Query<Paging>,
 ) -> Answer<Json<Page<RunRow>>> {
-    Ok(Json(member.runs(&query, &paging).await?))
+    Ok(Json(member.runs(query, &paging).await?))
 }
 
 /// Shows how a run stands.

@@ -88,6 +88,10 @@ impl Member {
 /// Makes `did` a member who is about to get a token from `by`, or checks that one who is may get it.
 pub(super) async fn admit(transaction: &mut Transaction, by: &Member, did: &str, name: &str, role: Role) -> Result<()> {
     by.require_rank(role)?;
+    ensure!(
+        role != Role::Removed,
+        Refusal::invalid("bad_role", "a removed member can hold no token; set their role first")
+    );
     // Whoever issues a token can act as its holder.
     let is_named = by.instance().config().policy.names(name);
     let detail =
@@ -127,6 +131,9 @@ pub(crate) async fn set_role(transaction: &mut Transaction, by: &Member, did: &s
         if holder.parse::<Role>()? > role {
             transaction.revoke_tokens(Some(revoked.push_mut(token).as_str())).await?;
         }
+    }
+    if role == Role::Removed {
+        revoked.extend(transaction.revoke_tokens_of(did).await?);
     }
     Ok(json!({ "member": did, "role": role, "revoked": revoked }))
 }

@@ -87,7 +87,7 @@ impl ProjectChange {
         let among = |names: &[String], name: &str| -> Result<Vec<String>> {
             let found: Vec<_> = names.iter().filter(|known| known.eq_ignore_ascii_case(name.trim())).cloned().collect();
             let detail = format!(
-                "`{name:.100}` is not a tool or model route of this instance, which has [{}]",
+                "`{name:.100}` is not a tool or model route of this instance, which has [{}]; add it to remit.toml under [tools] or [models]",
                 offered.join(", ")
             );
             ensure!(!found.is_empty(), Refusal::invalid("unknown_tool_or_model", detail));

@@ -10,6 +10,8 @@ use super::{Member, Standing};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// Has left the project, and can hold no token. The seat stays, so that who issued tokens to whom is remembered.
+    Removed,
     /// Gives tasks to A2A endpoints, on the terms of their profiles. It has no permission.
     Peer,
     /// Reads.

@@ -6,6 +6,7 @@
 mod history;
 
 use anyhow::{Context, Result};
+use remit_journal::Payload;
 use remit_store::Transaction;
 use remit_store::access::Settings;
 use remit_store::trust::Review;
@@ -52,6 +53,13 @@ pub(crate) enum Command {
         permission: Permission,
         body: Value,
     },
+    /// The same for a file. Its path and digest are content, so they go in a payload.
+    ChangeFile {
+        name: &'static str,
+        permission: Permission,
+        mount: &'static str,
+        file: String,
+    },
 }
 
 impl Command {
@@ -74,7 +82,7 @@ impl Command {
             Self::Memory(command) => command.rule(),
             Self::Stop(command) => command.rule(),
             Self::Review(_) => ("review_run", Permission::Approve),
-            Self::Announce { name, permission, .. } => (name, *permission),
+            Self::Announce { name, permission, .. } | Self::ChangeFile { name, permission, .. } => (name, *permission),
         }
     }
 
@@ -98,6 +106,7 @@ impl Command {
                 json!({ "run": review.run, "of": review.actor, "domain": review.domain, "approved": review.is_approved })
             }),
             Self::Announce { body, .. } => Ok(body),
+Self::ChangeFile { mount, .. } => Ok(json!({ "mount": mount })),
         }
     }
 }
@@ -121,11 +130,13 @@ pub(crate) async fn execute(commands: Vec<(&Member, Command)>) -> Result<Value> 
     let mut body = Value::Null;
     for (by, command) in commands {
         body = json!({ "command": command.rule().0 });
+        let file = if let Command::ChangeFile { file, .. } = &command { Some(file.clone()) } else { None };
         let Value::Object(touched) = command.apply(&mut transaction, by).await? else {
             anyhow::bail!("a command gave no object")
         };
         touched.into_iter().for_each(|(key, value)| body[key] = value);
-        transaction.append(&by.command_thread(), THREAD_KIND, &by.did, RECORD, &body, &[]).await?;
+        let file = file.as_ref().map(|file| Payload::whole("file", file));
+        transaction.append(&by.command_thread(), THREAD_KIND, &by.did, RECORD, &body, file.as_slice()).await?;
     }
     let committed = transaction.commit().await;
     first.access().forget();

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use remit_connect::Failure;
 use remit_definition::Agent;
 use remit_journal::delegation::{Loan, Settlement};
-use remit_journal::{Digest, Outcome, did};
+use remit_journal::{Digest, Outcome, host_did};
 use remit_runtime::{Admitted, Assignment, CancellationToken, Purpose, Report, Task, Team};
 use remit_store::Project;
 
@@ -99,7 +99,7 @@ impl Crew {
     /// Takes the child from wherever it stands to its end, or until only a person can move it.
     async fn see_through(&self, assignment: Assignment) -> Result<Result<Report, Failure>> {
         let (Self { instance, project, .. }, Assignment { name, loan, .. }) = (self, &assignment);
-        let (host, delegates) = (did("host", "remit"), !self.members[name].1.definition().agents.is_empty());
+        let (host, delegates) = (host_did(), !self.members[name].1.definition().agents.is_empty());
         let last = loop {
             // A token of its own, since a switch that stops the child stops nobody else.
             let (_held, cancel) = (instance.hold(&loan.run), assignment.cancel.child_token());
@@ -153,7 +153,7 @@ impl Team for Crew {
     }
 
     fn dismiss<'a>(&'a self, loan: &'a Loan) -> BoxFuture<'a, Result<Settlement>> {
-        self.instance.dismiss(&self.project, loan, did("host", "remit"))
+        self.instance.dismiss(&self.project, loan, host_did())
     }
 
     fn trust(self: Arc<Self>, name: String, class: Option<String>) -> BoxFuture<'static, Result<Result<f64, Failure>>> {

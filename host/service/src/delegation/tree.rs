@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use remit_journal::delegation::{Loan, Settlement};
-use remit_journal::{Envelope, Outcome, Time, did};
+use remit_journal::{Envelope, Outcome, Time, host_did};
 use remit_runtime::{Admitted, CancellationToken, Task};
 use remit_store::{Project, Run};
 
@@ -52,7 +52,7 @@ impl Instance {
         run: &Run,
         cancel: CancellationToken,
     ) -> Result<Option<(Arc<Admitted>, Task)>> {
-        let takeover = Takeover { name: String::new(), by: did("host", "remit"), answer: None, observer: None, cancel };
+        let takeover = Takeover { name: String::new(), by: host_did(), answer: None, observer: None, cancel };
         match async { self.take_up(project, Unfinished::read(project, &run.run).await?, takeover).await }.await {
             Err(error) if is_overtaken(&error) => Ok(None),
             taken => taken.map(Some),
@@ -117,7 +117,7 @@ impl Instance {
             if !self.is_due(project, &run).await? {
                 continue;
             } else if next.as_ref().is_some_and(|parent| parent.end.is_some()) {
-                self.end_idle(project, &run, &cancellation(&run.run, &did("host", "remit"))).await?;
+                self.end_idle(project, &run, &cancellation(&run.run, &host_did())).await?;
             } else if next.is_none() || Unfinished::read(project, &run.run).await?.lineage().is_some() {
                 highest = Some(run);
             }

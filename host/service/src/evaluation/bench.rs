@@ -1,6 +1,5 @@
 //! An agent on the operator's real terms, less every credential.
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
@@ -33,17 +32,12 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// For the operator's own cases, on an engine that leaves nothing behind but what it compiles into `cache`.
-    pub fn new(config: &Config, package: Package, cache: Option<PathBuf>) -> Result<Arc<Self>> {
+    /// For the operator's own cases, on an engine that leaves nothing behind but what it compiles into its `cache`.
+    pub fn new(config: &Config, package: Package, options: EngineOptions) -> Result<Arc<Self>> {
         let folder = TempDir::with_prefix("remit-cases-")?;
         let state = Some(folder.path().to_owned());
-        let engine = Engine::new(&EngineOptions {
-            sandboxes: 1,
-            has_guard: config.policy.has_guard(),
-            state,
-            cache,
-            ..Default::default()
-        })?;
+        let engine =
+            Engine::new(&EngineOptions { has_guard: config.policy.has_guard(), state, sandboxes: 1, ..options })?;
         Self::on(engine, folder, config, (LOCAL_PROJECT.into(), None), package.into())
     }
 

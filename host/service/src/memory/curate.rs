@@ -17,7 +17,6 @@ use super::shown::{Shown, tier_name};
 use crate::admit::Admission;
 use crate::history::find_run;
 use crate::instance::Instance;
-use crate::retention::DAY;
 
 /// `make curator` builds this from `guest-sdk/curator`.
 static SHIPPED: LazyLock<Arc<Package>> = LazyLock::new(|| {
@@ -58,9 +57,10 @@ impl Broker {
         match curation {
             Curation::Commit { scope, days, .. } => {
                 memory.scope = memory.scope.min(scope.unwrap_or(memory.scope));
-                memory.expires_at = memory.expires_at.min(Time(
-                    days.map_or(i64::MAX, |days| i64::from(days).saturating_mul(DAY).saturating_add(Time::now().0)),
-                ));
+                memory.expires_at =
+                    memory.expires_at.min(Time(days.map_or(i64::MAX, |days| {
+                        i64::from(days).saturating_mul(Time::DAY).saturating_add(Time::now().0)
+                    })));
                 is_done = commit(&mut transaction, memory, &self.did).await?;
             }
             Curation::Reject { reason, .. } => {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use remit_definition::spec::Tier;
-use remit_journal::did;
+use remit_journal::host_did;
 use remit_store::Project;
 
 use crate::instance::Instance;
@@ -11,7 +11,7 @@ impl Instance {
     /// Ends and erases the runs that held a forgotten record, and gives them. Where this is cut
     /// short, the next forgetting or pruning takes it up.
     pub async fn finish_forgetting(&self, project: &Project) -> Result<Vec<String>> {
-        let by = did("host", "remit");
+        let by = host_did();
         while let Some(erasure) = project.erasure().await? {
             // What those runs kept for their session, or have yet to get committed, may repeat it.
             let (mut derived, mut had_unended) = (Vec::new(), false);

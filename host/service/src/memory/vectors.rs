@@ -86,7 +86,13 @@ impl Member {
     pub async fn embed_memory(&self) -> Result<Backfilled> {
         self.require(Permission::Curate)?;
         let model = self.embedder()?.map(|model| model.name.clone()).unwrap_or_default();
-        ensure!(!model.is_empty(), Refusal::conflict("no_embedding_model", "this project has no `embedding_model`"));
+        ensure!(
+            !model.is_empty(),
+            Refusal::conflict(
+                "no_embedding_model",
+                "this project has no `embedding_model`: set one under [memory], and enable its route for the project"
+            )
+        );
         let (mut embedded, mut after) = (0, 0);
         while let records = self.project.unembedded(&model, after, TEXTS_PER_REQUEST as u32).await?
             && let Some(last) = records.last()

@@ -60,22 +60,25 @@ impl ServerConfig {
         Ok(())
     }
 
-    /// Has this very program compile strangers' code, in a process of its own.
-    pub fn compiler(&self) -> Result<Compiler> {
-        // Unlike its path, this is still the running program after an upgrade has replaced the file.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        Ok(Compiler { program, seconds: self.compile_seconds, memory_mb: self.compile_memory_mb })
+    /// An engine of `sandboxes` for one person, which has this very program compile in a process of its own.
+    pub fn own_engine(&self, sandboxes: u32) -> Result<EngineOptions> {
+        self.options(sandboxes, false)
     }
 
-    /// An engine for strangers' agents. A reload may add a guard, so there is always room for one.
-    pub fn engine(&self) -> Result<EngineOptions> {
-        Ok(EngineOptions {
-            sandboxes: self.sandboxes,
-            is_shared: true,
-            compiler: Some(self.compiler()?),
-            has_guard: true,
-            state: None,
-            cache: None,
-        })
+    /// The same for strangers' agents.
+    pub fn shared_engine(&self) -> Result<EngineOptions> {
+        self.options(self.sandboxes, true)
+    }
+
+    fn options(&self, sandboxes: u32, is_shared: bool) -> Result<EngineOptions> {
+        // Unlike its path, this is still the running program after an upgrade has replaced the file.
+        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let compiler = Compiler {
+            program,
+            seconds: self.compile_seconds,
+            memory_mb: self.compile_memory_mb,
+            gives_way: is_shared,
+        };
+        Ok(EngineOptions { sandboxes, is_shared, compiler: Some(compiler), ..EngineOptions::default() })
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use remit_journal::decision::Request;
-use remit_journal::{Closing, Commit, Time, did, kind};
+use remit_journal::{Closing, Commit, Time, host_did, kind};
 use remit_runtime::CancellationToken;
 use remit_store::Project;
 use remit_store::queue::Job;
@@ -20,7 +20,7 @@ const SWEEP: Duration = Duration::from_secs(1);
 const HANDOVER_LIFE: Duration = Duration::from_secs(15);
 const WAKE_AFTER_MICROS: i64 = 2_000_000;
 const JOBS_AT_ONCE: usize = 16;
-const KEY_LIFE_MICROS: i64 = crate::retention::DAY;
+const KEY_LIFE_MICROS: i64 = Time::DAY;
 
 /// A job for when each request in `commit` lapses. And where it ends a run that was taken up, perhaps without its
 /// parent, one to wake that, in case this process dies before it has.
@@ -102,7 +102,7 @@ impl Instance {
             Ok(None) => Ok(()),
             Err(error) => match error.downcast_ref::<Refusal>().map(|refusal| refusal.code) {
                 Some("kill_switch" | "caller_demoted") => {
-                    self.end_idle(&project, &run, &cancellation(&run.run, &did("host", "remit"))).await
+                    self.end_idle(&project, &run, &cancellation(&run.run, &host_did())).await
                 }
                 Some("project_suspended") => Ok(()),
                 _ => Err(error.context(run.run)),

@@ -11,7 +11,6 @@ use remit_store::load::Amount;
 
 use super::start::Ready;
 use crate::access::{Member, Refusal, RefusalKind};
-use crate::retention::DAY;
 use crate::tiers::Daily;
 
 /// When to come back for what other runs have only reserved.
@@ -60,7 +59,7 @@ impl Member {
     /// `wanted`, or all that is left of the day where no other run holds any of it.
     async fn grant(&self, transaction: &mut Transaction, caps: Daily, wanted: Amount) -> Result<Amount> {
         let [used, reserved] = transaction.daily_use(&self.tier).await?;
-        let tomorrow = Duration::from_micros((DAY - Time::now().0 % DAY) as u64);
+        let tomorrow = Duration::from_micros((Time::DAY - Time::now().0 % Time::DAY) as u64);
         let grant = |what: &str, cap: Option<f64>, of: fn(Amount) -> f64| {
             let (Some(cap), wanted) = (cap, of(wanted)) else { return Ok(of(wanted)) };
             let (left, held) = (cap - of(used), of(reserved));

@@ -58,6 +58,14 @@ pub struct RecordsQuery {
 }
 
 impl RunQuery {
+    /// Replaces a `parent` that is the start of an id, or `last`, with the whole id.
+    pub async fn resolve(&mut self, project: &remit_store::Project) -> Result<()> {
+        if let Some(parent) = &mut self.parent {
+            *parent = find_run(project, parent).await?.run;
+        }
+        Ok(())
+    }
+
     /// The store's filter for the first `limit` of them.
     pub fn filter(&self, limit: u32) -> RunFilter<'_> {
         let Self { prefix, agent, version, actor, import, outcome, parent, since, until } = self;
@@ -221,8 +229,9 @@ impl Member {
     }
 
     /// Runs, newest first.
-    pub async fn runs(&self, query: &RunQuery, paging: &Paging) -> Result<Page<RunRow>> {
+    pub async fn runs(&self, mut query: RunQuery, paging: &Paging) -> Result<Page<RunRow>> {
         self.require(Permission::Read)?;
+        query.resolve(&self.project).await?;
         let runs =
             self.project.runs(RunFilter { before: paging.after.as_deref(), ..query.filter(paging.fetch()?) }).await?;
         paging.page(runs, |row: &RunRow| row.0["run"].as_str().unwrap_or_default().into())

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use remit_connect::read_secret;
 use remit_definition::TraceLevel;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 
-use crate::webhooks::{Outlet, read_secret};
+use crate::webhooks::Outlet;
 
 /// The operator's `[telemetry]` settings.
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TelemetryConfig {
     /// How a server writes its log. Unset, that is text on a terminal and JSON elsewhere.
@@ -30,7 +31,7 @@ pub enum LogFormat {
     Json,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct MetricsConfig {
     pub token_env: Option<String>,
@@ -43,7 +44,7 @@ impl Default for MetricsConfig {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TracesConfig {
     pub url: Outlet,

@@ -8,8 +8,8 @@ mod spans;
 mod traces;
 
 use anyhow::Result;
+use remit_definition::Agent;
 use remit_journal::{Closing, Commit, Digest, RunEnd};
-use remit_runtime::Admitted;
 
 use crate::access::Access;
 pub use config::{LogFormat, TelemetryConfig};
@@ -38,15 +38,15 @@ impl Telemetry {
     }
 
     /// Is shown each commit once it is durable.
-    pub(crate) fn see(&self, project: &str, agent: &Admitted, commit: &Commit) {
+    pub(crate) fn see(&self, project: &str, agent: &Agent, commit: &Commit) {
         if let Some(metrics) = &self.metrics {
-            metrics.see(project, agent.agent(), commit);
+            metrics.see(project, agent, commit);
         }
         if let Some(tracer) = &self.tracer {
-            tracer.see(project, agent.agent(), commit);
+            tracer.see(project, agent, commit);
         }
         if self.logs_runs {
-            let (run, agent) = (&*commit.run, agent.agent().id());
+            let (run, agent) = (&*commit.run, agent.id());
             match &commit.closing {
                 Some(Closing::End(RunEnd { ending, usage, .. })) => {
                     let outcome = ending.outcome.as_str();

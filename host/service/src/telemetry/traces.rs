@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use super::config::TracesConfig;
 use super::spans::{Stretch, Subject};
 use super::{labels, otlp};
-use crate::retention::{DAY, is_thinned};
+use crate::retention::is_thinned;
 
 /// How much of records may wait while a collector is slow. The rest are dropped.
 const WAITING_BYTES: usize = 64 << 20;
@@ -129,7 +129,7 @@ impl Exporter {
                 },
                 _ = ticks.tick() => {
                     // A run that this node has lost never ends here.
-                    let oldest = Time(Time::now().0 - DAY);
+                    let oldest = Time(Time::now().0 - Time::DAY);
                     self.open.retain(|_, stretch| !stretch.is_older(oldest));
                     self.export().await;
                 }

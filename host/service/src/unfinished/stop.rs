@@ -23,11 +23,7 @@ fn in_flight(records: &[Record]) -> impl Iterator<Item = body::Call<'_>> {
     for (record, call) in records.iter().filter_map(|record| Some((record, record.body::<body::Call<'_>>().ok()?))) {
         if call.status.is_some() {
             open.remove(&call.call);
-        } else if record.kind == kind::INTENT
-            && call.correlation.is_some()
-            && call.reserved.is_none()
-            && !call.import.starts_with("agent:")
-        {
+        } else if record.kind == kind::INTENT && call.may_be_effect() {
             open.insert(call.call, call);
         }
     }
@@ -70,11 +66,12 @@ impl Instance {
         let closing = Some(Closing::End(RunEnd { ending: end.ending, usage: end.usage, head, ended_at }));
         let commit = Commit { run: id, epoch, start: None, records, closing };
         let jobs = crate::node::follow_ups(project, &commit);
-        project.commit_with(commit, jobs).await?;
+        let (commit, _) = project.commit_with(commit, jobs).await?;
         project.lift_cancellation(&run.run).await?;
         project.hold_proposals(&run.run).await?;
         project.end_run(&run.run).await?;
         let agent = self.definition(project, run.start.digest).await?;
+        self.0.telemetry.see(project.name(), &agent, &commit);
         if crate::retention::is_thinned(&agent) {
             crate::retention::thin(project, &run.run, &agent).await?;
         }

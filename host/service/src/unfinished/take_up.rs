@@ -12,7 +12,7 @@ use super::Unfinished;
 use crate::access::{Permission, Refusal, Role};
 use crate::admit::Admission;
 use crate::history::Earlier;
-use crate::instance::Instance;
+use crate::instance::{Instance, LOCAL_PROJECT};
 use crate::launch::{Caller, Launch, Observer, Setup};
 use crate::proof::check_signature;
 use crate::tiers::Allowance;
@@ -48,18 +48,7 @@ impl Instance {
         takeover: Takeover,
     ) -> Result<(Arc<Admitted>, Task)> {
         let Takeover { name, by, answer, observer, cancel } = takeover;
-        let answer = match answer {
-            None => None,
-            Some((id, said)) => {
-                let Pending { record, request, .. } = unfinished.request(&id)?;
-                let detail = format!("only {} may answer {}", request.approvers.join(" or "), request.decision);
-                ensure!(
-                    request.approvers.is_empty() || request.approvers.contains(&name),
-                    Refusal::forbidden("not_an_approver", detail)
-                );
-                Some((*record, said))
-            }
-        };
+        let answer = answer.map(|(id, said)| anyhow::Ok((unfinished.request(&id)?, said))).transpose()?;
         check_signature(project, &unfinished.run, &unfinished.records, &self.public_keys()?).await?;
         if let Some(parent) = unfinished.run.start.parent.as_ref().filter(|_| unfinished.lineage().is_some()) {
             let orphaned = Refusal::conflict("parent_ended", format!("{parent}, which it works for, has ended"));
@@ -74,6 +63,13 @@ impl Instance {
             },
             options: Default::default(),
         });
+        // The journal of a dead run is unsigned, so it must not be able to have a server mount a path of the host.
+        let is_of_host = matches!(caller, Caller::Operator { workspace: Some(_), .. });
+        ensure!(
+            !is_of_host || **project.name() == *LOCAL_PROJECT,
+            "{} was not started by a member",
+            unfinished.run.run
+        );
         // It acts as its caller, with what they may do now.
         if let Caller::Member { did, tier } = &mut caller
             && let Some(seat) = project.seat(did).await?
@@ -91,6 +87,18 @@ impl Instance {
         let admission = Admission { project, purpose: Purpose::Run, allowance: allowance.as_ref(), options: &options };
         let load = || async { Ok(Package::read(project.component(row.digest).await?)?) };
         let agent = self.admit_as(admission, row.digest, load).await?;
+        if let Some((Pending { request, .. }, _)) = &answer {
+            let import = request.call.as_ref().map(|call| call.import.as_str());
+            let (_, now) = agent.addressees(request.subject, import, unfinished.lineage());
+            for (approvers, when) in [(&request.approvers, ""), (&now, ", as the config now stands")] {
+                let detail = format!("only {} may answer {}{when}", approvers.join(" or "), request.decision);
+                ensure!(
+                    approvers.is_empty() || approvers.contains(&name),
+                    Refusal::forbidden("not_an_approver", detail)
+                );
+            }
+        }
+        let answer = answer.map(|(pending, said)| (pending.record, said));
         let continues = match start.continues.filter(|_| options.thread.is_none()) {
             Some(earlier) => Some(Earlier::read(project, earlier).await?.continuation),
             None => None,

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use remit_journal::{Commit, Record, Time, body, kind};
-use remit_runtime::Admitted;
 use remit_store::Project;
 use remit_store::queue::Job;
 use serde::{Deserialize, Serialize};
@@ -17,7 +16,7 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::instance::{Instance, LOCAL_PROJECT};
 use message::Message;
-pub(crate) use outlet::{Outlet, read_secret};
+pub(crate) use outlet::Outlet;
 
 const EVENTS: &str = "remit:agent/events";
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
@@ -90,13 +89,14 @@ impl WebhookConfig {
 
     async fn send(&self, message: &Message) -> Result<()> {
         let body = serde_json::to_string(message)?;
-        let headers = signature::headers(&read_secret(&self.secret_env)?, &message.id.to_string(), &body)?;
+        let headers =
+            signature::headers(&remit_connect::read_secret(&self.secret_env)?, &message.id.to_string(), &body)?;
         self.url.post(headers, body, Duration::from_millis(self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS))).await
     }
 }
 
 /// The deliveries that `commit` calls for. Each payload is an object with the key `webhook`.
-pub(crate) fn jobs(config: &Config, project: &Project, _: &Admitted, commit: &Commit) -> Vec<Job> {
+pub(crate) fn jobs(config: &Config, project: &Project, commit: &Commit) -> Vec<Job> {
     let mut jobs = Vec::new();
     for (name, hook) in &config.webhooks {
         let is_wanted = |record: &&Record| Topic::of(record).is_some_and(|topic| hook.wants(project.name(), topic));

@@ -4,7 +4,6 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-pub(crate) use remit_connect::read_secret;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Url, redirect};
 use serde::Deserialize;
@@ -16,6 +15,12 @@ pub(crate) struct Outlet {
     url: Url,
     /// Made on first use, since loading the system's roots takes longer than a short run.
     client: OnceLock<Client>,
+}
+
+impl PartialEq for Outlet {
+    fn eq(&self, other: &Self) -> bool {
+        self.url == other.url
+    }
 }
 
 impl TryFrom<String> for Outlet {

@@ -94,6 +94,13 @@ impl Transaction {
         self.query(query).bind(did).map(|row| Ok((row.get("id")?, row.get("role")?))).await
     }
 
+    /// Revokes all the tokens of `did`, and gives their ids.
+    pub async fn revoke_tokens_of(&mut self, did: &str) -> Result<Vec<String>> {
+        let query =
+            "UPDATE tokens SET revoked_at = $3 WHERE project = $1 AND actor = $2 AND revoked_at IS NULL RETURNING id";
+        self.query(query).bind(did).bind(Time::now()).map(|row| row.get("id")).await
+    }
+
     /// Revokes the token `id`, or with none, all of the project's.
     pub async fn revoke_tokens(&mut self, id: Option<&str>) -> Result<()> {
         let query =

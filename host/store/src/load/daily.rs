@@ -7,8 +7,6 @@ use super::STILLBORN_AFTER;
 use crate::query::Row;
 use crate::transaction::Transaction;
 
-const DAY: i64 = 86_400_000_000;
-
 /// So many runs, tokens and dollars.
 #[derive(Debug, Clone, Copy, Default)]
 #[allow(missing_docs, reason = "the fields are explained by their names")]
@@ -40,18 +38,18 @@ impl Transaction {
         let used = self
             .query("SELECT * FROM daily_use WHERE project = $1 AND tier = $2 AND day = $3")
             .bind(tier)
-            .bind(now / DAY);
+            .bind(now / Time::DAY);
         let used = used.map(amount).await?.pop().unwrap_or_default();
         let open = "SELECT count(*) AS runs, CAST(coalesce(sum(tokens), 0) AS BIGINT) AS tokens, coalesce(sum(usd), 0) AS usd \
             FROM reservations WHERE project = $1 AND tier = $2 AND at >= $3";
-        Ok([used, self.query(open).bind(tier).bind(now - now % DAY).map(amount).await?.pop().unwrap_or_default()])
+        Ok([used, self.query(open).bind(tier).bind(now - now % Time::DAY).map(amount).await?.pop().unwrap_or_default()])
     }
 
     /// Counts `used` against the day of `at`.
     pub async fn add_use(&mut self, tier: &str, at: Time, used: Amount) -> Result<()> {
         let add = "INSERT INTO daily_use VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (project, tier, day) \
             DO UPDATE SET runs = daily_use.runs + $4, tokens = daily_use.tokens + $5, usd = daily_use.usd + $6";
-        let add = self.query(add).bind(tier).bind(at.0 / DAY).bind(used.runs as i64).bind(used.tokens as i64);
+        let add = self.query(add).bind(tier).bind(at.0 / Time::DAY).bind(used.runs as i64).bind(used.tokens as i64);
         add.bind(used.usd).run().await.map(drop)
     }
 

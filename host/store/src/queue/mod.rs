@@ -58,7 +58,7 @@ impl Project {
 
     /// As [`Project::commit`], and adds `jobs` in the transaction that stores the commit.
     pub fn commit_with(&self, commit: Commit, jobs: Vec<Job>) -> impl Future<Output = Result<(Commit, bool)>> + use<> {
-        self.store.writer.submit_with(self.name.clone(), commit, jobs)
+        self.store.writer.submit(self.name.clone(), commit, jobs)
     }
 }
 

@@ -46,6 +46,8 @@ impl Repository {
     /// Only commands that run no hook or filter are used, and nothing is fetched.
     fn git(&self, arguments: &[&str], input: Stdio) -> Result<Vec<u8>> {
         let mut git = Command::new("git");
+        let is_its = |name: &str| name.starts_with("GIT_") || ["PATH", "HOME", "XDG_CONFIG_HOME"].contains(&name);
+        git.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_its)));
         git.current_dir(&self.0).env("GIT_NO_LAZY_FETCH", "1").args(["-c", "core.fsmonitor=false"]);
         let output = git.args(arguments).stdin(input).output().context("cannot run git")?;
         ensure!(output.status.success(), "git says: {}", String::from_utf8_lossy(&output.stderr).trim());

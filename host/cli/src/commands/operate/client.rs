@@ -9,9 +9,8 @@ use axum::http::{HeaderMap, Method, Request, Response};
 use axum::{Extension, Router};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use remit_journal::Envelope;
-use remit_runtime::EngineOptions;
 use remit_service::access::Access;
-use remit_service::{Bundle, Instance, LOCAL_PROJECT, MAX_EXPORT_BYTES};
+use remit_service::{Bundle, LOCAL_PROJECT, MAX_EXPORT_BYTES};
 use reqwest::{Url, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -45,13 +44,7 @@ impl Session {
             if let Some(url) = &self.url {
                 return work(&Client { session: self, transport: Transport::http(url)? }).await;
             }
-            let config = self.config()?;
-            let engine = EngineOptions {
-                sandboxes: crate::session::TREE_SANDBOXES,
-                is_shared: false,
-                ..config.server.engine()?
-            };
-            let instance = Instance::open_with(self.locations.clone(), config, engine).await?;
+            let instance = self.open(self.config()?, crate::session::TREE_SANDBOXES).await?;
             let access = Access::open(instance.clone()).await?;
             let operator = Extension(access.local_operator(&operator_name()));
             let transport = Transport::Local(remit_server::router(access).layer(operator));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::http::Method;
 use remit_journal::Time;
 use serde_json::json;
@@ -40,14 +40,14 @@ impl Usage {
 
 pub async fn reload(api: &Client<'_>) -> Result<()> {
     anyhow::ensure!(api.session.url.is_some(), "say which server with --url, or send it SIGHUP");
-    api.send(Method::POST, "/v1/instance/reload", "application/json", Vec::new()).await.map(drop)
+    api.send(Method::POST, "/v1/instance/reload", "application/json", Vec::new()).await?;
+    anstream::eprintln!("The server has read its config again.");
+    Ok(())
 }
 
 impl Backup {
     pub fn execute(self, session: &Session) -> Result<()> {
-        session.with_store(async |store| {
-            store.back_up(&self.file).await.with_context(|| self.file.display().to_string())
-        })?;
+        session.with_store(async |store| store.back_up(&self.file).await)?;
         let file = self.file.display().to_string();
         if session.json {
             print_json(&json!({ "file": file }))?

@@ -19,6 +19,8 @@ pub struct Members {
 enum Change {
     /// Set the role of a member, given by name or DID
     Role { member: String, role: Role },
+    /// Remove a member, revoking their tokens and those that they issued
+    Remove { member: String },
     /// Set a member's tier; with none, they follow the project's
     Tier { member: String, tier: Option<String> },
 }
@@ -29,6 +31,7 @@ impl Members {
         let (member, field, value) = match self.change {
             None => return api.print_all(&api.list(&members, &[]).await?, FIELDS),
             Some(Change::Role { member, role }) => (member, "role", json!(role)),
+            Some(Change::Remove { member }) => (member, "role", json!(Role::Removed)),
             Some(Change::Tier { member, tier }) => (member, "tier", json!(tier)),
         };
         let path = format!("{members}/{}/{field}", encode(&member));

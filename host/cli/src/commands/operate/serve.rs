@@ -51,7 +51,7 @@ impl Serve {
         let mut hangup = signal(SignalKind::hangup())?;
         let listener = self.listen().await.with_context(|| format!("cannot listen on {}", self.listen))?;
         let config = session.config()?;
-        let engine = config.check_files().and_then(|()| config.server.engine())?;
+        let engine = config.check_files().and_then(|()| config.server.shared_engine())?;
         let instance = Instance::open_with(session.locations.clone(), config, engine).await?;
         let access = Access::open(instance.clone()).await?;
         if let Some(issued) = access.first_owner_token().await? {
@@ -60,6 +60,7 @@ impl Serve {
         }
         anstream::eprintln!("Listening on http://{}", listener.local_addr()?);
 
+        instance.warn_of_gaps().await?;
         let [no_more_work, no_more_requests] = [(); 2].map(|()| CancellationToken::new());
         let working = tokio::spawn(instance.clone().work(no_more_work.clone()));
         let router = remit_server::router(access.clone());
@@ -81,6 +82,7 @@ impl Serve {
             () = reloading => {}
             stopped = working => stopped?.context("the job queue")?,
         }
+        tracing::info!("stopping, once the runs under way have ended");
         no_more_work.cancel();
         tokio::select! {
             left = instance.drain() => if left > 0 {

@@ -17,7 +17,7 @@ pub enum Token {
         /// A person's name, or agent:KEY for a published agent
         #[arg(long, value_name = "NAME")]
         actor: String,
-        /// owner, admin, manager, operator, reviewer or read_only
+        /// owner, admin, manager, operator, reviewer, read_only, or peer for A2A
         #[arg(long)]
         role: Role,
         #[command(flatten)]

@@ -109,7 +109,7 @@ impl Listing {
         }
         if self.operations.iter().any(|row| !row.classified) {
             out!(
-                "  {DIM}Unclassified means external-write. Under [tools.{tool}]: operations.NAME = {{ side_effect_class = \"none\" }}{DIM:#}"
+                "  {DIM}Unclassified means external-write. For one that only reads, put side_effect_class = \"none\" under [tools.{tool}.operations.NAME]{DIM:#}"
             );
         }
     }

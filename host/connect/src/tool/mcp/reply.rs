@@ -1,7 +1,7 @@
 //! What a server's answer to a call amounts to.
 
 use rmcp::ServiceError;
-use rmcp::model::{CallToolResponse, CallToolResult};
+use rmcp::model::{CallToolResponse, CallToolResult, ErrorCode};
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::{Value, json};
@@ -48,7 +48,9 @@ impl Reply<'_> {
             }
             Ok(_) => Err(lost(no_reply("the server made a task of it, which was not asked for"))),
             Err(ServiceError::McpError(error)) => {
-                Err(self.error("server_error", format!("the server answered {}: {}", error.code.0, error.message)))
+                let failure =
+                    self.error("server_error", format!("the server answered {}: {}", error.code.0, error.message));
+                Err(failure.in_doubt_if(self.is_write && error.code == ErrorCode::INTERNAL_ERROR))
             }
             Err(error) if error.is_authorization_required() => {
                 Err(self.error("http_401", "the server refused the credential".into()))

@@ -6,7 +6,6 @@ use remit_service::registry::{About, Discovery, Kind};
 
 use super::prelude::*;
 
-const DAY: i64 = 86_400_000_000;
 pub(super) const OUTCOMES: [Outcome; 9] = {
     use Outcome::*;
     [Running, Waiting, Completed, Blocked, BudgetExhausted, MaxTurns, GuardrailHalt, Failed, Cancelled]
@@ -57,7 +56,7 @@ async fn list(visit: Visit, Query(filter): Query<Filter>, cursor: Query<Cursor>)
     let unknown = || Refusal::invalid("bad_outcome", "that is not an outcome");
     let outcome =
         filter.outcome.given().map(|word| Outcome::parse(&word.to_lowercase()).ok_or_else(unknown)).transpose()?;
-    let (agent, until) = (filter.agent.given(), day(&filter.to)?.map(|last| Time(last.0 + DAY)));
+    let (agent, until) = (filter.agent.given(), day(&filter.to)?.map(|last| Time(last.0 + Time::DAY)));
     let search = RunSearch { agent: agent.as_deref(), outcome, since: day(&filter.from)?, until };
     let is_whole = matches!(outcome, None | Some(Outcome::Running | Outcome::Waiting)) || visit.tally().await?;
     let runs = visit.search_runs(&search, &cursor.of(50)).await?;
