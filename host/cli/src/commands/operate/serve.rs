@@ -66,6 +66,8 @@ impl Serve {
         let router = remit_server::router(access.clone());
         let server =
             tokio::spawn(connections::serve(listener, router, instance.config().server, no_more_requests.clone()));
+        // This thread allocates nothing more, so it would never give back what starting has freed.
+        mimalloc::collect(true);
         let reloading = async {
             while hangup.recv().await.is_some() {
                 match async { access.local_operator(&crate::session::operator_name()).enter_instance()?.reload().await }
