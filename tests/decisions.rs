@@ -218,3 +218,13 @@ fn nobody_is_asked_about_a_call_that_could_not_be_sent() {
     let (home, _server) = counting("");
     assert_eq!(home.run(probe(json!({})), json!([{ "post": 7 }])).statuses(), ["denied invalid_arguments"]);
 }
+
+#[test]
+fn a_runs_rate_limit_holds_in_whatever_order_its_calls_are_approved() {
+    let home = Home::new(&ECHO_API.replacen(r#""none" }"#, r#""none", approval_tier = "human" }"#, 1));
+    let entry = json!({ "tool_id": "api", "operation_scope": ["get", "post"], "rate_limits": ["1/hour per run"] });
+    home.run(probe(json!({ "tool_permissions": [entry] })), json!([{ "race": [1, 2] }]));
+    let open = home.remit(&["decisions", "--json"]).json();
+    let endings = [1, 0].map(|at| home.go_on(&["approve", open[at]["id"].as_str().unwrap()]).ending());
+    assert_eq!(endings, ["waiting", "budget_exhausted calls rate_limits"]);
+}

@@ -248,3 +248,9 @@ fn an_approval_written_into_the_store_is_not_acted_on() {
     }
     assert!(server.lines().is_empty());
 }
+
+#[test]
+fn a_key_that_anyone_can_sign_for_is_no_key() {
+    let identity = "did:key:z6MkeXATEjyXENzBXBxgC5EHk2JE5aqd7qMGGtDpLUH1e2Sj";
+    assert_has(Home::new("").remit(&["verify", "--key", identity]).expect(2).stderr, "this is not a public key");
+}

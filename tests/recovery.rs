@@ -163,3 +163,12 @@ fn an_idempotent_effect_that_fails_when_it_is_sent_again_is_still_unknown() {
     assert_has(home.go_on(&["resume", "last"]).message(), "may have taken effect");
     assert_eq!(busy.lines().len(), 1);
 }
+
+#[test]
+fn an_idempotent_effect_that_now_needs_approval_is_asked_about_as_one_that_may_have_happened() {
+    let config = |server: &Server| server.as_api("").replace("approval_tier", "idempotent = true, approval_tier");
+    let (home, server) = crash(json!({}), json!([{ "post": {} }]), 0, config);
+    home.write("config/remit/remit.toml", config(&server).replace(r#"tier = "none""#, r#"tier = "human""#));
+    assert_has(home.go_on(&["resume", "last"]).message(), "may have taken effect");
+    assert_eq!(home.go_on(&["decline", "last"]).ending(), "blocked decision_required");
+}

@@ -108,3 +108,15 @@ fn requests_that_only_another_instance_could_grant_and_emptied_contracts_widen()
     diff("contracts: { output_schema: { type: string } }", "contracts: { output_schema: {} }").expect(1);
     diff(&BASE.replace("rate_limits", "access_mode: mcp, rate_limits"), BASE).expect(1);
 }
+
+#[test]
+fn dropping_the_only_class_that_needs_a_person_widens() {
+    let home = Home::new("");
+    for (file, classes) in [("old/a.agent.yaml", "look, buy"), ("new/a.agent.yaml", "look")] {
+        home.write(
+            file,
+            format!("task_surface: {{ supported_task_classes: [{classes}], autonomous_task_classes: [look] }}"),
+        );
+    }
+    assert_has(home.remit(&["diff", "old", "new"]).expect(1).stdout, "a task with no class needs approval");
+}

@@ -80,9 +80,10 @@ fn a_rate_limit_holds_however_an_agent_is_admitted() {
 fn a_removed_member_loses_their_tokens_those_they_issued_and_their_waiting_runs() {
     let served = gated(json!({}));
     let ada = served.token("acme", "ada", "admin");
-    let (bob, waiting) = (served.issue(&ada, "acme", "bob", "read_only").field(201, "token"), post(&served, &ada));
+    let (bob, waiting) = (served.issue(&ada, "acme", "bob", "admin").field(201, "token"), post(&served, &ada));
+    let cy = served.issue(&bob, "acme", "cy", "read_only").field(201, "token");
     served.remit(&served.owner, &["members", "remove", "ada", "--project", "acme"]).expect(0);
-    assert_eq!([&ada, &bob].map(|token| served.get(token, "/v1/me").status), [401; 2]);
+    assert_eq!([&ada, &bob, &cy].map(|token| served.get(token, "/v1/me").status), [401; 3]);
     approve(&served, &served.owner, &waiting).problem(409, "caller_demoted");
     served.issue(&served.owner, "acme", "ada", "removed").problem(422, "bad_role");
     served.remit(&served.owner, &["members", "role", "ada", "operator", "--project", "acme"]).expect(0);

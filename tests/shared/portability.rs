@@ -99,6 +99,7 @@ fn erasing_leaves_no_text_spares_other_projects_and_still_verifies() {
             json!({ "agent": "probe", "input": [{ "log": MARK }, { "sleep": 50_000 }] }),
         )
         .expect(202);
+    assert_has(served.get(&ada, &format!("{ACME}/commands?limit=100")).text, "b.txt");
     erase(&ada).problem(403, "permission_denied");
     erase(&served.owner).problem(409, "not_suspended");
     served.remit(&served.owner, &["project", "suspend", "acme"]).expect(0);

@@ -195,6 +195,8 @@ impl Changes {
         if autonomous.iter().all(|classes| !classes.is_empty()) {
             self.set("autonomous_task_classes", autonomous[0], autonomous[1], Wider);
         }
+        let attended = [before, after].map(|surface| surface.needs_approval(None));
+        self.level("a task with no class needs approval", attended[0], attended[1], Narrower);
         let required = [before, after].map(|surface| &surface.approval_required_task_classes);
         self.set("approval_required_task_classes", required[0], required[1], Narrower);
         self.cap("max_concurrent_tasks", before.max_concurrent_tasks, after.max_concurrent_tasks);

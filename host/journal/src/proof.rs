@@ -12,6 +12,16 @@ use crate::digest::Digest;
 const DID_PREFIX: &str = "did:key:z";
 const HANDOVER: &str = "handover:";
 const ED25519_CODEC: [u8; 2] = [0xed, 0x01];
+/// The points of small order, less their sign. Anyone can sign for such a key.
+const WEAK_KEYS: [&str; 7] = [
+    "0000000000000000000000000000000000000000000000000000000000000000",
+    "0100000000000000000000000000000000000000000000000000000000000000",
+    "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05",
+    "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
+    "ecffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
+    "edffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
+    "eeffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
+];
 
 /// An instance's private key. Has no `Debug`, so that it cannot reach a log.
 #[derive(Clone)]
@@ -167,7 +177,10 @@ impl FromStr for PublicKey {
     fn from_str(text: &str) -> Result<Self, BadKey> {
         let parse = || {
             let bytes = bs58::decode(text.trim().strip_prefix(DID_PREFIX)?).into_vec().ok()?;
-            bytes.strip_prefix(&ED25519_CODEC)?.try_into().ok()
+            let key: [u8; 32] = bytes.strip_prefix(&ED25519_CODEC)?.try_into().ok()?;
+            let mut unsigned = key;
+            unsigned[31] &= 0x7f;
+            (!WEAK_KEYS.contains(&const_hex::encode(unsigned).as_str())).then_some(key)
         };
         parse().map(Self).ok_or(BadKey("a public key as `remit key` prints it (did:key:z6Mk...)"))
     }

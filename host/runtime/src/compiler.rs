@@ -10,6 +10,8 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setpriority_proc
 use wasmtime::component::Component;
 
 const FAULTY_CODE: i32 = 3;
+/// One function is compiled on one core, so a limit that grew with the machine would bound little.
+const MAX_CORES: usize = 4;
 const NICENESS: i32 = 10;
 
 /// How to compile apart from the host.
@@ -17,7 +19,7 @@ const NICENESS: i32 = 10;
 pub struct Compiler {
     /// This very program, whose command `compile SECONDS MIB` calls [`Compiler::serve`].
     pub program: PathBuf,
-    /// The most time that it gets on each core. Time that it spends waiting for one does not count.
+    /// The most time that it gets on each core, of up to four. Time that it spends waiting for one does not count.
     pub seconds: u64,
     /// The most memory that it gets.
     pub memory_mb: u64,
@@ -59,7 +61,7 @@ impl Compiler {
 
     /// Is the compiler: takes a component on standard input, and gives native code on standard output.
     pub fn serve(seconds: u64, memory_mb: u64) -> Result<()> {
-        let cores = std::thread::available_parallelism()?.get() as u64;
+        let cores = std::thread::available_parallelism()?.get().min(MAX_CORES) as u64;
         let limits = [
             (Resource::Data, memory_mb.saturating_mul(1 << 20)),
             (Resource::Cpu, seconds.saturating_mul(cores)),

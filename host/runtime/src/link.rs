@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use remit_connect::{Act, Failure, Model, Operation, Shell};
 use remit_definition::spec::{AccessMode, ApprovalTier, Mount, SideEffectClass};
 use remit_definition::{Agent, Budget, Capability, Grant, MemoryAction, SHELL, ToolGrant, WEB};
-use remit_journal::{Digest, Time};
+use remit_journal::Digest;
 
 use crate::admission::{Purpose, Terms};
 use crate::capability::model::Routing;
@@ -16,7 +16,7 @@ use crate::engine::Engine;
 use crate::halt::Halt;
 use crate::meter::Meter;
 use crate::policy::Rules;
-use crate::rate::{Rate, RunWindows, Windows};
+use crate::rate::{Rate, Windows};
 
 /// The position of an import among its agent's grants.
 pub type Slot = usize;
@@ -215,12 +215,16 @@ impl Link {
         self.grant.capability.tool().map_or(Ok(()), |_| meter.spend(Budget::ToolHops, 1))
     }
 
-    /// Counts a call that an earlier process has recorded, and perhaps let through.
-    pub(crate) fn recount(&self, passed_at: Option<Time>, meter: &mut Meter, windows: &mut RunWindows) {
+    /// The same, for a call that an earlier process has recorded.
+    pub(crate) fn recount(&self, meter: &mut Meter) {
         if self.refusal.is_none() && self.grant.capability.tool().is_some() {
             meter.raise(Budget::ToolHops, meter.used(Budget::ToolHops) + 1);
-            self.rates.iter().for_each(|rate| passed_at.into_iter().for_each(|at| rate.recount(at, windows)));
         }
+    }
+
+    /// Whether a call in flight through it is an effect of a tool's.
+    pub(crate) fn sends_effects(&self) -> bool {
+        self.class != SideEffectClass::None && matches!(self.target, Target::Operation(_))
     }
 }
 

@@ -62,9 +62,10 @@ impl Rate {
         *shared = times.into_iter().chain(shared.iter().copied().filter(|at| *at > latest)).collect();
     }
 
-    /// Counts a call that an earlier process made. Those of the whole agent are refilled anyway.
-    pub(crate) fn recount(&self, at: Time, run: &mut RunWindows) {
-        run.entry(self.index).or_default().push_back(at);
+    /// Counts the calls that earlier processes made for one run. Those of the whole agent are refilled anyway.
+    pub(crate) fn restore(&self, mut times: Vec<Time>, run: &mut RunWindows) {
+        times.sort_unstable();
+        run.insert(self.index, times.into());
     }
 
     /// Counts a call at `now`, or halts the run where the window is full.

@@ -59,6 +59,7 @@ impl Gate {
             script.answer(pending.record, said);
         }
         script.forfeit_reservations();
+        self.refill_rates(&script);
         self.meter.restore(script.usage(), script.turns, script.journal_bytes);
         script.loans.values().for_each(|loan| self.meter.lend(loan.reserved));
         self.meter.settle(Default::default(), script.delegated);

@@ -27,6 +27,9 @@ impl Gate {
             (Clearance::Cleared, _) if !std::mem::replace(&mut call.is_rated, true) => {
                 link.rates.iter().try_for_each(|rate| rate.take(self.meter.now(), &mut self.windows))?
             }
+            (Clearance::Ask(..) | Clearance::Hold, _) if call.was_sent => {
+                return Err(Failure::Unknown("its process died, and it may not be sent again unasked".into()).into());
+            }
             // Nobody is asked about a call that could not be made anyway.
             (Clearance::Ask(..), Target::Operation(operation)) => operation.rehearse(&call.request)?,
             (Clearance::Ask(..), Target::Shell(_)) => drop(ShellRequest::parse(&call.request)?),

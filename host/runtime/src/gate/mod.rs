@@ -339,6 +339,10 @@ impl Gate {
         if call.is_recorded {
             return Ok(());
         }
+        let (status, code) = match status {
+            Some(Status::Denied | Status::Dropped) if call.was_sent => (Some(Status::Unknown), Some("unknown_result")),
+            _ => (status, code),
+        };
         let Link { grant, class, .. } = &self.agent.links[call.slot];
         let import = &grant.import;
         let is_traced = *class != SideEffectClass::None || call.ruling.is_some() || call.is_approved;

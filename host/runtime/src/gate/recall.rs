@@ -1,7 +1,7 @@
 //! Answers a guest's calls from the journal, for as long as the journal has them.
 
 use remit_connect::Failure;
-use remit_definition::spec::{Mount, SideEffectClass};
+use remit_definition::spec::Mount;
 use remit_definition::{Budget, Capability};
 use remit_journal::body::Status;
 use remit_journal::decision::{Subject, Verdict};
@@ -9,7 +9,6 @@ use remit_journal::{Reason, kind};
 
 use super::{Call, Gate, Reply};
 use crate::halt::Halt;
-use crate::link::Target;
 use crate::mount::cost;
 use crate::script::{Said, Script, State, fingerprint};
 
@@ -41,6 +40,14 @@ impl Gate {
         self.following
             .as_ref()
             .is_some_and(|following| self.meter.used(Budget::Calls) < following.script.last_call().into())
+    }
+
+    /// Counts against the run's rate limits all that `script` let through, before the guest can ask for more.
+    pub fn refill_rates(&mut self, script: &Script) {
+        for rate in self.agent.rates() {
+            let calls = script.calls.values().filter(|past| rate.imports.contains(&past.import));
+            rate.restore(calls.filter_map(|past| past.passed_at).collect(), &mut self.windows);
+        }
     }
 
     /// Checks that a call is the very one that the journal has under its number.
@@ -86,8 +93,8 @@ impl Gate {
             return Ok(if let State::Ended(told) = state { Recalled::Reply(told.reply()) } else { Recalled::Hold });
         }
         (call.is_counted, call.is_rated, call.is_approved) = (true, past.passed_at.is_some(), past.is_approved);
-        let (at, turn, link) = (past.passed_at, past.turn, &self.agent.links[call.slot]);
-        link.recount(at, &mut self.meter, &mut self.windows);
+        let (turn, link) = (past.turn, &self.agent.links[call.slot]);
+        link.recount(&mut self.meter);
         if turn > 0 {
             call.progress.get_or_insert_default().turn = turn;
         }
@@ -109,7 +116,7 @@ impl Gate {
             State::Asked | State::Unknown => Recalled::Hold,
             State::Open => Recalled::Live,
             State::InFlight => {
-                call.was_sent = link.class != SideEffectClass::None && matches!(link.target, Target::Operation(_));
+                call.was_sent = link.sends_effects();
                 Recalled::Live
             }
             State::Answered(subject, said) => return self.heed(call, subject, said),

@@ -106,8 +106,10 @@ impl Gate {
     /// Records the calls that were never set going, unless the journal has their end already.
     pub fn drop_unsent(&mut self) {
         let queued = std::iter::from_fn(|| self.tickets.next([true; 2])).map(|(call, _)| call);
-        for call in queued.chain(std::mem::take(&mut self.held)).collect::<Vec<_>>() {
+        for mut call in queued.chain(std::mem::take(&mut self.held)).collect::<Vec<_>>() {
             let past = self.following.as_ref().and_then(|following| following.script.calls.get(&call.number));
+            call.was_sent |=
+                past.is_some_and(|past| matches!(past.state, State::InFlight)) && self.link(&call).sends_effects();
             if !past.is_some_and(|past| matches!(past.state, State::Ended(_))) {
                 // The run is over, so a full journal has nothing left to stop.
                 drop(self.record_call(&call, kind::CALL, Some(Status::Dropped), None, None));

@@ -1,6 +1,7 @@
 //! The records of a project's commands.
 
 use anyhow::Result;
+use remit_journal::Reader;
 use serde_json::Value;
 use utoipa::ToSchema;
 
@@ -33,11 +34,16 @@ struct Fields {
 }
 
 impl Member {
-    /// The record of each change to the project, oldest first.
+    /// The record of each change to the project, oldest first. Those who may export are shown its payloads.
     pub async fn commands(&self, paging: &Paging) -> Result<Page<ShownRecord>> {
         self.require(Permission::Read)?;
         let records = self.project.records(&self.command_thread(), paging.clock()?).await?;
-        let shown = records.into_iter().map(|record| ShownRecord(WithPayloads::new(record, None)));
+        let may_export = self.check(Permission::Export).is_ok();
+        let shown = records.into_iter().map(|record| {
+            let mut reader = Reader::at(&record);
+            let payloads = (may_export && !record.parts.is_empty()).then(|| reader.push(&record).ok()).flatten();
+            ShownRecord(WithPayloads::new(record, payloads.as_ref()))
+        });
         paging.page(shown.collect(), |shown: &ShownRecord| shown.0.record.clock.to_string())
     }
 }

@@ -90,7 +90,10 @@ impl Instance {
         if let Some((Pending { request, .. }, _)) = &answer {
             let import = request.call.as_ref().map(|call| call.import.as_str());
             let (_, now) = agent.addressees(request.subject, import, unfinished.lineage());
-            for (approvers, when) in [(&request.approvers, ""), (&now, ", as the config now stands")] {
+            for (approvers, when) in [
+                (&request.approvers, ""),
+                (&now, ", as the config now stands; if none of them was asked, cancel the run"),
+            ] {
                 let detail = format!("only {} may answer {}{when}", approvers.join(" or "), request.decision);
                 ensure!(
                     approvers.is_empty() || approvers.contains(&name),
