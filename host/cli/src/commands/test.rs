@@ -174,8 +174,8 @@ impl Runner<'_> {
             return Ok(());
         }
         let package = session::package(agent, &self.config)?.package;
-        // An interpreter takes too long to compile for each `remit test`.
-        let cache = self.data.clone().filter(|_| package.agent().definition().wasi);
+        // Only an interpreter takes so long to compile that it is worth creating a data directory for.
+        let cache = self.data.clone().filter(|data| data.is_dir() || package.agent().definition().wasi);
         let bench = Bench::new(&self.config, package, EngineOptions { cache, ..self.config.server.own_engine(1)? })?;
         block_on(async {
             for (file, case) in cases {
