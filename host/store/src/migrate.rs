@@ -26,6 +26,7 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
     migration!("0006_queue"),
     migration!("0007_trust"),
     migration!("0008_insight"),
+    migration!("0009_unended"),
 ];
 
 /// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.

@@ -57,7 +57,7 @@ impl Store {
         if self.pick(false, true) && self.query(has_just_started).one().await?.is_some() {
             return Ok(Vec::new());
         }
-        let query = "SELECT * FROM run_states WHERE id IN (SELECT run FROM unended WHERE NOT waits) \
+        let query = "SELECT * FROM run_states WHERE id IN (SELECT run FROM unended WHERE waits = false) \
             AND outcome IS NULL AND owner != $1 ORDER BY id";
         let mut found =
             self.query(query).bind(&self.owner.name).map(|row| Ok((row.get("project")?, run(row)?))).await?;
@@ -68,7 +68,7 @@ impl Store {
     /// The runs that this process owns and has not ended, oldest first: each one's project and id.
     pub async fn held(&self) -> Result<Vec<(String, String)>> {
         let query =
-            self.query("SELECT project, id FROM runs WHERE id IN (SELECT run FROM unended WHERE NOT waits) AND owner = $1 ORDER BY id");
+            self.query("SELECT project, id FROM runs WHERE id IN (SELECT run FROM unended WHERE waits = false) AND owner = $1 ORDER BY id");
         query.bind(&self.owner.name).map(|row| Ok((row.get("project")?, row.get("id")?))).await
     }
 

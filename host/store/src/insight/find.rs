@@ -66,9 +66,9 @@ impl Project {
 
     /// How many of its runs wait, and not just for a child, among the instance's last thousand that wait.
     pub async fn count_waiting(&self) -> Result<u64> {
-        let query = "SELECT count(*) AS count FROM (SELECT run FROM unended WHERE waits ORDER BY run DESC LIMIT 1000) AS last \
+        let query = "SELECT count(*) AS count FROM (SELECT run FROM unended WHERE waits = true ORDER BY run DESC LIMIT 1000) AS last \
                      WHERE (SELECT project FROM runs WHERE id = last.run) = $1 AND (SELECT id FROM runs WHERE parent = last.run \
-                     AND (SELECT waits FROM unended WHERE run = id) LIMIT 1) IS NULL";
+                     AND EXISTS (SELECT 1 FROM unended WHERE waits = true AND run = id) LIMIT 1) IS NULL";
         Ok(self.query(query).map(|row| row.get("count")).await?.pop().unwrap_or_default())
     }
 
