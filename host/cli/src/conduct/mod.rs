@@ -55,7 +55,6 @@ impl Stage {
     async fn play(self, instance: &Instance, project: &Project, agent: &Arc<Admitted>, task: Task) -> Result<Envelope> {
         let finished = instance.run(project, agent, task).await;
         drop(self.observer);
-        self.progress.thread().unpark();
         drop(self.progress.join());
         finished
     }

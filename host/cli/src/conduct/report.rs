@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use remit_definition::Budget;
@@ -64,9 +64,11 @@ pub fn progress(verbose: bool, from: u64, mut changes: Changes) -> (Observer, Jo
         let (mut reader, mut timeline, mut has_turns) = (Reader::default(), Timeline::default(), false);
         while let Ok(first) = batches.recv() {
             // Gathers what follows at once, so that a fast run is shown in few writes.
-            std::thread::park_timeout(FRAME);
+            let end = Instant::now() + FRAME;
+            let following =
+                std::iter::from_fn(|| batches.recv_timeout(end.checked_duration_since(Instant::now())?).ok());
             let mut shown = String::new();
-            for record in first.into_iter().chain(batches.try_iter().flatten()) {
+            for record in first.into_iter().chain(following.flatten()) {
                 let Ok(payloads) = reader.push(&record) else { continue };
                 has_turns |=
                     record.kind == kind::TURN && record.body::<body::Turn<'_>>().is_ok_and(|turn| turn.turn > 0);
