@@ -228,3 +228,12 @@ fn a_runs_rate_limit_holds_in_whatever_order_its_calls_are_approved() {
     let endings = [1, 0].map(|at| home.go_on(&["approve", open[at]["id"].as_str().unwrap()]).ending());
     assert_eq!(endings, ["waiting", "budget_exhausted calls rate_limits"]);
 }
+
+#[test]
+fn a_call_that_waits_behind_anothers_request_is_on_record() {
+    let home = Home::new(&ECHO_API.replacen(r#""none" }"#, r#""none", requestable = true }"#, 1));
+    let run = home.run(probe(json!({})), json!([{ "race": [1, 2] }]));
+    let held = &run.of_kind(remit_journal::kind::PARK)[0]["body"]["held"];
+    assert_eq!(json!([held[0]["call"], held[0]["import"], held[1]]), json!([2, "tool:api/get", null]));
+    assert_eq!(home.go_on(&["approve", run.decision()]).statuses(), ["ok"; 2]);
+}

@@ -133,6 +133,9 @@ pub struct Answer {
 pub struct Park {
     /// The requests that it waits for.
     pub decisions: Vec<String>,
+    /// The calls that wait behind those, and have no record of their own yet. They get none if it never goes on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Concerning>,
     /// What it has used so far.
     pub usage: Usage,
 }

@@ -58,11 +58,12 @@ impl Gate {
         }
 
         let (usage, ended_at, did) = (self.meter.usage(), self.meter.now(), &agent.labels.did);
+        let held = if parks { self.held_back() } else { Vec::new() };
         let mut decisions: Vec<String> =
             self.asked.drain(..).filter(|_| parks).map(|asked| asked.request.decision).collect();
         let closing = if parks {
             decisions.extend(self.children.awaited.drain(..).filter_map(|(decision, _)| decision));
-            self.recorder.append(did, kind::PARK, ended_at, &Park { decisions: decisions.clone(), usage }, None);
+            self.recorder.append(did, kind::PARK, ended_at, &Park { decisions: decisions.clone(), held, usage }, None);
             Closing::Park
         } else {
             let why = message.as_ref().map(|message| Payload::whole("message", message));

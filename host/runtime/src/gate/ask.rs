@@ -1,5 +1,7 @@
 //! Raises a question for a person.
 
+use std::collections::HashSet;
+
 use remit_journal::decision::{Concerning, Request, Subject, correlation};
 use remit_journal::{Payload, kind};
 
@@ -60,6 +62,27 @@ impl Admitted {
 }
 
 impl Gate {
+    fn concerning(&self, call: &Call) -> Concerning {
+        Concerning {
+            call: call.number,
+            import: self.link(call).grant.import.clone(),
+            function: call.function.into(),
+            correlation: correlation(self.recorder.run(), call.number),
+        }
+    }
+
+    /// The calls that wait with neither a request nor a child to show for them.
+    pub fn held_back(&self) -> Vec<Concerning> {
+        let asked: HashSet<_> = self.asked.iter().filter_map(|asked| Some(asked.request.call.as_ref()?.call)).collect();
+        let is_shown = |number: &u32| {
+            asked.contains(number)
+                || self.children.loans.contains_key(number)
+                || self.following.as_ref().is_some_and(|following| following.script.calls.contains_key(number))
+        };
+        let waiting = self.held.iter().chain(self.tickets.queued_calls());
+        waiting.filter(|call| !is_shown(&call.number)).map(|call| self.concerning(call)).collect()
+    }
+
     /// Records a request about `call`, or else about the run. `shown` is what a person is to judge.
     pub fn ask(&mut self, subject: Subject, call: Option<&Call>, shown: &str, message: String) -> Result<(), Halt> {
         let (link, policy) = (call.map(|call| &self.agent.links[call.slot]), &self.agent.policy);
@@ -69,12 +92,7 @@ impl Gate {
         let request = Request {
             decision: format!("{}_{}", run.replacen("run_", "dec_", 1), self.recorder.clock()),
             subject,
-            call: call.zip(link).map(|(call, link)| Concerning {
-                call: call.number,
-                import: link.grant.import.clone(),
-                function: call.function.into(),
-                correlation: correlation(run, call.number),
-            }),
+            call: call.map(|call| self.concerning(call)),
             policy: call.and_then(|call| call.ruling.as_deref().cloned()),
             approvers,
             addressed_to,

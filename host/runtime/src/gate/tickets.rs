@@ -27,6 +27,10 @@ impl Tickets {
         self.open.push_back((number, None));
     }
 
+    pub fn queued_calls(&self) -> impl Iterator<Item = &Call> {
+        self.queued.iter().flatten().map(|(call, _)| call)
+    }
+
     pub fn has_queued(&self) -> bool {
         self.queued.iter().any(|lane| !lane.is_empty())
     }
