@@ -1,4 +1,4 @@
-# Needs rustup, a C compiler and make. The tests also need Python 3 and openssl, and `bench` micromamba. mk/ has more targets.
+# Needs rustup, a C compiler and make. The tests also need Python 3 and openssl, and `bench` Node.js 26 and micromamba. mk/ has more targets.
 
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
 REMIT := $(CARGO_TARGET_DIR)/debug/remit
@@ -96,9 +96,8 @@ $(API_ENV)/installed:
 	touch $@
 
 $(RESTATE)/installed:
-	micromamba create -y -q -p $(RESTATE)/node -c conda-forge nodejs=22
-	PATH=$(RESTATE)/node/bin:$$PATH npm install --silent --ignore-scripts --prefix $(RESTATE) \
-	  @restatedev/restate-server@1.8.1 @restatedev/restate-sdk@1.17.2
+	npm install --silent --ignore-scripts --prefix $(RESTATE) \
+	  @restatedev/restate-server@1.8.1 @restatedev/restate-sdk@1.18.4
 	touch $@
 
 include mk/*.mk

@@ -147,7 +147,7 @@ impl Restate {
         );
         server.current_dir(workload.fresh_dir()?).args(["--listen-mode", "tcp", "--default-num-partitions", "4"]);
         server.env("RESTATE_DISABLE_TELEMETRY", "true").env("RESTATE_LOG_FILTER", "warn");
-        let mut service = Command::new(home.join("node/bin/node"));
+        let mut service = Command::new("node");
         service.arg(home.join("service.mjs")).env("RESTATE_LOGGING", "WARN").env("NODE_ENV", "production");
         let processes = [Process::quiet(workload, &mut server)?, Process::quiet(workload, &mut service)?];
 

@@ -7,7 +7,7 @@ BROWSER_ENV := $(CARGO_TARGET_DIR)/browser
 test-console: remit $(BROWSER_ENV)/installed
 	cd tests/console/browser && REMIT=$(abspath $(REMIT)) $(abspath $(BROWSER_ENV))/bin/python -B -m unittest -v
 
-# Also needs Node 20.
+# Also needs Node.js 26.
 lint-console: $(PYTHON_ENV)/installed $(BROWSER_ENV)/eslint/installed
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check tests/console/browser
 	cd host/server/assets && NODE_PATH=$(abspath $(BROWSER_ENV))/eslint/node_modules \
@@ -19,5 +19,5 @@ $(BROWSER_ENV)/installed:
 	touch $@
 
 $(BROWSER_ENV)/eslint/installed:
-	npm install --silent --ignore-scripts --prefix $(@D) eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0
+	npm install --silent --ignore-scripts --prefix $(@D) eslint@10.17.0 @eslint/js@10.0.1 globals@17.16.0
 	touch $@

@@ -32,6 +32,6 @@ lint-languages: script-guests $(PYTHON_ENV)/installed $(SCRIPT_LINTERS)/installe
 	$(SCRIPT_LINTERS)/node_modules/.bin/eslint --config $(SCRIPT_LINTERS)/eslint.config.cjs guest-sdk/js host/cli/templates
 
 $(SCRIPT_LINTERS)/installed:
-	npm install --silent --ignore-scripts --prefix $(SCRIPT_LINTERS) typescript@7.0.2 eslint@9.39.1 @eslint/js@9.39.1
+	npm install --silent --ignore-scripts --prefix $(SCRIPT_LINTERS) typescript@7.1.2 eslint@10.17.0 @eslint/js@10.0.1
 	echo 'module.exports = [require("@eslint/js").configs.recommended];' > $(SCRIPT_LINTERS)/eslint.config.cjs
 	touch $@

@@ -1,4 +1,4 @@
-# The reference MCP servers, as tools of an agent. Needs Node 20.
+# The reference MCP servers, as tools of an agent. Needs Node.js 26.
 
 MCP_SERVERS := $(CARGO_TARGET_DIR)/mcp-servers
 

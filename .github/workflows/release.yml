@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile minimal && rustup default 1.100
       - run: make dist
       - name: Check that the tag is the binary's version
         run: test "$(target/release/remit --version)" = "remit ${GITHUB_REF_NAME#v}"

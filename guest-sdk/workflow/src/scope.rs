@@ -14,7 +14,7 @@ pub struct Scope {
 
 /// The expression that is the whole of `text`, if one is.
 fn whole(text: &str) -> Option<&str> {
-    text.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inner| !inner.contains("{{"))
+    text.trim().strip_circumfix("{{", "}}").filter(|inner| !inner.contains("{{"))
 }
 
 /// Jinja puts null below every number, so a missing amount would be under any limit. This is the same
@@ -23,7 +23,7 @@ fn refusing_null(source: &str) -> String {
     let (mut guarded, mut quote, mut chars) = (String::new(), None, source.chars().peekable());
     while let Some(c) = chars.next() {
         match (c, quote) {
-            ('<' | '>', None) => guarded += &format!(" * 1 {c}{} 1 * ", chars.next_if_eq(&'=').map_or("", |_| "=")),
+            ('<' | '>', None) => guarded += &format!(" * 1 {c}{} 1 * ", chars.next_if_eq(&'=').map_or_default(|_| "=")),
             ('\\', Some(_)) => guarded.extend([Some(c), chars.next()].into_iter().flatten()),
             ('"' | '\'', _) if quote.is_none_or(|open| open == c) => {
                 (quote, ()) = (quote.xor(Some(c)), guarded.push(c))

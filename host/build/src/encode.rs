@@ -26,10 +26,10 @@ pub struct Built {
 pub fn encode(module: &[u8], agent: &Agent) -> Result<Built> {
     let mut module = without_claims(module, agent)?;
     let (resolve, world) = resolve_world(agent)?;
-    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
+    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)?;
     let component = ComponentEncoder::default()
         .module(&module)
-        .and_then(|mut encoder| encoder.encode())
+        .and_then(ComponentEncoder::encode)
         .context("the code does not fit the agent's world; does it call `remit::agent!`?")?;
     adopt(component, agent)
 }
@@ -84,7 +84,7 @@ fn without_claims(module: &[u8], agent: &Agent) -> Result<Vec<u8>> {
         let is_claim =
             matches!(&payload, Payload::CustomSection(section) if section.name().starts_with("component-type"));
         if let Some((id, range)) = payload.as_section().filter(|_| !is_claim) {
-            stripped.section(&RawSection { id, data: &module[range] });
+            stripped.section(&RawSection { id, data: &module[range.start as usize..range.end as usize] });
         }
     }
     Ok(stripped.finish())

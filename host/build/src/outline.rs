@@ -37,7 +37,7 @@ impl<'a> Outline<'a> {
             match payload {
                 Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
                     rest = rest
-                        .get(unchecked_range.len()..)
+                        .get((unchecked_range.end - unchecked_range.start) as usize..)
                         .ok_or_else(|| Refusal::Damaged("unexpected end of file".into()))?;
                 }
                 Payload::ComponentImportSection(section) => {

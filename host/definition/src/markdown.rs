@@ -12,7 +12,7 @@ fn prose_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         offset += line.len();
         let trimmed = line.trim();
         let marks = trimmed.chars().next().filter(|c| matches!(c, '`' | '~'));
-        let run = marks.map_or("", |mark| &trimmed[..trimmed.len() - trimmed.trim_start_matches(mark).len()]);
+        let run = marks.map_or_default(|mark| &trimmed[..trimmed.len() - trimmed.trim_start_matches(mark).len()]);
         match fence {
             Some(open) if run == trimmed && run.starts_with(open) => fence = None,
             Some(_) => {}

@@ -138,7 +138,7 @@ pub(crate) fn disable_duties(manifest: &mut Manifest, found: &mut Vec<Diagnostic
 /// Pins the tailoring file beside the definition `stem`, or notes that the Workflow demands one.
 pub(crate) fn tailor(manifest: &mut Manifest, stem: &str, folder: &mut Folder) -> Result<(), Diagnostic> {
     let text = &manifest.definition.instructions;
-    let workflow = markdown::section(text, "Workflow").map_or("", |range| &text[range]);
+    let workflow = markdown::section(text, "Workflow").map_or_default(|range| &text[range]);
     let words = workflow.split(|c: char| c.is_whitespace() || "`'\"“”*(),/".contains(c));
     let demanded =
         words.map(|word| word.trim_end_matches(['.', ':', ';'])).find(|word| word.ends_with(TAILORING_ENDING));

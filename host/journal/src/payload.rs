@@ -45,7 +45,7 @@ impl Shared {
 
     /// Its bytes, as text.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.to_vec()).into()
+        String::from_utf8_lossy_owned(self.to_vec())
     }
 }
 

@@ -63,7 +63,7 @@ pub struct Engine {
 
 impl Engine {
     /// What records call this engine. The fuel that a guest burns depends on it.
-    pub const VERSION: &str = concat!("remit/", env!("CARGO_PKG_VERSION"), " wasmtime/48");
+    pub const VERSION: &str = concat!("remit/", env!("CARGO_PKG_VERSION"), " wasmtime/52");
     /// The log's target for what someone who waits on a compiler would want to hear.
     pub const PROGRESS: &str = "remit::progress";
 

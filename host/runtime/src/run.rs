@@ -8,7 +8,7 @@ use remit_connect::check_json;
 use remit_definition::spec::Mount;
 use remit_definition::{Budget, Capability};
 use remit_journal::{Chain, Envelope, Payload, RunStart, Time, body, kind};
-use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime::{AsContext, Store, Trap, UpdateDeadline};
 
 use crate::admission::{Admitted, Purpose};
 use crate::bindings::task;
@@ -235,7 +235,7 @@ impl Admitted {
         );
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
-            let fuel = store.get_fuel()?;
+            let fuel = store.as_context().get_fuel()?;
             store.data_mut().meter.set_left(Budget::Fuel, fuel);
             store.data_mut().tick()?;
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))

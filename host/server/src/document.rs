@@ -46,7 +46,7 @@ pub(crate) fn complete(path: &str, rule: Rule, item: &mut PathItem) {
         operation.operation_id = operation.operation_id.take().map(|id| format!("{prefix}{id}"));
         operation.extensions.get_or_insert_default().insert("x-permission".into(), permission.into());
         operation.security = Some(vec![SecurityRequirement::new(SCHEME, [""; 0])]);
-        for name in path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}')) {
+        for name in path.split('/').filter_map(|segment| segment.strip_circumfix('{', '}')) {
             let schema = ObjectBuilder::new().schema_type(Type::String).min_length(Some(1));
             let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path).required(Required::True);
             operation.parameters.get_or_insert_default().push(parameter.schema(Some(schema)).build().into());

@@ -53,7 +53,7 @@ pub(crate) async fn guard(
             parts.extensions.insert(member);
         }
     }
-    let address = parts.uri.path_and_query().map_or("", |address| address.as_str());
+    let address = parts.uri.path_and_query().map_or_default(|address| address.as_str());
     if address.len() > MAX_ADDRESS_BYTES || address.contains("%00") {
         let detail = format!("a path and its query are at most {MAX_ADDRESS_BYTES} bytes, none of them NUL");
         return Err(Refusal::invalid("bad_address", detail).into());
@@ -65,7 +65,7 @@ pub(crate) async fn guard(
 
 pub(crate) fn bearer(parts: &Parts) -> &str {
     let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token)
+    header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or_default(|(_, token)| token)
 }
 
 /// The body of a request that may start a run. One that says it is too large is not read.

@@ -75,7 +75,7 @@ async fn explain(project: &Project, correlation: &str) -> Result<Value> {
     });
     let mut answers = Vec::new();
     let mut note = |record: &Record, payloads: &Payloads<'_>| {
-        let text = |name| payloads.get(name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let text = |name| payloads.get(name).map(String::from_utf8_lossy_owned);
         if record.kind == kind::ANSWER {
             let answer: Answer = record.body()?;
             answers.push(

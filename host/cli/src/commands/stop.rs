@@ -51,7 +51,7 @@ impl Kill {
             return Ok(print_json(&reply).map(|()| Exit::Done)?);
         }
         let [switches, ended] =
-            ["switches", "cancelled"].map(|field| reply[field].as_array().map_or(&[][..], Vec::as_slice));
+            ["switches", "cancelled"].map(|field| reply[field].as_array().map_or_default(Vec::as_slice));
         for switch in switches {
             let [kind, name, by, at] =
                 ["kind", "name", "by", "at"].map(|field| switch[field].as_str().unwrap_or_default());

@@ -189,7 +189,7 @@ impl Runner<'_> {
     }
 
     fn note(&mut self, file: &Path, name: &str, status: Standing, cause: Option<anyhow::Error>, seconds: f64) {
-        let file = file.strip_prefix(".").unwrap_or(file).display().to_string();
+        let file = file.trim_prefix(".").display().to_string();
         let message = cause.map(|cause| format!("{cause:#}"));
         let (label, style) = match status {
             Standing::Passed => ("ok", GOOD),

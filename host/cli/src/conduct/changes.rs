@@ -34,7 +34,7 @@ impl Changes {
         let request =
             payloads.get("request").and_then(|json| serde_json::from_slice::<BTreeMap<String, PathBuf>>(&json).ok());
         if let Some(path) = request.and_then(|mut request| request.remove("path")) {
-            intended.insert(call.call, path.strip_prefix(".").unwrap_or(&path).to_owned());
+            intended.insert(call.call, path.trim_prefix(".").to_owned());
         }
         if let Some(path) =
             call.status.and_then(|_| intended.remove(&call.call)).filter(|_| call.status == Some(Status::Ok))

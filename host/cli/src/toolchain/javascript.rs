@@ -16,7 +16,7 @@ const PINS: &[(&str, &str)] = &[
     ("package-lock.json", include_str!("../../../../guest-sdk/js/toolchain/package-lock.json")),
 ];
 const NPM: [&str; 4] = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
-const NEEDS_NODE: &str = "this needs Node.js 20.19 or later, with npm";
+const NEEDS_NODE: &str = "this needs Node.js 26 or later, with npm";
 
 pub fn build(project: &Project<'_>) -> Result<(Vec<u8>, Vec<PathBuf>)> {
     let names = ["agent.ts", "agent.mts", "agent.js", "agent.mjs"];

@@ -148,7 +148,7 @@ pub(crate) fn reserve_embedding(gate: &mut Gate, call: &mut Call, model: &Arc<Mo
 fn input_bound(request: &str, route: &str, counted: Option<&Counted>) -> u64 {
     let extension = counted.filter(|counted| counted.route == route).and_then(|counted| {
         let (head, tail) = counted.request.split_at(counted.end);
-        Some(counted.tokens.saturating_add(request.strip_prefix(head)?.strip_suffix(tail)?.len() as u64))
+        Some(counted.tokens.saturating_add(request.strip_circumfix(head, tail)?.len() as u64))
     });
     extension.unwrap_or(request.len() as u64).saturating_add(TEMPLATE_TOKENS)
 }

@@ -137,7 +137,7 @@ impl Gate {
             (None, Some(act)) if stays_in_host => return Ok(act),
             (None, _) => return Err(Halt::failed(stubs.missing(self.cleared(call))).into()),
         };
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        let text = String::from_utf8_lossy_owned;
         let reply = match &link.target {
             Target::Model(_) => {
                 let bill = if reply.is_ok() { Bill::Counted(tokens) } else { Bill::Refused };

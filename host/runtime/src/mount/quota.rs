@@ -28,7 +28,7 @@ impl Quota {
     /// Counts a change in size, unless it is growth past the limit.
     pub fn change(&self, bytes: i64) -> Result<(), Halt> {
         let changed = |used: i64| Some(used + bytes).filter(|used| bytes <= 0 || *used <= self.limit);
-        self.used.fetch_update(Relaxed, Relaxed, changed).map(drop).map_err(|_| self.full.clone())
+        self.used.try_update(Relaxed, Relaxed, changed).map(drop).map_err(|_| self.full.clone())
     }
 
     pub fn left(&self) -> u64 {

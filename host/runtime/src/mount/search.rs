@@ -75,8 +75,8 @@ impl Search<'_> {
             if self.access.stop.is_cancelled() {
                 return ControlFlow::Break(());
             }
-            let text = text.strip_suffix(b"\n").unwrap_or(text);
-            let text = text.strip_suffix(b"\r").unwrap_or(text);
+            let text = text.trim_suffix(b"\n");
+            let text = text.trim_suffix(b"\r");
             if self.pattern.is_match(text) {
                 let text = String::from_utf8_lossy(&text[..text.len().min(MAX_LINE_BYTES)]).into_owned();
                 self.room.take(text.len() + path.as_os_str().len())?;

@@ -86,7 +86,7 @@ impl Survey {
             };
             for entry in entries.flatten() {
                 let (path, Ok(kind)) = (directory.join(entry.file_name()), entry.file_type()) else { continue };
-                let relative = path.strip_prefix(root).unwrap_or(&path);
+                let relative = path.trim_prefix(root);
                 let standing = match protection.standing(root, relative) {
                     hidden @ Some(Standing::Own | Standing::Secret) => hidden,
                     // A socket or a pipe leads to a process outside.

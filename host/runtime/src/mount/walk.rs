@@ -138,7 +138,7 @@ impl<'a> Walk<'a> {
             }
             let found = Found::new(dir, &path, kind);
             let below = kind.is_dir().then(|| dir.open_dir_nofollow(found.name));
-            if self.glob.as_ref().is_none_or(|glob| glob.is_match(path.strip_prefix(self.start).unwrap_or(&path))) {
+            if self.glob.as_ref().is_none_or(|glob| glob.is_match(path.trim_prefix(self.start))) {
                 visit(found)?;
             }
             if let Some(Ok(below)) = below {

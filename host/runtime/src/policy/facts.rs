@@ -125,7 +125,7 @@ fn decimal(text: &str) -> Expression {
     let has_digits = |digits: &str, most: usize| {
         (1..=most).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
     };
-    match has_digits(whole.strip_prefix('-').unwrap_or(whole), 14) && has_digits(fraction, 4) {
+    match has_digits(whole.trim_prefix('-'), 14) && has_digits(fraction, 4) {
         true => Expression::new_decimal(format!("{whole}.{fraction}")),
         false => Expression::new_string(text.into()),
     }

@@ -123,7 +123,7 @@ fn validate(policy: &Policy, actions: &[&str], tools: &[&str]) -> Result<()> {
 
 /// The operator's config does not list agents, so only the form of such a name can be checked.
 pub(super) fn is_delegation(import: &str) -> bool {
-    let agent = import.strip_prefix("agent:").and_then(|rest| rest.strip_suffix("/invoke"));
+    let agent = import.strip_circumfix("agent:", "/invoke");
     import == "agent:*" || agent.is_some_and(|agent| wit_name(agent) == agent)
 }
 

@@ -56,7 +56,7 @@ impl Gate {
             return Ok(());
         }
         let lines: Vec<u8> = self.wasi().lines[stream].drain(..length).collect();
-        self.log(LEVELS[stream].into(), String::from_utf8_lossy(lines.strip_suffix(b"\n").unwrap_or(&lines)).into())
+        self.log(LEVELS[stream].into(), String::from_utf8_lossy(lines.trim_suffix(b"\n")).into())
     }
 
     /// Logs the lines that the guest has left unfinished.

@@ -70,7 +70,7 @@ pub(super) trait Text: AsRef<str> {
 
     /// The name in a DID. Any but a person's keeps its kind, so that none passes for another.
     fn who(&self) -> String {
-        let named = self.as_ref().strip_prefix("did:remit:").map(|named| named.strip_prefix("user:").unwrap_or(named));
+        let named = self.as_ref().strip_prefix("did:remit:").map(|named| named.trim_prefix("user:"));
         named.map_or_else(|| self.line(), |named| percent_decode_str(named).decode_utf8_lossy().line())
     }
 

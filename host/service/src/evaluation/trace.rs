@@ -114,8 +114,7 @@ pub(super) fn payload(payloads: &Payloads<'_>, name: &str) -> Result<Option<Vec<
 impl Trace {
     /// Takes the next record.
     pub fn push(&mut self, record: &Record, payloads: &Payloads<'_>) -> Result<()> {
-        let text =
-            |name| anyhow::Ok(payload(payloads, name)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+        let text = |name| anyhow::Ok(payload(payloads, name)?.map(String::from_utf8_lossy_owned));
         match &*record.kind {
             kind::CALL | kind::INTENT | kind::RESULT => {
                 let call: body::Call<'_> = record.body()?;

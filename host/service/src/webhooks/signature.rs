@@ -14,7 +14,7 @@ const MIN_KEY_BYTES: usize = 24;
 pub(super) fn headers(secrets: &str, id: &str, body: &str) -> Result<HeaderMap> {
     let timestamp = (Time::now().0 / 1_000_000).to_string();
     let sign = |secret: &str| {
-        let key = BASE64.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok();
+        let key = BASE64.decode(secret.trim_prefix("whsec_")).ok();
         let key = key.filter(|key| key.len() >= MIN_KEY_BYTES);
         let key = key.with_context(|| format!("a secret is `whsec_` and at least {MIN_KEY_BYTES} bytes in base64"))?;
         let mac = Hmac::<Sha256>::new_from_slice(&key)?.chain_update(format!("{id}.{timestamp}.")).chain_update(body);

@@ -144,7 +144,7 @@ impl Memory {
 
     /// Every lookup that finds it once it is committed, end to end.
     pub(super) fn lookups(&self, project: &str) -> Vec<u8> {
-        let (tier, key) = (self.tier.map_or("", Tier::as_str), self.key.as_deref());
+        let (tier, key) = (self.tier.map_or_default(Tier::as_str), self.key.as_deref());
         let mut names = vec![vec![tier]];
         match (key, &self.edge) {
             (Some(source), Some((relation, target))) => {

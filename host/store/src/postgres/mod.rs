@@ -51,7 +51,7 @@ pub(crate) fn options(url: &str) -> Result<PgConnectOptions> {
     );
     let malformed = "the database URL is malformed; write postgres://USER:PASSWORD@HOST:PORT/NAME, with any / ? # @ or % \
         in the password percent-encoded";
-    let path = rest.find(['/', '?', '#']).map_or("", |start| &rest[start..]);
+    let path = rest.find(['/', '?', '#']).map_or_default(|start| &rest[start..]);
     ensure!(!path.contains(['@', '#']), malformed);
     let mut parameters = path.split_once('?').into_iter().flat_map(|(_, query)| query.split_terminator('&'));
     ensure!(

@@ -89,7 +89,7 @@ impl Settings {
                 ),
                 ["default_tools"] | ["web", "hosts"] | ["workspace", "hide" | "reveal" | "allow_write"] => {
                     let [before, after] =
-                        [before, after].map(|list| list.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
+                        [before, after].map(|list| list.and_then(Value::as_array).map_or_default(Vec::as_slice));
                     let hides = names.contains(&"hide");
                     after
                         .iter()

@@ -40,7 +40,7 @@ pub struct Tree<'a> {
 impl Repository {
     pub fn here() -> Result<Self> {
         let top = Self(".".into()).git(&["rev-parse", "--show-toplevel"], Stdio::null())?;
-        Ok(Self(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)).into()))
+        Ok(Self(OsStr::from_bytes(top.trim_suffix(b"\n")).into()))
     }
 
     /// Only commands that run no hook or filter are used, and nothing is fetched.
