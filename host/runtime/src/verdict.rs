@@ -157,10 +157,9 @@ pub(crate) fn trapped(error: &wasmtime::Error, panic: Option<String>, budgets: &
     let cause = error.root_cause().to_string();
     let halt = match (error.downcast_ref::<Trap>(), panic) {
         (Some(Trap::OutOfFuel), _) => Halt::exhausted(Budget::Fuel, budgets),
+        (Some(Trap::HostcallFuelExhausted), _) => Halt::exhausted(Budget::Payload, budgets),
         (Some(Trap::StackOverflow), _) => return Halt::failed("the agent overflowed its stack"),
         (Some(_), Some(panic)) => Halt::failed(format!("the agent {panic}")),
-        // Wasmtime does not export the type of this error.
-        (None, _) if cause.contains("fuel allocated for hostcalls") => Halt::exhausted(Budget::Payload, budgets),
         _ => Halt::failed(format!("the agent crashed: {cause}")),
     };
     halt.reproducible()
