@@ -170,5 +170,8 @@ fn an_idempotent_effect_that_now_needs_approval_is_asked_about_as_one_that_may_h
     let (home, server) = crash(json!({}), json!([{ "post": {} }]), 0, config);
     home.write("config/remit/remit.toml", config(&server).replace(r#"tier = "none""#, r#"tier = "human""#));
     assert_has(home.go_on(&["resume", "last"]).message(), "may have taken effect");
-    assert_eq!(home.go_on(&["decline", "last"]).ending(), "blocked decision_required");
+    let declined = home.go_on(&["decline", "last"]);
+    assert_eq!(declined.ending(), "blocked decision_required");
+    // A parent learns of a child's doubtful effects from records of this kind.
+    assert_eq!(declined.of_kind(remit_journal::kind::RESULT)[0]["body"]["status"], "unknown");
 }

@@ -114,3 +114,22 @@ fn a_waiting_run_that_is_cancelled_is_counted_and_a_parent_is_named_as_any_run()
     served.get(&served.owner, &format!("{ACME}/runs?parent=last")).expect(200);
     served.get(&served.owner, &format!("{ACME}/runs?parent=run_Z")).problem(404, "run_not_found");
 }
+
+#[test]
+fn a_token_counts_as_kept_by_all_who_could_have_issued_it_and_by_nobody_else() {
+    let served = Served::new();
+    let set_role = |name: &str, role: &str| {
+        served.call(&served.owner, &format!("PUT {ACME}/members/{name}/role"), json!({ "role": role }))
+    };
+    let first = served.issue(&served.token("acme", "ada", "admin"), "acme", "bob", "admin");
+    let cy = served.issue(&first.field(201, "token"), "acme", "cy", "admin").field(201, "token");
+    served.remit(&served.owner, &["token", "revoke", &first.field(201, "id"), "--project", "acme"]).expect(0);
+    set_role("bob", "owner").expect(200);
+    assert_has(set_role("cy", "owner").problem(409, "issued_from_below"), "`ada`");
+
+    // For a moment, a revoked token may still work on another node.
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    let dee = served.issue(&served.token("acme", "bob", "owner"), "acme", "dee", "owner").field(201, "token");
+    set_role("ada", "removed").expect(200);
+    assert_eq!([&cy, &dee].map(|token| served.get(token, "/v1/me").status), [401, 200]);
+}

@@ -339,6 +339,8 @@ impl Gate {
         if call.is_recorded {
             return Ok(());
         }
+        // Whatever ends such a call ends the intent of the earlier process.
+        let kind = if call.was_sent && status.is_some() { kind::RESULT } else { kind };
         let (status, code) = match status {
             Some(Status::Denied | Status::Dropped) if call.was_sent => (Some(Status::Unknown), Some("unknown_result")),
             _ => (status, code),

@@ -1,5 +1,7 @@
 //! A project's members, and who may change whom.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use remit_journal::did;
 use remit_store::Transaction;
@@ -8,6 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::custody::within_reach;
 use super::{Member, Page, Paging, Permission, Refusal, Role};
 use crate::command::Command;
 
@@ -116,20 +119,21 @@ pub(crate) async fn set_role(transaction: &mut Transaction, by: &Member, did: &s
     let seat = found(transaction.seat(did).await?)?;
     by.require_rank(role)?;
     by.require_charge_of(&seat)?;
-    if role > seat.role.parse()? {
-        // Whoever issued a token may have kept it, and would rise with its holder.
-        for issuer in transaction.issuers_of(did).await? {
-            let detail =
-                format!("first revoke the tokens that `{}`, who is below `{role}`, issued to them", issuer.name);
+    let (before, tokens, mut revoked) = (seat.role.parse::<Role>()?, transaction.tokens().await?, Vec::<String>::new());
+    // Whoever could have kept one of their tokens would rise with them.
+    for issuer in BTreeSet::from_iter(tokens.iter().map(|token| &token.issuer)).into_iter().filter(|_| role > before) {
+        if within_reach(&tokens, issuer).iter().any(|token| token.actor == did)
+            && let Some(issuer) = transaction.seat(issuer).await?
+        {
+            let detail = format!("first revoke their tokens that came from `{}`, who is below `{role}`", issuer.name);
             ensure!(role <= issuer.role.parse()?, Refusal::conflict("issued_from_below", detail));
         }
     }
     transaction.put_seat(&Seat { role: role.to_string(), ..seat }).await?;
-    // For the same reason, they would keep through those tokens what they are losing.
-    let mut revoked = Vec::<String>::new();
-    for (token, holder) in transaction.issued_by(did).await? {
-        if holder.parse::<Role>()? > role {
-            transaction.revoke_tokens(Some(revoked.push_mut(token).as_str())).await?;
+    // For the same reason, they would keep through others' tokens what they are losing.
+    for token in within_reach(&tokens, did).into_iter().filter(|_| role < before) {
+        if found(transaction.seat(&token.actor).await?)?.role.parse::<Role>()? > role {
+            transaction.revoke_tokens(Some(revoked.push_mut(token.id.clone()).as_str())).await?;
         }
     }
     if role == Role::Removed {

@@ -5,6 +5,7 @@
 
 mod archive;
 mod cache;
+mod custody;
 mod erase;
 mod export;
 mod member;

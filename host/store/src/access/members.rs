@@ -1,7 +1,6 @@
 //! Who is in each project.
 
 use anyhow::Result;
-use remit_journal::Time;
 
 use crate::query::Row;
 use crate::{Project, Transaction};
@@ -55,13 +54,6 @@ impl Transaction {
     /// The seat of `did`.
     pub async fn seat(&mut self, did: &str) -> Result<Option<Seat>> {
         Ok(self.query(SEAT).bind(did).map(seat).await?.pop())
-    }
-
-    /// The members who issued the tokens of `did` that still work.
-    pub async fn issuers_of(&mut self, did: &str) -> Result<Vec<Seat>> {
-        let query = "SELECT * FROM members JOIN projects USING (project) WHERE project = $1 AND did IN \
-            (SELECT issuer FROM tokens WHERE project = $1 AND actor = $2 AND revoked_at IS NULL AND expires_at > $3)";
-        self.query(query).bind(did).bind(Time::now()).map(seat).await
     }
 
     /// Adds a member, or changes their role and their own tier.

@@ -87,15 +87,9 @@ impl Transaction {
         query.bind(&token.actor).bind(&token.issuer).bind(token.expires_at).bind(token.revoked_at).run().await.map(drop)
     }
 
-    /// The id of each unrevoked token that `did` issued, directly or through others, with its holder's role.
-    pub async fn issued_by(&mut self, did: &str) -> Result<Vec<(String, String)>> {
-        let query = "WITH RECURSIVE below (holder) AS ( \
-                SELECT actor FROM tokens WHERE project = $1 AND issuer = $2 \
-                UNION SELECT actor FROM below JOIN tokens ON project = $1 AND issuer = holder) \
-            SELECT id, role FROM tokens JOIN members ON members.project = $1 AND did = actor \
-            WHERE tokens.project = $1 AND revoked_at IS NULL \
-            AND (tokens.issuer = $2 OR tokens.issuer IN (SELECT holder FROM below))";
-        self.query(query).bind(did).map(|row| Ok((row.get("id")?, row.get("role")?))).await
+    /// Every token that the project has ever had.
+    pub async fn tokens(&mut self) -> Result<Vec<Token>> {
+        self.query("SELECT * FROM tokens WHERE project = $1 ORDER BY id").map(token).await
     }
 
     /// Revokes all the tokens of `did`, and gives their ids.

@@ -1,0 +1,30 @@
+//! Which tokens a member could hold, since whoever issues one may keep it and issue more with it.
+
+use remit_journal::Time;
+use remit_store::access::Token;
+
+/// A revoked token can work on another node for a second more, and clocks differ. In microseconds.
+const SLACK: i64 = 2_000_000;
+
+/// Whether `later` could have been issued with `token`. An id says when it was made.
+fn could_issue(token: &Token, later: &Token) -> bool {
+    let made = |token: &Token| {
+        let id = token.id.rsplit('_').next()?.parse::<ulid::Ulid>().ok()?;
+        Some(id.timestamp_ms() as i64 * 1000)
+    };
+    let end = token.revoked_at.map_or(token.expires_at, |at| at.min(token.expires_at));
+    later.issuer == token.actor
+        && made(token).zip(made(later)).is_none_or(|(start, at)| (start - SLACK..=end.0 + SLACK).contains(&at))
+}
+
+/// Those of `all` that still work, and that `did` issued directly or through others.
+pub(super) fn within_reach<'a>(all: &'a [Token], did: &str) -> Vec<&'a Token> {
+    let (mut reached, mut rest): (Vec<_>, Vec<_>) = all.iter().partition(|token| token.issuer == did);
+    let mut next = 0;
+    while let Some(&token) = reached.get(next) {
+        reached.extend(rest.extract_if(.., |later| could_issue(token, later)));
+        next += 1;
+    }
+    reached.retain(|token| token.revoked_at.is_none() && token.expires_at > Time::now());
+    reached
+}
