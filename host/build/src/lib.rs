@@ -9,6 +9,7 @@ mod outline;
 mod package;
 mod rust_project;
 mod script;
+mod shape;
 
 pub use encode::{Built, adopt, embed, encode};
 pub use generated::{GENERATED_DIR, WORLD_FILE, world_file};

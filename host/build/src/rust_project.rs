@@ -1,7 +1,6 @@
 //! The files that a Rust agent's project needs from Remit: the SDK, the WIT and its grants as code.
 
 mod render;
-mod shape;
 mod types;
 
 use std::collections::BTreeMap;

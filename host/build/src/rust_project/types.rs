@@ -6,7 +6,7 @@ use remit_definition::wit_name;
 use serde_json::Value;
 
 use super::identifier;
-use super::shape::{Reader, Shape, list};
+use crate::shape::{Reader, Shape};
 
 /// Past these, a value is a `Value`, a map or a `String`, so that no schema makes a build slow.
 const MAX_TYPES: usize = 100;
@@ -100,7 +100,7 @@ impl<'a> Side<'a, '_> {
             Some("array") if shape.all("prefixItems").next().is_some() => Type::List(Box::new(VALUE)),
             Some("array") => Type::List(within(shape.all("items").collect())),
             Some("object") if is_record(&shape) => self.shared_record(shape, owner, hint),
-            Some("object") if shape.choices.is_empty() => Type::Map(within(match properties(&shape).next() {
+            Some("object") if shape.choices.is_empty() => Type::Map(within(match shape.properties().next() {
                 None => other_values(&shape),
                 Some(_) => Vec::new(),
             })),
@@ -157,16 +157,16 @@ impl<'a> Side<'a, '_> {
 
     fn fill(&mut self, index: usize, shape: &Shape<'a>) {
         let owner = self.types.items[index].name.clone();
-        let required: HashSet<&str> = shape.all("required").flat_map(list).filter_map(Value::as_str).collect();
+        let required = shape.required();
         let mut schemas: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
-        properties(shape).for_each(|(key, schema)| schemas.entry(key).or_default().push(schema));
+        shape.properties().for_each(|(key, schema)| schemas.entry(key).or_default().push(schema));
         let is_open = !shape.choices.is_empty()
             || required.iter().any(|key| !schemas.contains_key(key))
             || shape.all("patternProperties").next().is_some();
 
         // A key that is a Rust name already keeps it, whichever others would become the same.
         let mut taken: HashSet<String> = schemas.keys().map(|key| (*key).to_owned()).collect();
-        for (key, _) in properties(shape) {
+        for (key, _) in shape.properties() {
             let Some(schemas) = schemas.remove(key) else { continue };
             let name = snake(key);
             let name = if name == key { name } else { distinct(&mut taken, name, "_") };
@@ -189,11 +189,6 @@ impl<'a> Side<'a, '_> {
     }
 }
 
-fn properties<'a>(shape: &Shape<'a>) -> impl Iterator<Item = (&'a str, &'a Value)> {
-    let all = shape.all("properties").filter_map(Value::as_object).flatten();
-    all.filter(|(_, schema)| **schema != false).map(|(key, schema)| (key.as_str(), schema))
-}
-
 /// The schemas for the values of keys that `shape` does not name, where it says that there are some.
 fn other_values<'a>(shape: &Shape<'a>) -> Vec<&'a Value> {
     let is_uniform = shape.all("patternProperties").next().is_none();
@@ -203,8 +198,8 @@ fn other_values<'a>(shape: &Shape<'a>) -> Vec<&'a Value> {
 fn is_record(shape: &Shape<'_>) -> bool {
     let is_closed = shape.all("additionalProperties").any(|schema| *schema == false);
     shape.kind() == Some("object")
-        && properties(shape).all(|(key, _)| key.len() <= MAX_KEY_BYTES)
-        && match properties(shape).count() {
+        && shape.properties().all(|(key, _)| key.len() <= MAX_KEY_BYTES)
+        && match shape.properties().count() {
             0 => is_closed && shape.choices.is_empty(),
             count => count <= MAX_MEMBERS,
         }

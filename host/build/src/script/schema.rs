@@ -1,6 +1,10 @@
 //! Reads from a JSON Schema as much as a type checker can use. The host checks the rest.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
+
+use crate::shape::{Reader, Shape, list};
 
 /// Below this, and in a schema that refers to itself, anything goes.
 const MAX_DEPTH: usize = 8;
@@ -29,54 +33,60 @@ pub(super) struct Field {
 
 impl Type {
     pub fn of(schema: Option<&Value>) -> Self {
-        schema.map_or(Self::Any, |root| Reader { root, nodes: 0 }.read(root, 0))
+        schema.map_or(Self::Any, |root| Chooser { reader: Reader::new(root), nodes: 0 }.within(&[root], 0))
     }
 }
 
-struct Reader<'a> {
-    root: &'a Value,
+struct Chooser<'a> {
+    reader: Reader<'a>,
     nodes: usize,
 }
 
-impl Reader<'_> {
-    fn read(&mut self, schema: &Value, depth: usize) -> Type {
-        self.nodes += 1;
-        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
-            return Type::Any;
-        }
-        let listed = |key: &str| schema[key].as_array().filter(|items| !items.is_empty());
-        if let Some(pointer) = schema["$ref"].as_str() {
-            let target = pointer.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
-            return target.map_or(Type::Any, |target| self.read(target, depth + 1));
-        }
-        if let Some(words) = listed("enum").filter(|words| words.iter().all(Value::is_string)) {
-            return Type::Union(words.iter().map(|word| Type::Text(word.to_string())).collect());
-        }
-        match (&schema["type"], listed("type"), listed("anyOf").or(listed("oneOf"))) {
-            (Value::String(name), ..) => self.named(name, schema, depth),
-            (_, Some(names), _) => Type::Union(
-                names.iter().map(|name| self.named(name.as_str().unwrap_or_default(), schema, depth)).collect(),
-            ),
-            (.., Some(choices)) => Type::Union(choices.iter().map(|choice| self.read(choice, depth + 1)).collect()),
-            _ => Type::Any,
+impl<'a> Chooser<'a> {
+    fn within(&mut self, schemas: &[&'a Value], depth: usize) -> Type {
+        let shape = self.reader.shape(schemas);
+        match self.choose(&shape, depth + 1) {
+            Type::Any => Type::Any,
+            chosen if shape.is_nullable => Type::Union(vec![chosen, Type::Plain("null")]),
+            chosen => chosen,
         }
     }
 
-    fn named(&mut self, name: &str, schema: &Value, depth: usize) -> Type {
-        let mut inner = |schema| self.read(schema, depth + 1);
-        match (name, schema["properties"].as_object().filter(|properties| !properties.is_empty())) {
-            ("array", _) if schema["prefixItems"].is_null() => Type::List(inner(&schema["items"]).into()),
-            ("object", None) => Type::Map(inner(&schema["additionalProperties"]).into()),
-            ("object", Some(properties)) => {
-                Type::Record(Vec::from_iter(properties.iter().map(|(name, property)| Field {
-                    name: Value::from(name.as_str()).to_string(),
-                    is_required:
-                        schema["required"].as_array().is_some_and(|names| names.iter().any(|each| each == name)),
-                    kind: inner(property),
-                })))
+    /// The type of `shape`, apart from `null`.
+    fn choose(&mut self, shape: &Shape<'a>, depth: usize) -> Type {
+        self.nodes += 1;
+        let names = shape.all("type").next().map(list).unwrap_or_default().iter().filter_map(Value::as_str);
+        let mut choices = match (Vec::from_iter(names.filter(|name| *name != "null")), shape.kind()) {
+            _ if depth > MAX_DEPTH || self.nodes > MAX_NODES => Vec::new(),
+            (names, _) if !names.is_empty() => names.iter().map(|name| self.named(name, shape, depth)).collect(),
+            (_, Some(kind)) if shape.choices.is_empty() => vec![self.named(kind, shape, depth)],
+            _ => shape.choices.iter().map(|choice| self.choose(choice, depth)).collect(),
+        };
+        if choices.len() > 1 { Type::Union(choices) } else { choices.pop().unwrap_or(Type::Any) }
+    }
+
+    fn named(&mut self, name: &str, shape: &Shape<'a>, depth: usize) -> Type {
+        let mut inner = |keyword| self.within(&Vec::from_iter(shape.all(keyword)), depth).into();
+        match name {
+            "string"
+                if let words @ [_, ..] = &shape.words()[..]
+                    && shape.choices.is_empty() =>
+            {
+                Type::Union(words.iter().map(|word| Type::Text(Value::from(*word).to_string())).collect())
+            }
+            "array" if shape.all("prefixItems").next().is_none() => Type::List(inner("items")),
+            "object" if shape.properties().next().is_none() => Type::Map(inner("additionalProperties")),
+            "object" => {
+                let (required, mut seen) = (shape.required(), BTreeSet::new());
+                let fields = shape.properties().filter(|(key, _)| seen.insert(*key)).map(|(key, schema)| Field {
+                    name: Value::from(key).to_string(),
+                    is_required: required.contains(key),
+                    kind: self.within(&[schema], depth),
+                });
+                Type::Record(fields.collect())
             }
             _ => {
-                let plain = ["string", "integer", "number", "boolean", "null"].into_iter().find(|plain| *plain == name);
+                let plain = ["string", "integer", "number", "boolean"].into_iter().find(|plain| *plain == name);
                 plain.map_or(Type::Any, Type::Plain)
             }
         }

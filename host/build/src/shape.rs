@@ -1,5 +1,7 @@
 //! What a JSON Schema says about a value's type, through its references and combinations.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 const MAX_DEPTH: usize = 32;
@@ -7,14 +9,14 @@ const MAX_DEPTH: usize = 32;
 const MAX_STEPS: usize = 200_000;
 
 /// Follows the references of one schema.
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     root: &'a Value,
     steps: usize,
 }
 
 /// All that applies to one value.
 #[derive(Default)]
-pub(super) struct Shape<'a> {
+pub(crate) struct Shape<'a> {
     /// The schemas that it must match.
     pub parts: Vec<&'a Value>,
     /// The name of the last definition that led here.
@@ -82,6 +84,16 @@ impl<'a> Shape<'a> {
         self.parts.iter().filter_map(move |part| part.get(keyword))
     }
 
+    /// The keys that it names and allows, each with a schema.
+    pub fn properties(&self) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        let all = self.all("properties").filter_map(Value::as_object).flatten();
+        all.filter(|(_, schema)| **schema != false).map(|(key, schema)| (key.as_str(), schema))
+    }
+
+    pub fn required(&self) -> HashSet<&'a str> {
+        self.all("required").flat_map(list).filter_map(Value::as_str).collect()
+    }
+
     pub fn description(&self) -> Option<&'a str> {
         self.all("description").find_map(Value::as_str)
     }
@@ -126,7 +138,7 @@ impl<'a> Shape<'a> {
 }
 
 /// The items of a list, or a lone value as one.
-pub(super) fn list(value: &Value) -> &[Value] {
+pub(crate) fn list(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,
         Value::Null => &[],
