@@ -13,11 +13,11 @@ lint-console: $(PYTHON_ENV)/installed $(BROWSER_ENV)/eslint/installed
 	cd host/server/assets && NODE_PATH=$(abspath $(BROWSER_ENV))/eslint/node_modules \
 	    $(abspath $(BROWSER_ENV))/eslint/node_modules/.bin/eslint console.js
 
-$(BROWSER_ENV)/installed:
+$(BROWSER_ENV)/installed: mk/console.mk
 	python3 -m venv $(BROWSER_ENV)
 	$(BROWSER_ENV)/bin/pip install --quiet --disable-pip-version-check playwright==1.66.1
 	touch $@
 
-$(BROWSER_ENV)/eslint/installed:
+$(BROWSER_ENV)/eslint/installed: mk/console.mk
 	npm install --silent --ignore-scripts --prefix $(@D) eslint@10.17.0 @eslint/js@10.0.1 globals@17.16.0
 	touch $@

@@ -31,7 +31,7 @@ lint-languages: script-guests $(PYTHON_ENV)/installed $(SCRIPT_LINTERS)/installe
 	set -e; for agent in $(JS_AGENTS) $(NEW)/js $(NEW)/ts; do $(SCRIPT_LINTERS)/node_modules/.bin/tsc -p $$agent; done
 	$(SCRIPT_LINTERS)/node_modules/.bin/eslint --config $(SCRIPT_LINTERS)/eslint.config.cjs guest-sdk/js host/cli/templates
 
-$(SCRIPT_LINTERS)/installed:
+$(SCRIPT_LINTERS)/installed: mk/languages.mk
 	npm install --silent --ignore-scripts --prefix $(SCRIPT_LINTERS) typescript@7.1.2 eslint@10.17.0 @eslint/js@10.0.1
 	echo 'module.exports = [require("@eslint/js").configs.recommended];' > $(SCRIPT_LINTERS)/eslint.config.cjs
 	touch $@
