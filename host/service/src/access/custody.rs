@@ -1,5 +1,7 @@
 //! Which tokens a member could hold, since whoever issues one may keep it and issue more with it.
 
+use std::collections::BTreeSet;
+
 use remit_journal::Time;
 use remit_store::access::Token;
 
@@ -17,14 +19,28 @@ fn could_issue(token: &Token, later: &Token) -> bool {
         && made(token).zip(made(later)).is_none_or(|(start, at)| (start - SLACK..=end.0 + SLACK).contains(&at))
 }
 
-/// Those of `all` that still work, and that `did` issued directly or through others.
-pub(super) fn within_reach<'a>(all: &'a [Token], did: &str) -> Vec<&'a Token> {
-    let (mut reached, mut rest): (Vec<_>, Vec<_>) = all.iter().partition(|token| token.issuer == did);
+fn works(token: &Token) -> bool {
+    token.revoked_at.is_none() && token.expires_at > Time::now()
+}
+
+/// Those of `all` that are `first`, and those that any number of steps lead to from them.
+fn follow(all: &[Token], first: impl Fn(&Token) -> bool, leads: fn(&Token, &Token) -> bool) -> Vec<&Token> {
+    let (mut reached, mut rest): (Vec<_>, Vec<_>) = all.iter().partition(|token| first(token));
     let mut next = 0;
     while let Some(&token) = reached.get(next) {
-        reached.extend(rest.extract_if(.., |later| could_issue(token, later)));
+        reached.extend(rest.extract_if(.., |other| leads(token, other)));
         next += 1;
     }
-    reached.retain(|token| token.revoked_at.is_none() && token.expires_at > Time::now());
     reached
+}
+
+/// Those of `all` that still work, and that `did` issued directly or through others.
+pub(super) fn within_reach<'a>(all: &'a [Token], did: &str) -> Vec<&'a Token> {
+    follow(all, |token| token.issuer == did, could_issue).into_iter().filter(|token| works(token)).collect()
+}
+
+/// Those who have a working token of `did` within their reach.
+pub(super) fn keepers<'a>(all: &'a [Token], did: &str) -> BTreeSet<&'a str> {
+    let sources = follow(all, |token| token.actor == did && works(token), |token, earlier| could_issue(earlier, token));
+    sources.into_iter().map(|token| token.issuer.as_str()).collect()
 }

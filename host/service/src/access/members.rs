@@ -1,7 +1,5 @@
 //! A project's members, and who may change whom.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, ensure};
 use remit_journal::did;
 use remit_store::Transaction;
@@ -10,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::custody::within_reach;
+use super::custody::{keepers, within_reach};
 use super::{Member, Page, Paging, Permission, Refusal, Role};
 use crate::command::Command;
 
@@ -120,20 +118,21 @@ pub(crate) async fn set_role(transaction: &mut Transaction, by: &Member, did: &s
     by.require_rank(role)?;
     by.require_charge_of(&seat)?;
     let (before, tokens, mut revoked) = (seat.role.parse::<Role>()?, transaction.tokens().await?, Vec::<String>::new());
-    // Whoever could have kept one of their tokens would rise with them.
-    for issuer in BTreeSet::from_iter(tokens.iter().map(|token| &token.issuer)).into_iter().filter(|_| role > before) {
-        if within_reach(&tokens, issuer).iter().any(|token| token.actor == did)
-            && let Some(issuer) = transaction.seat(issuer).await?
-        {
-            let detail = format!("first revoke their tokens that came from `{}`, who is below `{role}`", issuer.name);
-            ensure!(role <= issuer.role.parse()?, Refusal::conflict("issued_from_below", detail));
+    if role > before {
+        // Whoever could have kept one of their tokens would rise with them.
+        for keeper in keepers(&tokens, did) {
+            let Some(keeper) = transaction.seat(keeper).await? else { continue };
+            let detail = format!("first revoke their tokens that came from `{}`, who is below `{role}`", keeper.name);
+            ensure!(role <= keeper.role.parse()?, Refusal::conflict("issued_from_below", detail));
         }
     }
     transaction.put_seat(&Seat { role: role.to_string(), ..seat }).await?;
-    // For the same reason, they would keep through others' tokens what they are losing.
-    for token in within_reach(&tokens, did).into_iter().filter(|_| role < before) {
-        if found(transaction.seat(&token.actor).await?)?.role.parse::<Role>()? > role {
-            transaction.revoke_tokens(Some(revoked.push_mut(token.id.clone()).as_str())).await?;
+    if role < before {
+        // For the same reason, they would keep through others' tokens what they are losing.
+        for token in within_reach(&tokens, did) {
+            if found(transaction.seat(&token.actor).await?)?.role.parse::<Role>()? > role {
+                transaction.revoke_tokens(Some(revoked.push_mut(token.id.clone()).as_str())).await?;
+            }
         }
     }
     if role == Role::Removed {
