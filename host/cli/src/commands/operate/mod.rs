@@ -57,7 +57,7 @@ impl Command {
             Self::Project(command) => session.with_client(async |api| command.execute(api).await),
             Self::Token(command) => session.with_client(async |api| command.execute(api).await),
             Self::Members(command) => session.with_client(async |api| command.execute(api).await),
-            Self::Thread(command) => session.with_client(async |api| command.execute(api).await),
+            Self::Thread(command) => return session.with_client(async |api| command.execute(api).await),
             Self::Usage(command) => session.with_client(async |api| command.execute(api).await),
             Self::Reload => session.with_client(instance::reload),
             Self::Backup(command) => command.execute(session),

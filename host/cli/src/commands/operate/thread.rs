@@ -1,9 +1,11 @@
 //! `remit thread`: a project's conversations.
 
 use anyhow::Result;
+use remit_journal::Outcome;
 use serde_json::json;
 
 use super::client::{Client, encode};
+use crate::Exit;
 use crate::terminal::{BOLD, DIM, block, line, out, print_json, unquoted};
 
 #[derive(clap::Subcommand)]
@@ -22,19 +24,25 @@ pub enum Thread {
 }
 
 impl Thread {
-    pub async fn execute(self, api: &Client<'_>) -> Result<()> {
+    pub async fn execute(self, api: &Client<'_>) -> Result<Exit> {
+        let is_said = matches!(self, Self::Say { .. });
         let threads = format!("{}/threads", api.project().await?);
         let of = |id: &str| format!("{threads}/{}/messages", encode(id));
         let messages = match self {
-            Self::List => return api.print_all(&api.list(&threads, &[]).await?, ["id", "created_at"]),
+            Self::List => {
+                return api.print_all(&api.list(&threads, &[]).await?, ["id", "created_at"]).map(|()| Exit::Done);
+            }
             Self::Show { id } => api.list(&of(&id), &[]).await?,
             Self::Say { text, to } => {
                 let path = to.map_or(threads.clone(), |id| of(&id));
                 serde_json::from_value(api.post(&path, &json!({ "text": text, "wait": true })).await?["items"].take())?
             }
         };
+        let outcome =
+            messages.last().filter(|_| is_said).and_then(|last| Outcome::parse(last["run"]["outcome"].as_str()?));
+        let exit = outcome.map_or(Exit::Done, Exit::from);
         if api.session.json {
-            return Ok(print_json(&messages)?);
+            return Ok(print_json(&messages).map(|()| exit)?);
         }
         messages.first().inspect(|first| anstream::eprintln!("{DIM}{}{DIM:#}", line(unquoted(&first["thread"]))));
         for message in &messages {
@@ -51,6 +59,6 @@ impl Thread {
                 block(&said.map(unquoted).unwrap_or_default()).replace('\n', "\n  ")
             );
         }
-        Ok(())
+        Ok(exit)
     }
 }
