@@ -67,7 +67,7 @@ bench: wasm-target $(PYTHON_ENV)/installed $(RESTATE)/installed
 # The binary carries these modules, so that Markdown agents and workflows need no Wasm toolchain. They hold no local
 # path, so the same Rust always gives the same bytes; .ci/run fails where they are not the committed ones.
 $(JOINED): wasm-target
-	cd guest-sdk/$@ && $(AS_GUEST) RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo \
+	cd guest-sdk/$@ && $(AS_GUEST) RUSTFLAGS="-Clink-arg=--initial-heap=524288 --remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo \
 	  --remap-path-prefix=$$(rustc --print sysroot)/lib/rustlib/src/rust=/rustc/$$(rustc -vV | sed -n 's/commit-hash: //p')" \
 	  cargo build --locked --release --target wasm32-unknown-unknown
 	cmp -s $(BUILT_MODULE) guest-sdk/$@/$@.wasm || install -m 644 $(BUILT_MODULE) guest-sdk/$@/$@.wasm
@@ -90,12 +90,12 @@ $(PYTHON_ENV)/installed: benches/peers/requirements.txt
 	$(PYTHON_ENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
-$(API_ENV)/installed:
+$(API_ENV)/installed: Makefile
 	python3 -m venv $(API_ENV)
 	$(API_ENV)/bin/pip install --quiet --disable-pip-version-check schemathesis==4.32.5
 	touch $@
 
-$(RESTATE)/installed:
+$(RESTATE)/installed: Makefile
 	npm install --silent --ignore-scripts --prefix $(RESTATE) \
 	  @restatedev/restate-server@1.8.1 @restatedev/restate-sdk@1.18.4
 	touch $@

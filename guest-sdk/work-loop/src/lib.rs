@@ -4,6 +4,7 @@
 //! nothing else, and the host enforces every budget, `max_turns` included.
 
 mod conversation;
+mod fence;
 mod files;
 mod guardrail;
 mod handover;
@@ -132,16 +133,10 @@ fn accept(answer: &str, wants_text: bool, has_contract: bool) -> Result<String, 
     let output = match wants_text {
         true if answer.is_empty() => return Err("it was empty".into()),
         true => serde_json::Value::from(answer).to_string(),
-        false => unfence(answer).to_owned(),
+        false => fence::unfence(answer).to_owned(),
     };
     if has_contract {
         context::validate(&output).map_err(|failure| failure.message)?;
     }
     Ok(output)
-}
-
-/// Models often put JSON in a code fence, whatever they are told.
-fn unfence(answer: &str) -> &str {
-    let fenced = || Some(answer.split_once("```")?.1.split_once('\n')?.1.rsplit_once("```")?.0.trim());
-    if serde_json::from_str::<&RawValue>(answer).is_ok() { answer } else { fenced().unwrap_or(answer) }
 }

@@ -2,6 +2,8 @@
 //!
 //! It is built against the shapes. `remit build` joins it to one workflow's grants, so it can reach nothing else.
 
+#[path = "../../work-loop/src/fence.rs"]
+mod fence;
 mod scope;
 mod step;
 

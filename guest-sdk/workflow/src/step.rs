@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::fence::unfence;
 use crate::remit::agent::types::Failure;
 use crate::remit::agent::{context, model, operation};
 use crate::scope::Scope;
@@ -151,8 +152,7 @@ impl Progress {
         if self.step.output_schema_ref.is_none() {
             return Ok(text.into());
         }
-        let unfenced = text.strip_prefix("```").and_then(|rest| Some(rest.split_once('\n')?.1.trim_end_matches('`')));
-        let checked = serde_json::from_str::<Value>(unfenced.unwrap_or(text))
+        let checked = serde_json::from_str::<Value>(unfence(text))
             .map_err(|cause| error("invalid_result", format!("the answer is not JSON: {cause}")))
             .and_then(|result| context::validate(&json!([self.step.id, result]).to_string()).map(|()| result));
         if let (Err(fault), Some(messages)) = (&checked, self.request["messages"].as_array_mut()) {

@@ -11,6 +11,8 @@ use super::{Project, output};
 
 pub const MANIFESTS: &[&str] = &["Cargo.toml", "Cargo.lock", "build.rs", "target"];
 pub const INHERITED: &[&str] = &[".cargo", "rust-toolchain", "rust-toolchain.toml"];
+/// Growing a memory costs two system calls, each of which interrupts the host's other threads.
+const FIRST_HEAP: &str = "-Clink-arg=--initial-heap=524288";
 
 /// Builds the project. This runs its build scripts and macros, unsandboxed, as cargo always does.
 pub fn build(project: &Project<'_>) -> Result<Built> {
@@ -29,7 +31,7 @@ pub fn build(project: &Project<'_>) -> Result<Built> {
     // Progress is for the first build, which is long. Errors and warnings are always shown.
     cargo.args(project.folder.join("Cargo.lock").exists().then_some("--quiet"));
     // Given to the last crate alone, so that projects can share compiled dependencies.
-    cargo.args(["--", &remap(&project.folder, ".")]);
+    cargo.args(["--", &remap(&project.folder, "."), FIRST_HEAP]);
     let messages = output(&mut cargo).context("the agent did not compile")?;
 
     #[derive(Deserialize)]
