@@ -46,6 +46,7 @@ pub fn effects(workload: &Workload) -> Result<Row> {
 
 pub async fn open(path: &Path) -> Result<SqliteConnection> {
     let options = SqliteConnectOptions::new().filename(path).create_if_missing(true).statement_cache_capacity(256);
+    let options = options.page_size(8192).pragma("temp_store", "MEMORY");
     Ok(options.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full).connect().await?)
 }
 

@@ -163,6 +163,33 @@ fn a_rate_limit_covers_an_entrys_operations_across_runs_and_processes() {
 }
 
 #[test]
+fn processes_that_run_at_once_share_a_rate_limit_and_its_window_slides() {
+    let server = Server::start(|_, server| (server.wait_for(4), Reply::ok(1)).1);
+    let home = Home::new(&server.as_api(""));
+    let entries = json!([
+        { "tool_id": "api", "operation_scope": ["get"] },
+        { "tool_id": "api", "operation_scope": ["post"], "rate_limits": ["5/hour"] },
+    ]);
+    home.write("agent.wasm", probe(json!({ "tool_permissions": entries })));
+    let runs = [(); 4].map(|()| home.start(&json!([{ "get": { "id": 1 } }, { "repeat": [6, { "post": {} }] }])));
+    for run in runs {
+        assert_eq!(
+            home.finished(run.wait_with_output().unwrap().into()).ending(),
+            "budget_exhausted calls rate_limits"
+        );
+    }
+    assert_eq!(server.lines().iter().filter(|line| line.starts_with("POST")).count(), 5);
+
+    let slow = json!([{ "repeat": [2, { "post": {} }] }, { "sleep": 1001 }, { "repeat": [2, { "post": {} }] }]);
+    home.run(rate_limited("2/s"), slow).result();
+}
+
+#[test]
+fn a_guest_may_have_as_many_tables_as_a_sandbox_allows() {
+    Home::new(ECHO_API).run_beside(wat_agent(json!({}), &"(table 1 funcref)".repeat(8), ""), json!({})).result();
+}
+
+#[test]
 fn a_rate_limit_per_run_starts_afresh_and_a_window_slides() {
     let home = Home::new(ECHO_API);
     for _ in 0..2 {

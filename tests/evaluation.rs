@@ -232,3 +232,14 @@ fn only_a_version_whose_suites_pass_on_the_instance_is_published() {
     home.write("cases/tool.yml", "{name: idles, input: [], expect: {result: []}}");
     assert_eq!(publish("agent.wasm").expect(0).json()["evaluations"][0]["suite"], "tool");
 }
+
+#[test]
+fn a_suites_patterns_are_counted_over_all_of_its_cases() {
+    let patterns = Vec::from_iter((0..300).map(|n| json!({ "pattern": n.to_string() })));
+    let patterned = json!({ "$schema": { "anyOf": patterns } });
+    let suite = json!(["a", "b"].map(|name| json!({ "name": name, "input": [], "expect": { "result": patterned } })));
+    assert_has(
+        &messages(&governed(&Server::start(|_, _| Reply::Hang)), "agent.wasm", &suite.to_string(), 2)[0],
+        "`b`: a suite's schemas have at most 500 patterns",
+    );
+}

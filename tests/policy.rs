@@ -172,6 +172,30 @@ fn a_guard_judges_each_effect_and_its_failure_escalates() {
 }
 
 #[test]
+fn a_run_pays_for_its_guard_and_cannot_leave_it_too_little_to_say_no() {
+    let model = Server::model([says(r#"{"decision": "escalate"}"#), says(r#"{"decision": "block"}"#)]);
+    let home = home_with(SPENDING);
+    let contracts = "contracts: { output_schema: { type: object } }";
+    let authority = "authority: { decision_scope: approve, can_approve: true, risk_tier: critical }";
+    home.write("g.agent.md", format!("---\n{authority}\n{contracts}\ntools: []\n---\nJudge."));
+    let digest =
+        home.remit(&["build", "g.agent.md", "-o", "config/remit/g.wasm", "--json"]).expect(0).json()["digest"].take();
+    let config = format!("\n[policy.guard]\ncomponent = 'g.wasm'\ndigest = {digest}\n{}", model.as_route("default"));
+    home.write("config/remit/remit.toml", home.read("config/remit/remit.toml") + &config);
+    let post = |amount: u32| json!({ "post": { "amount": amount } });
+
+    // Each judgement takes 110 tokens, and an approved call is judged again. One that a pack blocks is not judged.
+    let waiting = home.run(probe(json!({})), json!([post(5000), post(1)]));
+    let run = home.go_on(&["approve", waiting.decision()]);
+    assert_eq!([&waiting, &run].map(|run| &run.envelope["usage"]["tokens"]), [110, 220]);
+    assert_eq!(run.statuses(), ["denied blocked_by_policy"; 2]);
+    assert_has(home.remit(&["log", run.id()]).expect(0).stdout, "took 110 tokens");
+
+    let poor = home.run(probe(json!({ "runtime_policy": { "token_budget": 0 } })), json!([post(1)]));
+    assert_eq!((poor.ending().as_str(), model.requests().len()), ("budget_exhausted tokens token_budget", 3));
+}
+
+#[test]
 fn drafting_and_recommending_need_their_flags() {
     for (act, flag) in [("draft", "can_draft"), ("recommend", "can_recommend")] {
         let home = Home::new(&ECHO_API.replace(r#""none" }"#, &format!(r#""none", act = "{act}" }}"#)));

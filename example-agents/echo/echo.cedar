@@ -1,3 +1,3 @@
 @id("echo-effects")
-permit (principal == Agent::"echo", action == Action::"tool:echo/effect", resource)
+permit (principal, action == Action::"tool:echo/effect", resource)
 when { context.class == "external-write" };

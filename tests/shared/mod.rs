@@ -10,6 +10,7 @@ mod operating;
 mod portability;
 mod projects;
 mod publishing;
+mod quotas;
 mod references;
 pub mod routes;
 mod running;

@@ -150,3 +150,39 @@ fn a_prompt_has_limits_and_numbered_versions() {
     assert_eq!(publish("\u{feff}One\r\n{{ a }}", &["a"]).field(201, "content"), "One\n{{ a }}");
     assert_eq!(served.column(&format!("{ACME}/prompts/team%2Fbase/versions"), "version"), ["2", "1"]);
 }
+
+#[test]
+fn an_id_that_policy_trusts_in_every_project_is_for_the_instances_owner_to_publish() {
+    let home = Home::new(&format!("{ECHO_API}[policy.packs]\np = 'p.cedar'"));
+    let rules = r#"
+        permit (principal == Agent::"permitted", action, resource);
+        forbid (principal, action, resource) unless { principal == Agent::"exempt" || context.agent == "spelt" };
+        permit (principal == Agent::"pinned", action, resource) when { context.project == "acme" };
+        forbid (principal == Agent::"barred", action, resource);"#;
+    home.write("config/remit/p.cedar", rules);
+    let served = Served::enabled(home);
+    let ada = served.token("acme", "ada", "admin");
+    let publish = |id: &str| {
+        served.send(
+            &ada,
+            &format!("POST {ACME}/components"),
+            "application/octet-stream",
+            probe(json!({ "agent_id": id })),
+        )
+    };
+    for id in ["permitted", "exempt", "spelt"] {
+        assert_has(publish(id).problem(403, "reserved_id"), "only its owner");
+    }
+    for id in ["pinned", "barred", "early"] {
+        publish(id).expect(201);
+    }
+    served.upload(ACME, probe(json!({ "agent_id": "permitted" }))).expect(201);
+
+    served
+        .home
+        .write("config/remit/p.cedar", format!(r#"{rules} permit (principal == Agent::"early", action, resource);"#));
+    served.remit(&served.owner, &["reload"]).expect(0);
+    let run = |id: &str| served.ask(&ada, json!({ "agent": id, "input": [], "wait": true }));
+    run("early").problem(403, "reserved_id");
+    assert_eq!(["permitted", "pinned"].map(|id| run(id).status), [200, 200]);
+}

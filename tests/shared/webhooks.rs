@@ -82,6 +82,16 @@ fn requests_and_events_arrive_signed_under_their_records_ids() {
 }
 
 #[test]
+fn content_that_an_earlier_record_holds_arrives_too() {
+    let receiver = accepting();
+    let served = with_probe(home(&hook("all", &receiver, "")), json!({}));
+    let long = json!("bolt ".repeat(100));
+    run(&served, ACME, "probe", json!([{ "get": long }, "now", { "post": long }]));
+    receiver.wait_for(1);
+    assert_eq!(receiver.last().json()["data"]["request"].as_str(), Some(long.to_string().as_str()));
+}
+
+#[test]
 fn a_webhook_gets_only_its_events_its_projects_and_the_content_that_it_may_have() {
     let receiver = accepting();
     let hooks = [

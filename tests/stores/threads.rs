@@ -39,8 +39,7 @@ fn a_thread_is_its_projects_alone_and_a_dropped_transaction_leaves_nothing() {
         let mut transaction = ours.begin().await.unwrap();
         append(&mut transaction, "dropped").await.unwrap();
         drop(transaction);
-        let mut transaction = theirs.begin().await.unwrap();
-        transaction.for_project("ours").await.unwrap();
+        let mut transaction = ours.begin().await.unwrap();
         let first = append(&mut transaction, "a").await.unwrap();
         append(&mut transaction, "b").await.unwrap();
         transaction.commit().await.unwrap();

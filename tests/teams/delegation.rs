@@ -67,6 +67,20 @@ fn what_a_child_leaves_goes_back_and_calls_are_shared_by_the_tree() {
 }
 
 #[test]
+fn the_journals_of_a_tree_share_one_budget_across_a_resume() {
+    let home = with_worker(&ECHO_API.replace(r#", approval_tier = "none""#, ""), json!({}));
+    let (parent, noisy) =
+        (foreman(json!({ "runtime_policy": { "journal_budget_mb": 2 } })), json!({ "repeat": [1500, "random"] }));
+    let endless = home.run(parent.clone(), json!([vec![doing(json!({ "repeat": [u32::MAX, "random"] })); 2]]));
+    for child in home.children(endless.id()) {
+        assert_eq!(child["limit"], "journal_budget_mb");
+    }
+    let (noisy, gated) = ([doing(noisy)], [doing(json!({ "post": 1 }))]);
+    let waiting = home.run(parent, json!([noisy, noisy, gated, noisy, noisy]));
+    assert_eq!(home.go_on(&["approve", waiting.decision()]).ending(), "budget_exhausted storage journal_budget_mb");
+}
+
+#[test]
 fn a_request_below_parks_the_tree_and_its_answer_finishes_it_on_the_pinned_version() {
     let server = Server::start(|request, _| Reply::ok(&request.body));
     let home = Home::new(&server.as_gated_api());

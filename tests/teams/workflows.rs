@@ -49,7 +49,11 @@ output: ["{{ steps.pay.sent }}", "{{ steps.skipped }}", "{{ steps.sure.by }}"]
 
 #[test]
 fn a_model_step_answers_under_a_schema_or_under_an_agent_that_may_only_read() {
-    let server = Server::model([says(r#"{"mood": 1}"#), says("```json\n{\"mood\": \"calm\"}\n```"), says("Dear Ada")]);
+    let server = Server::model([
+        says(r#"{"mood": 1}"#),
+        says("Here it is:\n```json\n{\"mood\": \"calm\"}\n```"),
+        says("Dear Ada"),
+    ]);
     let home = Home::new(&(server.as_route("default") + ECHO_API));
     home.write("schemas/mood.json", r#"{ "type": "object", "properties": { "mood": { "type": "string" } } }"#);
     home.write("writer.agent.md", "---\ntools: [api]\n---\nYou write letters.");
@@ -165,4 +169,11 @@ fn another_class_of_task_or_another_approver_widens() {
         home.remit(&["diff", "purchase.workflow.yaml", "quote.workflow.yaml"]).expect(1).stdout,
         "as clerk for quote",
     );
+}
+
+#[test]
+fn checking_finds_a_misspelt_operation() {
+    let home = Home::new(ECHO_API);
+    home.write("flow.workflow.yaml", "steps: [{ id: look, tool: api/gte }]");
+    assert_has(home.remit(&["check", "flow.workflow.yaml"]).stderr, "`api` has no operation `gte`");
 }

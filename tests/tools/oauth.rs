@@ -73,6 +73,17 @@ fn without_a_token_nothing_is_sent_and_the_secret_stays_out_of_the_error() {
 }
 
 #[test]
+fn a_clients_id_can_come_from_a_variable() {
+    let (issuer, api) = (issuer(3600), Server::start(|_, _| Reply::ok("1")));
+    let settings =
+        oauth(&issuer, ", secret_in_body = true").replace(r#"client_id = "remit""#, r#"client_id_env = "ID""#);
+    let mut home = home(&api.as_api(&settings));
+    home.env.push(("ID", "acme".into()));
+    probed(&home, [order()]);
+    assert_has(&issuer.requests()[0].body, "client_id=acme&");
+}
+
+#[test]
 fn a_project_can_be_a_client_of_its_own() {
     let (issuer, api) = (issuer(3600), Server::start(|_, _| Reply::ok("1")));
     let own = "\n[projects.local.credentials]\napi = \"OWN\"\n\"api/client_id\" = \"OWN_ID\"";

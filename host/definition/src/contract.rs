@@ -80,7 +80,7 @@ fn nodes(value: &Value) -> usize {
 }
 
 /// How many different regular expressions `schema` holds.
-pub(crate) fn count_patterns(schema: &Value) -> usize {
+pub fn count_patterns(schema: &Value) -> usize {
     let (mut patterns, mut pending) = (HashSet::new(), vec![schema]);
     while let Some(value) = pending.pop() {
         patterns.extend(value["pattern"].as_str());

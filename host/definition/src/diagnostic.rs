@@ -52,7 +52,8 @@ impl Diagnostic {
         Self::new(Severity::Error, message.into())
     }
 
-    pub(crate) fn warning(message: impl Into<String>) -> Self {
+    /// Something that is likely a mistake, and does not stop the definition from loading.
+    pub fn warning(message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, message.into())
     }
 
@@ -60,7 +61,8 @@ impl Diagnostic {
         Self::new(Severity::Note, message.into())
     }
 
-    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+    /// The same, with a remedy.
+    pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 

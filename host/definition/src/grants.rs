@@ -75,10 +75,10 @@ impl Capability {
 
     fn import(&self) -> String {
         match self {
-            Self::Context => "remit:agent/context".into(),
-            Self::Model => "remit:agent/model".into(),
-            Self::Events => "remit:agent/events".into(),
-            Self::Decision => "remit:agent/decision".into(),
+            Self::Context => crate::wit::CONTEXT.into(),
+            Self::Model => crate::wit::MODEL.into(),
+            Self::Events => crate::wit::EVENTS.into(),
+            Self::Decision => crate::wit::DECISION.into(),
             Self::Tool(grant) => format!("tool:{}/{}", wit_name(&grant.tool), wit_name(&grant.operation)),
             Self::Memory(action, _) => action.import(),
             Self::ReadFiles(mount) => format!("files:{mount}/read"),

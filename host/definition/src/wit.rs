@@ -14,6 +14,14 @@ pub const PACKAGE: &str = "remit:agent";
 pub const TASK: &str = "remit:agent/task";
 /// The type-only interface that any agent may import, without its version.
 pub const TYPES: &str = "remit:agent/types";
+/// The interface that every agent has, without its version.
+pub const CONTEXT: &str = "remit:agent/context";
+/// That of model calls.
+pub const MODEL: &str = "remit:agent/model";
+/// That of emitting events.
+pub const EVENTS: &str = "remit:agent/events";
+/// That of asking a person.
+pub const DECISION: &str = "remit:agent/decision";
 /// The package that an agent's world is in.
 pub const WORLD_PACKAGE: &str = "remit:granted";
 /// The files of the package `remit:agent`, by name.

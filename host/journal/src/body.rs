@@ -219,6 +219,19 @@ pub struct Fuel {
     pub fuel: u64,
 }
 
+/// What a guard's model cost the run whose call it judged.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Judgement {
+    /// The call.
+    pub call: u32,
+    /// The guard's run.
+    pub run: std::sync::Arc<str>,
+    /// Its tokens.
+    pub tokens: u64,
+    /// Its dollars.
+    pub usd: f64,
+}
+
 /// How a run ended, and what it used.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct End {

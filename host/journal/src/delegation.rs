@@ -46,6 +46,9 @@ pub struct Settlement {
     pub outcome: Option<Outcome>,
     /// What it and its own children used.
     pub used: Share,
+    /// What their journals take.
+    #[serde(default)]
+    pub journal_bytes: u64,
     /// What they changed.
     pub effects: Effects,
 }
@@ -58,6 +61,7 @@ impl Loan {
             run: self.run.clone(),
             outcome: None,
             used: Share::default(),
+            journal_bytes: 0,
             effects: Effects::None,
         }
     }

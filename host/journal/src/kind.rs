@@ -15,6 +15,8 @@ pub const RESULT: &str = "core.call.result.v1";
 pub const WAIT: &str = "core.call.wait.v1";
 /// The fuel that a call to a component burnt. Body: [`Fuel`](crate::body::Fuel).
 pub const FUEL: &str = "core.call.fuel.v1";
+/// What a guard spent on judging a call. Body: [`Judgement`](crate::body::Judgement).
+pub const JUDGEMENT: &str = "core.call.judgement.v1";
 /// One attempt at a model call, and what it cost. Body: [`Turn`](crate::body::Turn).
 /// Payload: `message`, where it failed.
 pub const TURN: &str = "core.work.turn.v1";

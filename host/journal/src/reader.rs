@@ -59,6 +59,13 @@ impl Reader {
         Self { first: record.clock, clock: record.clock, head: record.parent, ..Self::default() }
     }
 
+    /// Takes the parts of a record from before the one that it began at. A part is known by its own digest.
+    pub fn take_parts(&mut self, earlier: &Record) {
+        let mut stored = earlier.parts.as_slice();
+        let parts = std::iter::from_fn(|| payload::decode_part(&mut stored));
+        self.parts.extend(parts.map(|(digest, bytes)| (digest, bytes.into())));
+    }
+
     /// Checks that `record` is the next in the thread and is as it was written.
     pub fn push(&mut self, record: &Record) -> Result<Payloads<'_>, Broken> {
         let clock = self.clock;

@@ -15,12 +15,12 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use crate::bindings::{Host_Pre, events, files_read, files_write, operation};
 use crate::capability::context;
 use crate::capability::model::Routing;
-use crate::engine::Engine;
+use crate::engine::{Engine, weight};
 use crate::gate::{Gate, Stubs};
 use crate::link::{Link, Target};
 use crate::meter::Limits;
 use crate::policy::Policy;
-use crate::rate::{Rate, Windows};
+use crate::rate::Rate;
 use crate::verdict::Contracts;
 
 /// Why an agent is admitted.
@@ -52,8 +52,6 @@ pub struct Terms {
     pub requestable: Vec<String>,
     /// For a test, what stands in for the outside world.
     pub stubs: Option<Arc<dyn Stubs>>,
-    /// Where its rate limits are counted.
-    pub windows: Windows,
     /// How large a prompt may be.
     pub prompt_limits: PromptLimits,
     /// The models that the agent's routing resolves to.
@@ -75,7 +73,7 @@ pub struct Admitted {
     pub(crate) digest: Digest,
     pub(crate) limits: Limits,
     pub(crate) ceilings: Ceilings,
-    /// How many memories each of its sandboxes has.
+    /// How many sandboxes each of its runs takes.
     pub(crate) weight: u32,
     /// A model that it may use, and that has no price.
     unpriced: Option<String>,
@@ -133,7 +131,7 @@ impl Engine {
             digest: package.digest(),
             limits,
             ceilings: terms.ceilings.clone(),
-            weight: component.resources_required().map_or(1, |needs| needs.num_memories),
+            weight: weight(&component),
             unpriced,
             purpose: terms.purpose,
             policy: terms.policy.clone(),
@@ -221,13 +219,25 @@ impl Admitted {
         let tokens = self.limits.budgets[Budget::Tokens];
         let costs =
             models.filter_map(|model| model.price).map(|price| price.most(tokens, 0).max(price.most(0, tokens)));
-        let dearest = costs.reduce(f64::max).filter(|_| self.agent.definition().agents.is_empty());
+        let dearest = costs.reduce(f64::max).filter(|_| !self.pays_others());
         self.limits.usd.map(|usd| usd.min(dearest.unwrap_or(usd)))
     }
 
     /// Whether a run of it can use tokens.
     pub fn spends(&self) -> bool {
-        self.links.iter().any(|link| matches!(link.target, Target::Model(_) | Target::Memory(Some(_))))
+        let is_paid = |link: &Link| matches!(link.target, Target::Model(_) | Target::Memory(Some(_)));
+        self.links.iter().any(is_paid) || self.pays_others()
+    }
+
+    /// Whether a run of it can be charged for children or for its guard.
+    fn pays_others(&self) -> bool {
+        let has_effects = || self.links.iter().any(|link| link.class.needs_execute());
+        !self.agent.definition().agents.is_empty() || self.guard().is_some_and(Self::spends) && has_effects()
+    }
+
+    /// Whether a rule of the operator's would treat any agent with its id better than others.
+    pub fn is_favoured(&self) -> bool {
+        self.policy.favours(self.agent.id())
     }
 
     pub(crate) fn check_prices(&self, usd: Option<f64>) -> Result<()> {
@@ -255,7 +265,7 @@ impl Admitted {
     }
 
     /// Each rate limit, once.
-    pub fn rates(&self) -> impl Iterator<Item = &Rate> {
+    pub(crate) fn rates(&self) -> impl Iterator<Item = &Rate> {
         let first_links = |link: &'_ Link, rate: &Rate| rate.imports[0] == link.grant.import;
         self.links
             .iter()

@@ -20,6 +20,8 @@ const TICK: Duration = Duration::from_millis(2);
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 const MAX_MEMORIES: u32 = 4;
 const MAX_TABLES: u32 = 8;
+/// What each language's toolchain makes. A free table still takes memory in the pool.
+const USUAL_TABLES: u32 = 2;
 const MAX_INSTANCES: u32 = 64;
 /// A guard is brief, so this many are enough for any number of runs.
 const MAX_GUARD_SANDBOXES: u32 = 64;
@@ -141,9 +143,13 @@ fn show_progress(agent: &str) -> impl Sized + use<> {
     working
 }
 
+/// How many sandboxes have the memories and tables that `component` needs.
+pub(crate) fn weight(component: &Component) -> u32 {
+    component.resources_required().map_or(1, |needs| needs.num_memories.max(needs.num_tables.div_ceil(USUAL_TABLES)))
+}
+
 fn config(sandboxes: u32) -> Config {
-    // Each sandbox has room for the most that one may hold, so no guest can starve another. A guest with
-    // several memories takes as many sandboxes, or all of a share that is smaller than that.
+    // So that no guest can starve another, it takes as many sandboxes as its `weight`, or all of a smaller share.
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(sandboxes)
         .total_stacks(sandboxes)
@@ -154,7 +160,7 @@ fn config(sandboxes: u32) -> Config {
         .total_memories(sandboxes + 2 * MAX_MEMORIES)
         .max_tables_per_module(MAX_TABLES)
         .max_tables_per_component(MAX_TABLES)
-        .total_tables(sandboxes * MAX_TABLES)
+        .total_tables(sandboxes * USUAL_TABLES + 2 * MAX_TABLES)
         .table_elements(MAX_TABLE_ELEMENTS);
     // Keeping pages pays only where the kernel can say which were written.
     if PoolingAllocationConfig::is_pagemap_scan_available() {

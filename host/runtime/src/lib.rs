@@ -42,7 +42,7 @@ pub use link::Link;
 pub use meter::Limits;
 pub use mount::{Directory, MAX_FILE_BYTES, Protection, WorkspaceRules};
 pub use policy::{Pack, Policy, Proposal, Rules};
-pub use rate::{Rate, Windows};
+pub use rate::Rate;
 pub use recorder::Sink;
 pub use replay::{Discard, Replayed};
 pub use resume::Resumption;

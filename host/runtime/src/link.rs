@@ -16,7 +16,7 @@ use crate::engine::Engine;
 use crate::halt::Halt;
 use crate::meter::Meter;
 use crate::policy::Rules;
-use crate::rate::{Rate, Windows};
+use crate::rate::Rate;
 
 /// The position of an import among its agent's grants.
 pub type Slot = usize;
@@ -56,7 +56,7 @@ pub struct Link {
 impl Link {
     /// Links each of `agent`'s grants. A tool that the instance does not have is an error.
     pub(crate) fn all(engine: &Engine, agent: &Agent, digest: Digest, terms: &Terms) -> Result<Vec<Self>> {
-        let rates = rates(agent, &terms.windows);
+        let rates = rates(agent);
         let mut components = BTreeMap::new();
         let links = agent.grants().iter().map(|grant| {
             let mut link = Self::new(agent, grant, terms)?;
@@ -222,6 +222,15 @@ impl Link {
         }
     }
 
+    /// Whether its acts go through an HTTP client or another sandbox. Begun on the guest's stack, they would leave that
+    /// several times larger for as long as the run waits.
+    pub(crate) fn needs_own_stack(&self) -> bool {
+        match &self.target {
+            Target::Operation(operation) => !operation.is_echo() && !operation.is_mcp(),
+            target => matches!(target, Target::Model(_)),
+        }
+    }
+
     /// Whether a call in flight through it is an effect of a tool's.
     pub(crate) fn sends_effects(&self) -> bool {
         self.class != SideEffectClass::None && matches!(self.target, Target::Operation(_))
@@ -237,14 +246,11 @@ fn operation(grant: &ToolGrant, terms: &Terms) -> Result<Arc<Operation>> {
 }
 
 /// One rate for each limit of each entry of `tool_permissions`, which its operations share.
-fn rates(agent: &Agent, windows: &Windows) -> Vec<Arc<Rate>> {
+fn rates(agent: &Agent) -> Vec<Arc<Rate>> {
     let tools: Vec<_> = agent.tools().collect();
     let limits = tools.chunk_by(|(_, left), (_, right)| left.entry == right.entry).flat_map(|entry| {
         let imports: Vec<String> = entry.iter().map(|(import, _)| (*import).to_owned()).collect();
         entry[0].1.rate_limits.iter().map(move |limit| (*limit, imports.clone()))
     });
-    limits
-        .enumerate()
-        .map(|(index, (limit, imports))| Arc::new(windows.rate(agent.id(), index, limit, imports)))
-        .collect()
+    limits.enumerate().map(|(index, (limit, imports))| Arc::new(Rate { limit, imports, index })).collect()
 }

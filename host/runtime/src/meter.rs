@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use remit_definition::{Budget, Budgets};
 use remit_journal::delegation::Share;
-use remit_journal::{Outcome, Time, Usage};
+use remit_journal::{BudgetKind, Outcome, Time, Usage};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -132,6 +132,18 @@ impl Meter {
         } else {
             Ok(())
         }
+    }
+
+    /// Counts what a model has cost, and halts the run if that takes it past either budget.
+    pub fn charge(&mut self, tokens: u64, usd: f64) -> Result<(), Halt> {
+        self.usd = (self.usd + usd).max(0.0);
+        self.spend(Budget::Tokens, tokens)?;
+        if self.usd_budget.is_some_and(|budget| self.usd > budget + 1e-9) { Err(self.out_of_money()) } else { Ok(()) }
+    }
+
+    pub fn out_of_money(&self) -> Halt {
+        let budget = self.usd_budget.unwrap_or_default();
+        Halt::limit(BudgetKind::Usd, "usd_budget", format!("the run is out of money (usd_budget is {budget})"))
     }
 
     /// Holds `share` for a child.

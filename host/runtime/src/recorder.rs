@@ -11,6 +11,7 @@ use remit_journal::{Chain, Closing, Commit, Payload, Record, RunStart, Time};
 
 use crate::admission::Admitted;
 use crate::halt::Halt;
+use crate::rate::Rate;
 
 /// How long a record that nothing depends on waits for a commit to ride along with.
 pub(crate) const LINGER: Duration = Duration::from_millis(100);
@@ -22,6 +23,12 @@ pub trait Sink: Send + Sync {
 
     /// Where the records of a run of `agent` that this one starts go.
     fn for_child(&self, agent: &Arc<Admitted>) -> Arc<dyn Sink>;
+
+    /// Counts a call against a limit that covers all of the agent's runs, unless that is reached. A sink that keeps
+    /// nothing knows of no other run.
+    fn take_rate(&self, _: &Rate) -> BoxFuture<'static, Result<bool>> {
+        Box::pin(async { Ok(true) })
+    }
 }
 
 pub(crate) struct Recorder {

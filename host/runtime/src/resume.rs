@@ -60,7 +60,7 @@ impl Gate {
         }
         script.forfeit_reservations();
         self.refill_rates(&script);
-        self.meter.restore(script.usage(), script.turns, script.journal_bytes);
+        self.meter.restore(script.usage(), script.turns, script.journal_bytes.saturating_add(script.delegated_bytes));
         script.loans.values().for_each(|loan| self.meter.lend(loan.reserved));
         self.meter.settle(Default::default(), script.delegated);
         self.children.loans = std::mem::take(&mut script.loans);

@@ -131,6 +131,8 @@ pub struct Script {
     pub loans: BTreeMap<u32, Loan>,
     /// The calls and fuel that the others used, and the fuel of its calls to components.
     pub(crate) delegated: Share,
+    /// What their journals take.
+    pub(crate) delegated_bytes: u64,
     last: Option<Time>,
     /// The bytes in open requests and in answers.
     copied: u64,
@@ -194,12 +196,11 @@ impl Script {
             }
             kind::CHILD_OUTCOME => self.settle(&record.body()?),
             kind::FUEL => self.delegated.fuel = self.delegated.fuel.saturating_add(record.body::<body::Fuel>()?.fuel),
+            kind::JUDGEMENT => record.body().map(|body::Judgement { tokens, usd, .. }| self.charge(tokens, usd))?,
             kind::WAIT => self.waits.push_back(record.body::<body::Wait>()?.call),
             kind::TURN => {
                 let turn: body::Turn<'_> = record.body()?;
-                self.usage.tokens =
-                    self.usage.tokens.saturating_add(turn.input_tokens).saturating_add(turn.output_tokens);
-                self.usage.usd += turn.usd;
+                self.charge(turn.input_tokens.saturating_add(turn.output_tokens), turn.usd);
                 self.turns = self.turns.max(turn.turn);
                 self.reserved.remove(&turn.call);
                 self.calls.entry(turn.call).and_modify(|past| past.turn = turn.turn);
@@ -278,11 +279,15 @@ impl Script {
         past
     }
 
+    fn charge(&mut self, tokens: u64, usd: f64) {
+        (self.usage.tokens, self.usage.usd) = (self.usage.tokens.saturating_add(tokens), self.usage.usd + usd);
+    }
+
     /// Counts what a child used.
-    pub fn settle(&mut self, Settlement { call, used, .. }: &Settlement) {
+    pub fn settle(&mut self, Settlement { call, used, journal_bytes, .. }: &Settlement) {
         self.loans.remove(call);
-        (self.usage.tokens, self.usage.usd) =
-            (self.usage.tokens.saturating_add(used.tokens), self.usage.usd + used.usd);
+        self.charge(used.tokens, used.usd);
+        self.delegated_bytes = self.delegated_bytes.saturating_add(*journal_bytes);
         (self.delegated.calls, self.delegated.fuel) =
             (self.delegated.calls.saturating_add(used.calls), self.delegated.fuel.saturating_add(used.fuel));
     }
@@ -295,8 +300,7 @@ impl Script {
     /// A model call that was under way when its process died has cost all that it reserved.
     pub(crate) fn forfeit_reservations(&mut self) {
         for (tokens, usd) in std::mem::take(&mut self.reserved).into_values() {
-            self.usage.tokens = self.usage.tokens.saturating_add(tokens);
-            self.usage.usd += usd;
+            self.charge(tokens, usd);
         }
     }
 

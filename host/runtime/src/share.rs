@@ -12,7 +12,7 @@ const GREED: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Need {
-    /// How many memories the guest has, since those are what the pool runs out of.
+    /// How many sandboxes the guest takes.
     pub weight: u32,
     /// How many runs lie above it.
     pub depth: u32,

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use remit_build::Package;
 use remit_journal::Digest;
 use remit_runtime::{Admitted, Policy, Purpose, Terms};
 use remit_store::Project;
 use tokio::sync::OnceCell;
 
-use crate::access::{Refusal, RefusalKind};
+use crate::access::{Refusal, RefusalKind, speaks_for_instance};
 use crate::config::Config;
+use crate::governance::reserved_id;
 use crate::instance::Instance;
 use crate::launch::Options;
 use crate::terms::View;
@@ -112,15 +113,20 @@ impl Instance {
         let may_use = |tool: &str| allowance.is_none_or(|allowance| allowance.enables(tool));
         config.pin_on_first_use(project.name(), package.agent(), may_use).await.map_err(hide)?;
         let (config, engine, name) = (config.clone(), self.0.engine.clone(), project.name().clone());
-        let (allowance, options, windows) = (allowance.cloned(), options.clone(), self.0.windows.of(&name));
+        let (is_shared, allowance, options) = (allowance.is_some(), allowance.cloned(), options.clone());
         let admit = move || {
             let terms = View { config: &config, project: &name, allowance: allowance.as_ref() }
                 .terms(package.agent(), &options);
             let terms = terms.map_err(|error| if allowance.is_some() { conceal(error) } else { error })?;
-            let admitted = engine.admit(&package, &Terms { purpose, windows, policy: policy.into(), ..terms });
+            let admitted = engine.admit(&package, &Terms { purpose, policy: policy.into(), ..terms });
             anyhow::Ok((admitted.map_err(|error| Refusal::invalid("cannot_run", format!("{error:#}")))?, package))
         };
         let (admitted, package) = tokio::task::spawn_blocking(admit).await??;
+        // The rule may be newer than the agent, which would otherwise have been refused when it was published.
+        if is_shared && admitted.is_favoured() {
+            let publishers = project.publishers(package.digest()).await?;
+            ensure!(publishers.iter().any(|did| speaks_for_instance(did)), reserved_id(package.agent().id()));
+        }
         project.keep_component(package.digest(), package.bytes()).await?;
         Ok(Arc::new(admitted))
     }

@@ -14,6 +14,8 @@ use remit_journal::Digest;
 use remit_runtime::{Pack, Policy};
 use serde::Deserialize;
 
+use crate::access::Refusal;
+
 const DEFAULT_EXPIRY_HOURS: f64 = 7.0 * 24.0;
 
 #[derive(Debug, Default, Deserialize)]
@@ -34,6 +36,14 @@ pub(crate) struct Pinned {
     digest: Digest,
     /// A JSON file that is the context of each of its runs.
     context: Option<PathBuf>,
+}
+
+/// Anyone can write any id in a definition, so one that policy trusts must come from whoever wrote the policy.
+pub(crate) fn reserved_id(id: &str) -> Refusal {
+    let remedy = "or can hold the rule to a `context.project` or a `principal.digest`";
+    let detail =
+        format!("the instance's policy has a rule for the agent `{id}`, so only its owner can publish that, {remedy}");
+    Refusal::forbidden("reserved_id", detail)
 }
 
 fn text(path: &Path) -> Result<String> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use remit_build::Package;
+use remit_definition::wit::MODEL;
 use remit_journal::{Broken, Payloads, Reader, Record, body, kind};
 use remit_runtime::Continuation;
 use remit_store::{Project, Run, RunFilter};
@@ -126,7 +127,7 @@ impl Earlier {
             if record.kind == kind::START {
                 (setup, context) = (payloads.get("setup"), payloads.get("context"));
             } else if let Ok(call) = record.body::<body::Call<'_>>()
-                && call.import == "remit:agent/model"
+                && call.import == MODEL
             {
                 request = payloads.get("request").or(request.take());
                 reply = payloads.get("result");

@@ -8,7 +8,7 @@ use std::sync::{Arc, RwLock};
 use anyhow::{Context, Result, ensure};
 use remit_journal::Digest;
 use remit_journal::proof::PublicKey;
-use remit_runtime::{Directory, Engine, EngineOptions, Protection, Windows};
+use remit_runtime::{Directory, Engine, EngineOptions, Protection};
 use remit_store::{Project, Store};
 
 use crate::admit::Generation;
@@ -17,6 +17,7 @@ use crate::delegation::Definitions;
 use crate::keys::public_keys;
 use crate::locations::Locations;
 use crate::node::Node;
+use crate::quota::Growth;
 use crate::seats::Lanes;
 use crate::switches::Switchboard;
 use crate::telemetry::Telemetry;
@@ -37,7 +38,7 @@ pub(crate) struct Parts {
     pub engine: Engine,
     pub switchboard: Arc<Switchboard>,
     pub lanes: Lanes,
-    pub windows: Windows,
+    pub growth: Growth,
     pub definitions: Definitions,
     pub node: Node,
     pub telemetry: Telemetry,
@@ -67,7 +68,7 @@ impl Instance {
             switchboard: Switchboard::new(store.clone()),
             engine: engine.await??,
             lanes: Lanes::default(),
-            windows: Windows::default(),
+            growth: Growth::default(),
             definitions: Definitions::default(),
             node: Node::default(),
             locations,
@@ -80,6 +81,9 @@ impl Instance {
     /// Sends what telemetry is left, and closes the store.
     pub async fn close(&self) {
         self.0.telemetry.close().await;
+        if let Err(error) = self.0.growth.count(self.store(), 0).await {
+            tracing::warn!("the latest records count against no quota: {error:#}");
+        }
         self.store().close().await;
     }
 

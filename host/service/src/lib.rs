@@ -19,6 +19,7 @@ mod locations;
 pub mod memory;
 mod node;
 mod proof;
+mod quota;
 pub mod registry;
 mod retention;
 mod routes;

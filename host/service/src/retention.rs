@@ -7,6 +7,7 @@ use anyhow::Result;
 use remit_build::Package;
 use remit_definition::Agent;
 use remit_definition::spec::{AuditMode, RetentionClass};
+use remit_definition::wit::MODEL;
 use remit_journal::{Digest, Time, body, kind};
 use remit_store::{Project, RunFilter};
 use serde::Deserialize;
@@ -113,7 +114,7 @@ pub(crate) async fn thin(project: &Project, run: &str, agent: &Agent) -> Result<
         let Concerns { import } = record.body()?;
         // A transcript repeats what tools were given, and what they gave.
         let is_transcript =
-            import == "remit:agent/model" || record.kind == kind::CALL && record.body.contains(r#""function":"brief""#);
+            import == MODEL || record.kind == kind::CALL && record.body.contains(r#""function":"brief""#);
         let mode = modes.get(import.as_str()).or(is_transcript.then_some(&AuditMode::None));
         for name in payloads.names() {
             let goes = mode.is_some_and(|mode| name != "message" || *mode == AuditMode::None);

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
-use remit_definition::RateScope;
-use remit_journal::{Commit, Envelope, Outcome, Time};
-use remit_runtime::{Admitted, CancellationToken, Sink, Task};
+use remit_journal::{Commit, Envelope, Outcome};
+use remit_runtime::{Admitted, CancellationToken, Rate, Sink, Task};
 use remit_store::Project;
 
 use crate::instance::Instance;
@@ -63,6 +62,7 @@ impl Sink for StoreSink {
             {
                 cancel.cancel();
             }
+            instance.0.growth.see(project, &commit);
             instance.0.telemetry.see(project.name(), agent.agent(), &commit);
             observer.as_ref().inspect(|observer| observer(commit.records));
             Ok(())
@@ -71,6 +71,13 @@ impl Sink for StoreSink {
 
     fn for_child(&self, agent: &Arc<Admitted>) -> Arc<dyn Sink> {
         self.0.instance.sink(&self.0.project, agent, None, None)
+    }
+
+    fn take_rate(&self, Rate { limit, imports, .. }: &Rate) -> BoxFuture<'static, Result<bool>> {
+        // Neither the version nor the caller is part of it.
+        let lane = format!("{} {limit} {}", self.0.agent.agent().id().to_lowercase(), imports.join(" "));
+        let (project, limit) = (self.0.project.clone(), *limit);
+        Box::pin(async move { project.take_rate(&lane, limit.calls, limit.period).await })
     }
 }
 
@@ -88,11 +95,6 @@ impl Instance {
     /// Runs `task` in its turn, and under the kill switches. Then has its proposals curated, and erases
     /// what its `audit_mode` does not keep.
     pub(crate) async fn supervise(&self, project: &Project, agent: &Arc<Admitted>, mut task: Task) -> Result<Envelope> {
-        for rate in agent.rates().filter(|rate| rate.limit.scope == RateScope::Agent) {
-            rate.refill(
-                Box::pin(project.call_times(agent.agent().id(), &rate.imports, rate.since(Time::now()))).await?,
-            );
-        }
         if let Some(memory) = &task.memory {
             memory.enter(&task.id).await?;
         }

@@ -27,6 +27,7 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
     migration!("0007_trust"),
     migration!("0008_insight"),
     migration!("0009_unended"),
+    migration!("0010_quotas"),
 ];
 
 /// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use remit_journal::{Commit, Digest, Record, Time};
+use remit_journal::{Commit, Digest, Record};
 
 use crate::open::Store;
 use crate::query::Row;
+use crate::transaction::Transaction;
 
 const RECORDS_PER_PAGE: u32 = 1000;
 
@@ -41,9 +42,9 @@ impl Project {
     pub async fn keep_component(&self, digest: Digest, bytes: &[u8]) -> Result<()> {
         let kept = self.query("SELECT 1 FROM components WHERE project = $1 AND digest = $2");
         if kept.bind(digest).one().await?.is_none() {
-            let keep = self
-                .query("INSERT INTO components (project, digest, bytes) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-            keep.bind(digest).bind(bytes).run().await?;
+            let mut transaction = self.begin().await?;
+            transaction.add_component(digest, bytes).await?;
+            transaction.commit().await?;
         }
         Ok(())
     }
@@ -62,20 +63,18 @@ impl Project {
 
     /// Replaces the parts of some records of a finished run or a thread, each given by its clock.
     pub async fn erase(&self, run: &str, remaining: Vec<(u64, Vec<u8>)>) -> Result<()> {
-        let query = "UPDATE records SET parts = $4 WHERE thread = $2 AND clock = $3 AND length(parts) > length($4) \
-            AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2)";
         let mut transaction = self.begin().await?;
         for (clock, parts) in remaining {
-            transaction.query(query).bind(run).bind(clock as i64).bind(parts).run().await?;
+            transaction.shrink(run, [clock as i64; 2], parts).await?;
         }
         transaction.commit().await
     }
 
     /// Erases all the payloads of a finished run or a thread.
     pub async fn erase_all(&self, run: &str) -> Result<()> {
-        let query = "UPDATE records SET parts = $3 WHERE thread = $2 AND length(parts) > 0 \
-            AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2)";
-        self.query(query).bind(run).bind(Vec::new()).run().await.map(drop)
+        let mut transaction = self.begin().await?;
+        transaction.shrink(run, [0, i64::MAX], Vec::new()).await?;
+        transaction.commit().await
     }
 
     /// Drops the copies in which erased bytes would linger: SQLite's write-ahead log, or PostgreSQL's dead rows.
@@ -115,6 +114,13 @@ impl Project {
         query.map(|row| Ok((row.get("agent")?, row.get("count")?))).await
     }
 
+    /// The first record of `run` whose body names the part with `digest`, which is the one that holds it.
+    pub async fn holder(&self, run: &str, digest: Digest) -> Result<Option<Record>> {
+        let query = "SELECT * FROM records WHERE thread = $2 AND instr(body, $3) > 0 \
+            AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2) ORDER BY clock LIMIT 1";
+        Ok(self.query(query).bind(run).bind(digest.to_string()).map(record).await?.pop())
+    }
+
     /// The imports that any run of `agent` has been let through to.
     pub async fn used_imports(&self, agent: &str) -> Result<Vec<String>> {
         let query = concat!(
@@ -136,18 +142,26 @@ impl Project {
             AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2) ORDER BY clock LIMIT $4";
         self.query(query).bind(run).bind(i64::try_from(from).unwrap_or(i64::MAX)).bind(limit).map(record).await
     }
+}
 
-    /// When `agent` was let through to any of `imports` since `since`, oldest first.
-    pub async fn call_times(&self, agent: &str, imports: &[String], since: Time) -> Result<Vec<Time>> {
-        // An import's name holds no space.
-        let query = concat!(
-            "SELECT at FROM runs LEFT JOIN outcomes ON run = runs.id JOIN records ON thread = runs.id \
-            WHERE project = $1 AND agent = $2 AND coalesce(ended_at, $3) >= $3 AND at >= $3 AND ",
-            let_through!(),
-            " AND instr($4, ' ' || (body ->> 'import') || ' ') > 0 ORDER BY at"
-        );
-        let times = self.query(query).bind(agent).bind(since);
-        times.bind(format!(" {} ", imports.join(" "))).map(|row| row.get("at")).await
+impl Transaction {
+    /// Puts `parts` in place of any longer ones of the records of `run`, from the clock `first` to `last`.
+    async fn shrink(&mut self, run: &str, [first, last]: [i64; 2], parts: Vec<u8>) -> Result<()> {
+        macro_rules! of_longer {
+            ($statement:literal) => {
+                concat!(
+                    $statement,
+                    " WHERE thread = $2 AND clock BETWEEN $3 AND $4 AND length(parts) > length($5) \
+                    AND EXISTS (SELECT 1 FROM all_threads WHERE project = $1 AND id = $2)"
+                )
+            };
+        }
+        let freed = self.query(of_longer!("SELECT coalesce(sum(length(parts) - length($5)), 0) AS freed FROM records"));
+        let freed =
+            freed.bind(run).bind(first).bind(last).bind(parts.as_slice()).map(|row| row.get::<i64>("freed")).await?;
+        self.grown -= freed.into_iter().sum::<i64>();
+        let update = self.query(of_longer!("UPDATE records SET parts = $5"));
+        update.bind(run).bind(first).bind(last).bind(parts).run().await.map(drop)
     }
 }
 

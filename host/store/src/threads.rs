@@ -61,6 +61,7 @@ impl Transaction {
         let insert = insert.bind(&thread).bind(record.clock as i64).bind(record.id).bind(record.parent);
         let insert = insert.bind(&record.actor).bind(&*record.kind).bind(record.at);
         insert.bind(&record.body).bind(record.parts.as_slice()).run().await?;
+        self.grown += record.size() as i64;
         self.unsigned.push(Mark::of(&record));
         Ok(record)
     }

@@ -59,6 +59,8 @@ pub struct Transaction {
     pub(crate) project: Project,
     /// Signed at the commit, so that the log's lock is the last to be taken and is held briefly.
     pub(crate) unsigned: Vec<Mark>,
+    /// The bytes that it adds to its project, less those that it frees.
+    pub(crate) grown: i64,
     _turn: OwnedSemaphorePermit,
 }
 
@@ -67,25 +69,24 @@ impl Project {
     pub async fn begin(&self) -> Result<Transaction> {
         let turn = self.store.turns.take().await?;
         let begun = self.store.pool.begin(self.pick("BEGIN IMMEDIATE", "BEGIN")).await?;
-        let mut transaction = Transaction { begun, project: self.clone(), unsigned: Vec::new(), _turn: turn };
-        transaction.for_project(&self.name).await?;
+        let mut transaction = Transaction { begun, project: self.clone(), unsigned: Vec::new(), grown: 0, _turn: turn };
+        if let Some(lock) = self.pick(None, Some("SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0))"))
+        {
+            transaction.query(lock).run().await?;
+        }
         Ok(transaction)
+    }
+
+    /// Counts `bytes` of records, which commits do not, since all of a project's would wait for one row.
+    pub async fn count_stored(&self, bytes: u64) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        transaction.grown = bytes as i64;
+        transaction.commit().await
     }
 }
 
 impl Transaction {
-    /// Aims what follows at the project `name`, and holds that too. The instance's own scope is the project `""`.
-    /// Two transactions that take the same projects in opposite orders can fail one another.
-    pub async fn for_project(&mut self, name: &str) -> Result<()> {
-        self.project.name = name.into();
-        if let Some(lock) = self.pick(None, Some("SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0))"))
-        {
-            self.query(lock).run().await?;
-        }
-        Ok(())
-    }
-
-    /// The name of the project that it is aimed at.
+    /// The name of its project. The instance's own scope is the project `""`.
     pub fn project_name(&self) -> &Arc<str> {
         &self.project.name
     }
@@ -102,6 +103,11 @@ impl Transaction {
 
     /// Makes the changes, and returns when they are on disk and synced.
     pub async fn commit(mut self) -> Result<()> {
+        let grown = self.grown;
+        if grown != 0 {
+            let count = self.query("UPDATE projects SET stored_bytes = stored_bytes + $2 WHERE project = $1");
+            count.bind(grown).run().await?;
+        }
         log::enter(&mut self.begun, &self.project.store.signer, &self.unsigned).await?;
         self.begun.commit().await
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use remit_build::{WORLD_FILE, world_file};
-use remit_definition::{Diagnostic, Loaded, Purpose, Severity, read_text};
+use remit_definition::{Agent, Diagnostic, Loaded, Purpose, Severity, ToolGrant, read_text, suggestion};
 use remit_service::Config;
 use serde_json::json;
 
@@ -44,6 +44,7 @@ impl Check {
             check_cast(&mut loaded, &config);
             exit = exit.max(Exit::done_if(loaded.agent.is_some()));
             warn_of_stale_world(&loaded);
+            warn_of_missing_operations(&mut loaded, &config);
             if session.json {
                 reports.push(json!({
                     "file": loaded.path.display().to_string(),
@@ -83,6 +84,21 @@ fn show(loaded: &Loaded) {
         None => {
             let errors = loaded.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
             out!("{BAD}failed{BAD:#} {path}: {}", count(errors as u64, "error"));
+        }
+    }
+}
+
+/// A tool that this instance lacks may be another's, but an operation that its tool lacks is most likely misspelt.
+fn warn_of_missing_operations(loaded: &mut Loaded, config: &Config) {
+    let catalog = config.catalog();
+    for (_, ToolGrant { tool, operation, .. }) in loaded.agent.iter().flat_map(Agent::tools) {
+        if let Some(known) = catalog.tools.get(tool).filter(|known| !known.contains_key(operation)) {
+            let help = match suggestion(operation, known.keys().map(String::as_str)) {
+                Some(nearest) => format!("did you mean `{nearest}`?"),
+                None => "`remit tools` lists them".into(),
+            };
+            let message = format!("`{tool}` has no operation `{operation}` here, so a run would be refused");
+            loaded.diagnostics.push(Diagnostic::warning(message).help(help));
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use remit_definition::Budget;
+use remit_definition::wit::MODEL;
 use remit_journal::{Envelope, Outcome, Reader, Record, body, kind};
 use remit_runtime::Admitted;
 use remit_service::Observer;
@@ -41,7 +42,7 @@ pub fn show_preview(
     let show = |label: &str, text: String| anstream::eprintln!("{DIM}{label:>11}{DIM:#}  {}", line(text));
     let on = if models.is_empty() { String::new() } else { format!(" on {}", models.join(", then ")) };
     show("agent", format!("{agent} {version}{on}"));
-    let granted: Vec<_> = granted.iter().map(String::as_str).filter(|import| *import != "remit:agent/model").collect();
+    let granted: Vec<_> = granted.iter().map(String::as_str).filter(|import| *import != MODEL).collect();
     let no_tools =
         "no tools; grant some with `tools:` in the definition, or where it has none, with --tools read,search";
     show("granted", if granted.is_empty() { no_tools.into() } else { granted.join(", ") });

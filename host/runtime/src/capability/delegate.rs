@@ -76,6 +76,10 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call, name: &str) -> Result<Act, 
         Budget::Calls => loan.reserved.calls,
         Budget::Fuel => loan.reserved.fuel,
         Budget::WallClock => gate.meter.left(budget),
+        // It is set in whole MiB, which is too coarse to hold in reserve.
+        Budget::Journal => {
+            (gate.meter.left(budget) / budget.unit() / (gate.children.loans.len() + gate.queued()) as u64).max(1)
+        }
         _ => u64::MAX,
     });
     let text = |json: Box<RawValue>| String::from(Box::<str>::from(json));

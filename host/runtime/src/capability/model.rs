@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use remit_connect::{Answer, Attempt, Bill, Model, RequestOutline, Tokens};
 use remit_definition::Budget;
-use remit_journal::{BudgetKind, Payload, body, kind};
+use remit_journal::{Payload, body, kind};
 
 use crate::gate::{Act, Call, Ended, Gate};
 use crate::halt::{Halt, Setback};
@@ -111,7 +111,7 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call) -> Result<Act, Setback> {
     if by_tokens < wanted.min(LEAST_OUTPUT_TOKENS) {
         return Err(gate.meter.exhausted(Budget::Tokens).into());
     } else if by_usd < wanted.min(LEAST_OUTPUT_TOKENS) {
-        return Err(out_of_money(gate).into());
+        return Err(gate.meter.out_of_money().into());
     }
     let most = Tokens { input, output: wanted.min(by_tokens).min(by_usd), ..Tokens::default() };
     let reservation =
@@ -137,7 +137,7 @@ pub(crate) fn reserve_embedding(gate: &mut Gate, call: &mut Call, model: &Arc<Mo
     if gate.meter.left(Budget::Tokens) < most.input {
         return Err(gate.meter.exhausted(Budget::Tokens));
     } else if gate.meter.usd_budget.is_some_and(|budget| gate.meter.usd + reservation.usd(most) > budget) {
-        return Err(out_of_money(gate));
+        return Err(gate.meter.out_of_money());
     }
     call.progress.get_or_insert_default().reservation = Some(reservation.taken_from(&mut gate.meter)?);
     Ok(())
@@ -151,11 +151,6 @@ fn input_bound(request: &str, route: &str, counted: Option<&Counted>) -> u64 {
         Some(counted.tokens.saturating_add(request.strip_circumfix(head, tail)?.len() as u64))
     });
     extension.unwrap_or(request.len() as u64).saturating_add(TEMPLATE_TOKENS)
-}
-
-fn out_of_money(gate: &Gate) -> Halt {
-    let budget = gate.meter.usd_budget.unwrap_or_default();
-    Halt::limit(BudgetKind::Usd, "usd_budget", format!("the run is out of money (usd_budget is {budget})"))
 }
 
 /// Settles an attempt, and gives how the call ends. `None` means that it is to be tried again.
@@ -212,9 +207,9 @@ pub(crate) fn settle(gate: &mut Gate, call: &mut Call, bill: Bill, error: Option
             tokens: total,
         });
     }
-    gate.meter.usd = (gate.meter.usd - held.usd(held.most) + usd).max(0.0);
     gate.meter.refund(Budget::Tokens, held.most.input + held.most.output);
-    let spent = gate.meter.spend(Budget::Tokens, total);
+    // Only a server that ignores its cap, or miscounts, takes the run past a budget here.
+    let spent = gate.meter.charge(total, usd - held.usd(held.most));
     let body = body::Turn {
         call: call.number,
         turn,
@@ -229,11 +224,5 @@ pub(crate) fn settle(gate: &mut Gate, call: &mut Call, bill: Bill, error: Option
         estimated: matches!(bill, Bill::Input | Bill::Unknown),
         error: error.map(|(code, _)| code),
     };
-    gate.record(kind::TURN, &body, error.map(|(_, message)| Payload::whole("message", message))).and(spent)?;
-    // Only a server that ignores its cap, or miscounts, gets here.
-    if gate.meter.usd_budget.is_some_and(|budget| gate.meter.usd > budget + 1e-9) {
-        Err(out_of_money(gate))
-    } else {
-        Ok(())
-    }
+    gate.record(kind::TURN, &body, error.map(|(_, message)| Payload::whole("message", message))).and(spent)
 }

@@ -43,8 +43,6 @@ pub(crate) fn plan(
     let (burnt, most) = (furnace.burnt.clone(), left + furnace.charged);
     let (lane, project) = (gate.agent.engine.heavy_lane.clone(), gate.setting.project.clone());
     let work = async move {
-        // The gate polls an act once on the agent's own stack, which is no place for another sandbox.
-        tokio::task::yield_now().await;
         let mut burnt = burnt.lock().await;
         let fuel = most.saturating_sub(*burnt);
         let work = async move { component.call(&function, arguments, budgets, fuel).await };

@@ -3,8 +3,8 @@
 use futures_util::future::BoxFuture;
 use remit_connect::parse_json;
 use remit_definition::Capability;
-use remit_journal::Envelope;
 use remit_journal::decision::{Decision, Ruling, correlation};
+use remit_journal::{Envelope, Usage, body, kind};
 use serde_json::{Value, json};
 
 use super::{Call, Gate};
@@ -56,13 +56,15 @@ impl Gate {
         self.link(call).rules.is_some() || self.needs_guard(call)
     }
 
-    /// Hears the guard and the packs on a call that is about to pass the gate.
+    /// Hears the packs on a call that is about to pass the gate, and the guard unless the call is refused anyway.
     pub(super) async fn take_advice(&mut self, call: &mut Call) -> Result<(), Halt> {
-        let guard = if self.needs_guard(call) { Box::pin(self.consult_guard(call)).await? } else { None };
         let packs = match self.link(call).rules.clone() {
             Some(rules) => rules.decide(self.proposal(call), call.request.len()).await,
             None => None,
         };
+        let is_blocked = packs.iter().flatten().any(|ruling| ruling.decision == Decision::Block);
+        let guard =
+            if self.needs_guard(call) && !is_blocked { Box::pin(self.consult_guard(call)).await? } else { None };
         call.advice = Some(Box::new(Advice { packs, guard }));
         Ok(())
     }
@@ -74,13 +76,14 @@ impl Gate {
         };
         self.agent.policy.guard.is_some()
             && self.link(call).class.needs_execute()
-            && self.link(call).refusal.is_none()
+            && self.refusal(self.link(call)).is_none()
             && !is_settled()
     }
 
     /// Has the guard judge an effect, in a run of its own. Anything but a clear answer escalates.
     async fn consult_guard(&mut self, call: &Call) -> Result<Option<Ruling>, Halt> {
-        let Some((guard, context)) = &self.agent.policy.guard else { return Ok(None) };
+        let policy = self.agent.policy.clone();
+        let Some((guard, context)) = &policy.guard else { return Ok(None) };
         let cancel = self.meter.cancel.child_token();
         let task = Task {
             input: serde_json::to_string(&self.proposal(call)).map_err(Halt::fault)?,
@@ -98,16 +101,29 @@ impl Gate {
             (Decision::Escalate, "a guard never judges itself".into())
         } else {
             let mut judged = judge(guard, task);
-            tokio::select! {
-                envelope = &mut judged => verdict(envelope),
+            let (envelope, stopped) = tokio::select! {
+                envelope = &mut judged => (envelope.ok(), Ok(())),
                 halt = self.meter.stopped() => {
                     cancel.cancel();
-                    drop(judged.await);
-                    return Err(halt);
+                    (judged.await.ok(), Err(halt))
                 }
-            }
+            };
+            stopped.and(envelope.as_ref().map_or(Ok(()), |envelope| self.pay_guard(call, envelope)))?;
+            verdict(envelope)
         };
         Ok(Some(Ruling { decision, rule, pack: Some(guard.agent.id().into()), digest: Some(guard.digest) }))
+    }
+
+    /// Charges the run for what its guard has spent. The guard is not held to what the run has left, or an agent could
+    /// leave it too little to say no.
+    fn pay_guard(&mut self, call: &Call, judged: &Envelope) -> Result<(), Halt> {
+        let Usage { tokens, usd, .. } = judged.usage;
+        if tokens == 0 {
+            return Ok(());
+        }
+        let charged = self.meter.charge(tokens, usd);
+        let body = body::Judgement { call: call.number, run: judged.run.clone(), tokens, usd };
+        self.record(kind::JUDGEMENT, &body, None).and(charged)
     }
 }
 
@@ -116,8 +132,7 @@ fn judge(guard: &std::sync::Arc<Admitted>, task: Task) -> BoxFuture<'_, anyhow::
     Box::pin(guard.run(task))
 }
 
-fn verdict(envelope: anyhow::Result<Envelope>) -> (Decision, String) {
-    let envelope = envelope.ok();
+fn verdict(envelope: Option<Envelope>) -> (Decision, String) {
     let how = envelope.as_ref().map(|envelope| format!(", ending as {}", envelope.ending)).unwrap_or_default();
     let result =
         envelope.and_then(|envelope| serde_json::from_str::<Value>(envelope.result?.get()).ok()).unwrap_or_default();

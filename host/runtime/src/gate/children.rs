@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use remit_connect::Failure;
-use remit_definition::Capability;
 use remit_definition::spec::{SideEffectClass, WorkflowRole};
+use remit_definition::{Budget, Capability};
 use remit_journal::delegation::{Loan, Settlement};
 use remit_journal::kind;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +29,7 @@ impl Gate {
         if let Some(loan) = self.children.loans.remove(&settlement.call) {
             self.meter.settle(loan.reserved, settlement.used);
             // A full journal stops the run at its next record.
+            drop(self.meter.spend(Budget::Journal, settlement.journal_bytes));
             drop(self.record(kind::CHILD_OUTCOME, settlement, None));
         }
     }

@@ -49,6 +49,10 @@ impl Flights {
         self.calls.is_empty()
     }
 
+    pub fn has_boarded(&self) -> bool {
+        !self.boarded.is_empty()
+    }
+
     /// Whether each lane may take another call.
     pub fn room(&self) -> [bool; 2] {
         let timers = self.calls.values().filter(|(call, _)| call.lane() == 0).count();
@@ -81,14 +85,15 @@ impl Gate {
     /// Begins the boarded acts, once their intents are durable.
     pub(super) async fn launch(&mut self) -> Result<(), Halt> {
         // An act that fails at once may board another, which has an intent of its own.
-        while !self.flights.boarded.is_empty() {
+        while self.flights.has_boarded() {
             if std::mem::take(&mut self.flights.needs_sync) {
                 self.recorder.sync(None).await.map_err(Halt::fault)?;
             }
             self.meter.check()?;
             for _ in 0..self.flights.boarded.len() {
                 let (number, mut work) = self.flights.boarded.remove(0);
-                match (&mut work).now_or_never() {
+                let is_deep = self.agent.stubs.is_none() && self.link(&self.flights.calls[&number].0).needs_own_stack();
+                match if is_deep { None } else { (&mut work).now_or_never() } {
                     Some(result) => self.land(number, result)?,
                     None => drop(
                         self.flights.running.get_or_insert_default().spawn(work.map(move |result| (number, result))),

@@ -1,13 +1,13 @@
 //! Whether a call may be made: its link, policy, a person, and then its rate.
 
 use remit_connect::{Failure, ShellRequest};
-use remit_definition::Capability;
 use remit_definition::spec::ApprovalTier;
+use remit_definition::{Capability, RateScope};
 use remit_journal::decision::{Decision, Ruling, Subject, Verdict};
 
-use super::{Call, Gate};
-use crate::halt::Setback;
-use crate::link::Target;
+use super::{Call, Gate, Reply};
+use crate::halt::{Halt, Setback};
+use crate::link::{Link, Target};
 use crate::policy::ruling;
 
 /// What a call needs before it can be made.
@@ -17,6 +17,8 @@ pub(super) enum Clearance {
     Ask(Subject, String),
     /// The answer to a request that another call has made.
     Hold,
+    /// Nothing: the journal has its reply.
+    Recalled(Reply),
 }
 
 impl Gate {
@@ -24,9 +26,6 @@ impl Gate {
         let clearance = self.clearance(call)?;
         let link = &self.agent.links[call.slot];
         match (&clearance, &link.target) {
-            (Clearance::Cleared, _) if !std::mem::replace(&mut call.is_rated, true) => {
-                link.rates.iter().try_for_each(|rate| rate.take(self.meter.now(), &mut self.windows))?
-            }
             (Clearance::Ask(..) | Clearance::Hold, _) if call.was_sent => {
                 return Err(Failure::Unknown("its process died, and it may not be sent again unasked".into()).into());
             }
@@ -38,14 +37,35 @@ impl Gate {
         Ok(clearance)
     }
 
+    /// Counts a call that has been cleared against its rate limits.
+    pub(super) async fn take_rates(&mut self, call: &Call) -> Result<(), Halt> {
+        for rate in self.link(call).rates.clone() {
+            let mut has_room = rate.take(self.meter.now(), &mut self.windows);
+            if has_room && rate.limit.scope == RateScope::Agent {
+                // In a task of its own, so that it is not on the guest's stack.
+                let taken = tokio::spawn(self.recorder.sink().take_rate(&rate)).await.map_err(Halt::fault)?;
+                has_room = taken.map_err(|error| self.recorder.give_up(&error))?;
+            }
+            if !has_room {
+                return Err(rate.exceeded());
+            }
+        }
+        Ok(())
+    }
+
+    /// The denial that each of this run's calls through `link` gets, whatever its arguments.
+    pub(super) fn refusal(&self, link: &Link) -> Option<Failure> {
+        let out_of_scope = || self.setting.lineage.as_ref()?.out_of_scope(&link.grant.import);
+        link.refusal.clone().or_else(|| self.out_of_role(link)).or_else(out_of_scope)
+    }
+
     fn clearance(&mut self, call: &mut Call) -> Result<Clearance, Setback> {
         let link = &self.agent.links[call.slot];
         // A child that is under way was let through when it began.
         if call.is_recorded || self.children.loans.contains_key(&call.number) {
             return Ok(Clearance::Cleared);
         }
-        let out_of_scope = || self.setting.lineage.as_ref()?.out_of_scope(&link.grant.import);
-        if let Some(refusal) = link.refusal.clone().or_else(|| self.out_of_role(link)).or_else(out_of_scope) {
+        if let Some(refusal) = self.refusal(link) {
             return Err(refusal.into());
         }
         if !std::mem::replace(&mut call.is_counted, true) {
@@ -83,7 +103,11 @@ impl Gate {
                 _ => Clearance::Ask(Subject::Grant, format!("the agent asks to be granted {import} for this run")),
             },
             Some(ruling) if ruling.decision == Decision::Escalate && !call.is_approved => {
-                Clearance::Ask(Subject::Approval, format!("this call needs approval, by the rule {ruling}"))
+                let why = match ruling.pack {
+                    Some(_) => format!("this call needs approval, by the rule {ruling}"),
+                    None => format!("this call needs approval ({})", ruling.rule),
+                };
+                Clearance::Ask(Subject::Approval, why)
             }
             _ => Clearance::Cleared,
         })

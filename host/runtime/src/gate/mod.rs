@@ -33,7 +33,7 @@ use crate::limiter::Limiter;
 use crate::link::{Link, Slot, Target};
 use crate::meter::Meter;
 use crate::mount::Mounts;
-use crate::rate::RunWindows;
+use crate::rate::Windows;
 use crate::recorder::Recorder;
 use crate::team::{Lineage, Team};
 use crate::wasi::Wasi;
@@ -69,7 +69,7 @@ pub(crate) struct Call {
     advice: Option<Box<advice::Advice>>,
     /// Whether it has been counted against tool hops.
     is_counted: bool,
-    /// And against rate limits, which only a call that is let through is.
+    /// Whether an earlier process let it through, and so counted it against rate limits.
     is_rated: bool,
     /// Whether it is an effect that an earlier process may have made, and is being sent again under its key.
     was_sent: bool,
@@ -136,7 +136,7 @@ pub(crate) struct Gate {
     pub wasi: Option<Box<Wasi>>,
     /// The calls that wait for a person. They go on only in a later process.
     held: Vec<Call>,
-    windows: RunWindows,
+    windows: Windows,
     tickets: Tickets,
     flights: Flights,
 }
@@ -160,7 +160,7 @@ impl Gate {
             furnace: None,
             wasi: None,
             held: Vec::new(),
-            windows: RunWindows::new(),
+            windows: Windows::new(),
             tickets: Tickets::default(),
             flights: Flights::default(),
         }
@@ -209,12 +209,13 @@ impl Gate {
     pub async fn call(
         &mut self,
         call: Call,
-        plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback>,
+        plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback> + Send,
     ) -> Result<Reply, Halt> {
         let number = call.number;
         self.tickets.open(number);
-        let call = if self.needs_advice(&call) { Box::pin(self.advised(call)).await? } else { call };
-        self.pass(call, plan)?;
+        if let Some(passing) = self.begin(call, plan)? {
+            passing.await?;
+        }
         loop {
             if let Some((_, reply)) = self.take_reply(&[number]) {
                 return Ok(reply);
@@ -236,20 +237,59 @@ impl Gate {
         self.recorder.tend(self.meter.now()).map_err(Halt::fault)
     }
 
-    /// Takes a call as far as it can go without waiting: to its reply, or to the launch pad.
+    /// Takes a call to its reply, or to the launch pad. Where policy or a rate limit must be waited for, gives what does so.
+    fn begin<'a>(
+        &'a mut self,
+        mut call: Call,
+        plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback> + Send + 'a,
+    ) -> Result<Option<BoxFuture<'a, Result<(), Halt>>>, Halt> {
+        if !self.needs_advice(&call) && self.link(&call).rates.is_empty() {
+            return self.pass(call, plan).map(|()| None);
+        }
+        Ok(Some(Box::pin(async move {
+            if let Err(halt) = self.take_advice(&mut call).await {
+                self.held.push(call);
+                return Err(halt);
+            }
+            let mut clearance = self.clear(&mut call)?;
+            if matches!(clearance, Ok(Clearance::Cleared))
+                && !call.is_rated
+                && let Err(halt) = self.take_rates(&call).await
+            {
+                clearance = Err(halt.into());
+            }
+            self.act(call, clearance, plan)
+        })))
+    }
+
+    /// The same for a call that has nothing to wait for.
     fn pass(
         &mut self,
         mut call: Call,
         plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback>,
     ) -> Result<(), Halt> {
-        let clearance = match self.recall(&mut call)? {
-            Recalled::Reply(reply) => return self.put_reply(call.number, reply),
+        let clearance = self.clear(&mut call)?;
+        self.act(call, clearance, plan)
+    }
+
+    fn clear(&mut self, call: &mut Call) -> Result<Result<Clearance, Setback>, Halt> {
+        Ok(match self.recall(call)? {
+            Recalled::Reply(reply) => Ok(Clearance::Recalled(reply)),
             Recalled::Hold => Ok(Clearance::Hold),
-            Recalled::Live => self.check(&mut call),
-        };
+            Recalled::Live => self.check(call),
+        })
+    }
+
+    fn act(
+        &mut self,
+        mut call: Call,
+        clearance: Result<Clearance, Setback>,
+        plan: impl FnOnce(&mut Self, &mut Call) -> Result<Act, Setback>,
+    ) -> Result<(), Halt> {
         let planned = match clearance {
             Ok(Clearance::Cleared) if self.agent.stubs.is_some() => self.stubbed(&mut call, plan),
             Ok(Clearance::Cleared) => plan(self, &mut call),
+            Ok(Clearance::Recalled(reply)) => return self.put_reply(call.number, reply),
             Ok(Clearance::Hold) => return self.hold(call, Ok(())),
             Ok(Clearance::Ask(subject, why)) => {
                 let asked = self.ask(subject, Some(&call), &call.request, why);
@@ -280,17 +320,6 @@ impl Gate {
         let size = call.size();
         self.held.push(call);
         asked.and(self.meter.spend(Budget::Journal, size))
-    }
-
-    /// `call`, with what the guard and the packs say of it.
-    async fn advised(&mut self, mut call: Call) -> Result<Call, Halt> {
-        match self.take_advice(&mut call).await {
-            Ok(()) => Ok(call),
-            Err(halt) => {
-                self.held.push(call);
-                Err(halt)
-            }
-        }
     }
 
     /// Records how a call ended, and gives what the guest is to be told.

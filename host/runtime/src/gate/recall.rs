@@ -46,7 +46,9 @@ impl Gate {
     pub fn refill_rates(&mut self, script: &Script) {
         for rate in self.agent.rates() {
             let calls = script.calls.values().filter(|past| rate.imports.contains(&past.import));
-            rate.restore(calls.filter_map(|past| past.passed_at).collect(), &mut self.windows);
+            let mut times = Vec::from_iter(calls.filter_map(|past| past.passed_at));
+            times.sort_unstable();
+            self.windows.insert(rate.index, times.into());
         }
     }
 

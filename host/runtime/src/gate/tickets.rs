@@ -74,10 +74,14 @@ impl Gate {
         loop {
             while let Some((call, plan)) = self.tickets.next(self.flights.room()) {
                 self.meter.refund(Budget::Journal, call.size());
-                let call = if self.needs_advice(&call) { Box::pin(self.advised(call)).await? } else { call };
-                self.pass(call, plan)?;
+                if let Some(passing) = self.begin(call, plan)? {
+                    passing.await?;
+                }
             }
-            self.launch().await?;
+            // What waits is boxed, because this future is allocated and copied for every call.
+            if self.flights.has_boarded() {
+                Box::pin(self.launch()).await?;
+            }
             if let Some((call, reply)) = self.take_reply(&self.ranked(wanted)) {
                 // With one ticket there was no choice, so there is nothing for a replay to learn.
                 if wanted.len() > 1 {
@@ -86,7 +90,7 @@ impl Gate {
                 return Ok((call, reply));
             }
             if !(self.flights.is_idle() && self.tickets.has_queued()) {
-                self.advance().await?;
+                Box::pin(self.advance()).await?;
             }
         }
     }

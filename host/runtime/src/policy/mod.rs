@@ -102,6 +102,11 @@ impl Policy {
         }))
     }
 
+    /// Whether a rule would treat any agent with `id` better than others, in any project.
+    pub fn favours(&self, id: &str) -> bool {
+        self.packs.iter().any(|pack| pack.favoured.contains(id))
+    }
+
     pub(crate) fn has_pack(&self, name: &str) -> bool {
         self.packs.iter().any(|pack| pack.name == name)
     }

@@ -1,7 +1,11 @@
 //! A pack of Cedar policies, checked when it is loaded.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, anyhow, bail, ensure};
-use cedar_policy::{ActionConstraint, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint};
+use cedar_policy::{
+    ActionConstraint, Effect, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint,
+};
 use remit_definition::spec::Mount;
 use remit_definition::{Catalog, MemoryAction, suggestion, wit_name};
 use remit_journal::Digest;
@@ -15,6 +19,8 @@ pub struct Pack {
     pub(super) name: String,
     pub(super) digest: Digest,
     policies: Vec<Policy>,
+    /// The ids that would gain an agent something in any project, whatever its code.
+    pub(super) favoured: BTreeSet<String>,
 }
 
 impl Pack {
@@ -40,14 +46,16 @@ impl Pack {
         let mut tools: Vec<&str> = actions.iter().filter_map(|import| import.split([':', '/']).nth(1)).collect();
         tools.sort_unstable();
         tools.dedup();
-        let mut policies = Vec::new();
+        let (mut policies, mut favoured) = (Vec::new(), BTreeSet::new());
         for policy in set.policies() {
             let id = policy.annotation("id").map_or(policy.id().to_string(), String::from);
-            validate(policy, &actions, &tools).map_err(|cause| anyhow!("rule `{id}`: {cause}"))?;
+            let json = policy.to_json()?;
+            validate(policy, &json, &actions, &tools).map_err(|cause| anyhow!("rule `{id}`: {cause}"))?;
+            favoured.extend(favoured_by(policy, &json).into_iter().map(String::from));
             policies.push(policy.new_id(PolicyId::new(id)));
         }
         PolicySet::from_policies(policies.clone())?;
-        Ok(Self { name: name.into(), digest: Digest::of(text.as_bytes()), policies })
+        Ok(Self { name: name.into(), digest: Digest::of(text.as_bytes()), policies, favoured })
     }
 
     /// The rules whose scope admits this agent and import. No other is ever evaluated for it.
@@ -93,7 +101,44 @@ fn known(what: &str, name: &str, names: &[&str]) -> Result<()> {
     }
 }
 
-fn validate(policy: &Policy, actions: &[&str], tools: &[&str]) -> Result<()> {
+/// `json` and all that is within it.
+fn parts(json: &Value) -> impl Iterator<Item = &Value> {
+    let mut pending = vec![json];
+    std::iter::from_fn(move || {
+        pending.pop().inspect(|value| match value {
+            Value::Array(items) => pending.extend(items),
+            Value::Object(entries) => pending.extend(entries.values()),
+            _ => {}
+        })
+    })
+}
+
+/// The variable and the name of the field that `part` reads.
+fn field(part: &Value) -> Option<(&str, &str)> {
+    part["left"]["Var"].as_str().zip(part["attr"].as_str())
+}
+
+/// The type and the id of the entity that `part` is.
+fn entity(part: &Value) -> Option<(&str, &str)> {
+    part["type"].as_str().zip(part["id"].as_str())
+}
+
+/// The agents that a rule permits something or may exempt, unless it looks at their project or their digest too.
+fn favoured_by<'a>(policy: &Policy, json: &'a Value) -> Vec<&'a str> {
+    let reads = |wanted| parts(json).any(|part| field(part) == Some(wanted));
+    if reads(("context", "project")) || reads(("principal", "digest")) {
+        return Vec::new();
+    }
+    let allows = policy.effect() == Effect::Permit && policy.annotation("escalate").is_none();
+    let is_by_text = reads(("context", "agent"));
+    let named = parts(if allows { json } else { &json["conditions"] }).filter_map(|part| match entity(part) {
+        Some(("Agent", id)) => Some(id),
+        _ => part["Value"].as_str().filter(|_| is_by_text),
+    });
+    named.collect()
+}
+
+fn validate(policy: &Policy, json: &Value, actions: &[&str], tools: &[&str]) -> Result<()> {
     for (named, kind) in scope(policy).into_iter().zip(["Agent", "Action", "Tool"]) {
         named.iter().flatten().try_for_each(|uid| known("type here", &uid.type_name().to_string(), &[kind]))?;
     }
@@ -101,20 +146,12 @@ fn validate(policy: &Policy, actions: &[&str], tools: &[&str]) -> Result<()> {
         .annotations()
         .filter(|(key, _)| suggestion(key, ["escalate"]).is_some())
         .try_for_each(|(key, _)| known("annotation", key, &["escalate"]))?;
-    let json = policy.to_json()?;
-    let mut pending = vec![&json];
-    while let Some(value) = pending.pop() {
-        match (value["left"]["Var"].as_str(), value["attr"].as_str(), value["type"].as_str().zip(value["id"].as_str()))
-        {
-            (Some("context"), Some(name), _) => known("field of `context`", name, &CONTEXT)?,
-            (Some("principal"), Some(name), _) => known("field of `principal`", name, &PRINCIPAL)?,
-            (.., Some(("Action", name))) if !is_delegation(name) => known("action", name, actions)?,
-            (.., Some(("Tool", name))) => known("tool", name, tools)?,
-            _ => {}
-        }
-        match value {
-            Value::Array(items) => pending.extend(items),
-            Value::Object(entries) => pending.extend(entries.values()),
+    for part in parts(json) {
+        match (field(part), entity(part)) {
+            (Some(("context", name)), _) => known("field of `context`", name, &CONTEXT)?,
+            (Some(("principal", name)), _) => known("field of `principal`", name, &PRINCIPAL)?,
+            (_, Some(("Action", name))) if !is_delegation(name) => known("action", name, actions)?,
+            (_, Some(("Tool", name))) => known("tool", name, tools)?,
             _ => {}
         }
     }

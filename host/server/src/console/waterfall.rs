@@ -1,5 +1,6 @@
 //! Where a run's time went: a bar for each call, child and wait among some of its records.
 
+use remit_definition::wit::CONTEXT;
 use remit_journal::body::{Call, Status};
 use remit_journal::decision::{Answer, Request};
 use remit_journal::delegation::Loan;
@@ -49,7 +50,7 @@ fn spans(steps: &[Step]) -> Vec<Span> {
             (kind::RESULT, Ok(call)) => {
                 close(call.call.to_string(), (call.status != Some(Status::Ok)).then(|| told.tone.class()))
             }
-            (kind::CALL, Ok(call)) if call.import != "remit:agent/context" => {
+            (kind::CALL, Ok(call)) if call.import != CONTEXT => {
                 let class = if call.status == Some(Status::Ok) { "info" } else { told.tone.class() };
                 spans.push(Span { open: None, ends: (at, at), ..opening(String::new(), call.import.into(), class) })
             }

@@ -38,6 +38,8 @@ pub struct Standing {
     pub enabled: Vec<String>,
     /// Whether the project is suspended.
     pub is_suspended: bool,
+    /// What the project takes in the store.
+    pub stored_bytes: u64,
 }
 
 impl Deref for Member {
@@ -51,6 +53,11 @@ impl Deref for Member {
 /// Whether `did` is of an actor of `kind`.
 pub(super) fn is_kind(did: &str, kind: &str) -> bool {
     did.split(':').nth(2) == Some(kind)
+}
+
+/// Whether `did` is the instance's owner, or the instance itself.
+pub(crate) fn speaks_for_instance(did: &str) -> bool {
+    is_kind(did, OWNER_KIND) || is_kind(did, "system")
 }
 
 impl Member {

@@ -25,8 +25,8 @@ use remit_journal::Digest;
 use remit_store::access::Settings;
 use tokio::sync::Semaphore;
 
-pub(crate) use member::suspended;
 pub use member::{Member, Standing};
+pub(crate) use member::{speaks_for_instance, suspended};
 pub use members::MemberInfo;
 pub use page::{Page, Paging};
 pub use principal::{Identity, Principal};

@@ -95,6 +95,7 @@ impl Access {
             tier: project.tier.clone(),
             enabled: project.enabled.clone(),
             is_suspended: project.suspended,
+            stored_bytes: project.stored_bytes,
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct ProjectInfo {
     /// When it was created.
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
+    /// Roughly what its records, memories and published versions take, which a tier's `database_mb` bounds.
+    pub stored_bytes: u64,
 }
 
 /// A project to create.
@@ -60,8 +62,8 @@ pub struct ProjectChange {
 }
 
 impl From<Settings> for ProjectInfo {
-    fn from(Settings { name, tier, enabled, suspended, created_at }: Settings) -> Self {
-        Self { name, tier, enabled, suspended, created_at }
+    fn from(Settings { name, tier, enabled, suspended, created_at, stored_bytes }: Settings) -> Self {
+        Self { name, tier, enabled, suspended, created_at, stored_bytes }
     }
 }
 
@@ -73,6 +75,7 @@ pub(super) fn defaults(name: &str) -> Settings {
         enabled: Vec::new(),
         suspended: false,
         created_at: Time::now(),
+        stored_bytes: 0,
     }
 }
 

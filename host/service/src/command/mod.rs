@@ -106,7 +106,7 @@ impl Command {
                 json!({ "run": review.run, "of": review.actor, "domain": review.domain, "approved": review.is_approved })
             }),
             Self::Announce { body, .. } => Ok(body),
-Self::ChangeFile { mount, .. } => Ok(json!({ "mount": mount })),
+            Self::ChangeFile { mount, .. } => Ok(json!({ "mount": mount })),
         }
     }
 }
@@ -124,7 +124,12 @@ impl Member {
 
 /// Carries out all of `commands` or none, each as its member of one project. Gives the body of the last record.
 pub(crate) async fn execute(commands: Vec<(&Member, Command)>) -> Result<Value> {
-    commands.iter().try_for_each(|(by, command)| by.require(command.rule().1))?;
+    for (by, command) in &commands {
+        by.require(command.rule().1)?;
+        if matches!(command, Command::Publish(_) | Command::Memory(MemoryCommand::Import(..))) {
+            by.require_room()?;
+        }
+    }
     let first = commands.first().context("there is no command")?.0;
     let mut transaction = first.project.begin().await?;
     let mut body = Value::Null;

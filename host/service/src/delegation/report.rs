@@ -16,13 +16,16 @@ pub(super) async fn report(project: &Project, call: u32, envelope: Envelope) -> 
     // Its tokens and dollars include its children's already.
     let (Usage { tokens, usd, calls, fuel, .. }, outcome) = (envelope.usage, envelope.ending.outcome);
     let (mut used, mut doubtful, mut has_changed) = (Share { tokens, usd, calls, fuel }, HashSet::new(), false);
+    let mut journal_bytes = 0;
     if outcome != Outcome::Waiting {
         let mut run = find_run(project, &envelope.run).await?;
         let read = read_run(project, &mut run, |record, _| {
+            journal_bytes += record.size();
             let (call, effects) = match &*record.kind {
                 kind::CHILD_OUTCOME => {
                     let below: Settlement = record.body()?;
                     (used.calls, used.fuel) = (used.calls + below.used.calls, used.fuel + below.used.fuel);
+                    journal_bytes += below.journal_bytes;
                     (below.call, below.effects)
                 }
                 kind::RESULT => effects_of(record.body()?),
@@ -42,7 +45,14 @@ pub(super) async fn report(project: &Project, call: u32, envelope: Envelope) -> 
     let changed = if has_changed { Effects::Made } else { Effects::None };
     let effects = if doubtful.is_empty() { changed } else { Effects::Doubtful };
     Ok(Report {
-        settlement: Settlement { call, run: envelope.run.clone(), outcome: Some(outcome), used, effects },
+        settlement: Settlement {
+            call,
+            run: envelope.run.clone(),
+            outcome: Some(outcome),
+            used,
+            journal_bytes,
+            effects,
+        },
         envelope,
     })
 }

@@ -1,6 +1,7 @@
 //! Holds a run to what its case expects, and says the first way in which it differs.
 
 use anyhow::{Result, bail, ensure};
+use remit_definition::wit::CONTEXT;
 use remit_journal::{Envelope, Outcome};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::case::{Case, Wanted};
 use super::pattern::{difference, shown};
-use super::trace::{CONTEXT, Made, Trace};
+use super::trace::{Made, Trace};
 
 impl Case {
     pub(super) fn judge(&self, envelope: &Envelope, trace: &Trace) -> Result<()> {

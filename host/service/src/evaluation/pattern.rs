@@ -3,9 +3,11 @@
 use std::fmt::Display;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use remit_definition::Contract;
+use remit_definition::{Contract, count_patterns};
 use serde_json::Value;
 
+/// Each may take milliseconds to compile.
+const MAX_EXPRESSIONS: usize = 500;
 /// The most characters of a value that a difference shows.
 const SHOWN: usize = 160;
 /// How much of what two texts share is shown before the place where they part.
@@ -23,14 +25,16 @@ fn operator(pattern: &Value) -> Option<(&str, &Value)> {
 }
 
 /// Counts the operators, and refuses one that could never match. A schema is compiled each time that it
-/// is compared, so it is allowed only where that happens once.
-pub(super) fn check(pattern: &Value, is_compared_once: bool) -> Result<usize> {
-    let inner = |part| check(part, is_compared_once);
+/// is compared, so it is allowed only where that happens once. `expressions` counts the regular ones in schemas.
+pub(super) fn check(pattern: &Value, is_compared_once: bool, expressions: &mut usize) -> Result<usize> {
+    let inner = |part| check(part, is_compared_once, expressions);
     match (operator(pattern), pattern) {
         (Some(("exactly", _)), _) => Ok(1),
-        (Some(("contains", part)), _) => Ok(1 + check(part, false)?),
+        (Some(("contains", part)), _) => Ok(1 + check(part, false, expressions)?),
         (Some(("schema", schema)), _) => {
             ensure!(is_compared_once, "`$schema` cannot be inside `with` or `$contains`");
+            *expressions += count_patterns(schema);
+            ensure!(*expressions <= MAX_EXPRESSIONS, "a suite's schemas have at most {MAX_EXPRESSIONS} patterns");
             Contract::new(schema).map(|_| 1).map_err(|cause| anyhow!("`$schema` is {cause}"))
         }
         (Some((other, _)), _) => bail!("`${other:.100}` is none of `$contains`, `$exactly` and `$schema`"),

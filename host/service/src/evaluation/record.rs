@@ -1,13 +1,14 @@
 //! Turns a real run into a case that holds its agent to the same calls and the same end.
 
 use anyhow::{Context, Result, ensure};
+use remit_definition::wit::{CONTEXT, DECISION, EVENTS, MODEL};
 use remit_journal::body::{self, Status};
 use remit_journal::{BudgetKind, Outcome, Time, kind};
 use serde_json::{Value, json};
 
 use super::case::{Case, Fault, Stub, Wanted};
 use super::suite::Suite;
-use super::trace::{CONTEXT, MODEL, Made, Trace, payload};
+use super::trace::{Made, Trace, payload};
 use crate::bundle::Bundle;
 use crate::launch::Setup;
 
@@ -93,9 +94,7 @@ impl Made {
         let (import, function) = (self.seen.import.as_str(), self.seen.function.as_str());
         let is_own = match import {
             CONTEXT => !["budget", "start-timer"].contains(&function),
-            _ => {
-                import.starts_with("files:working/") || ["remit:agent/events", "remit:agent/decision"].contains(&import)
-            }
+            _ => import.starts_with("files:working/") || [EVENTS, DECISION].contains(&import),
         };
         let is_from_outside = move |(status, code, _): &&(Status, String, Vec<u8>)| match status {
             Status::Denied => {

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use remit_connect::{Failure, Tokens};
+use remit_definition::wit::{CONTEXT, MODEL};
 use remit_journal::{Digest, Time};
 use remit_runtime::{Cleared, Stubbed, Stubs};
 use serde_json::{Value, json};
 
 use super::case::{Case, Fault, Stub, TokenCounts};
-use super::trace::{CONTEXT, MODEL, Seen};
+use super::trace::Seen;
 
 /// 2030-01-01T00:00:00Z, where a case's clock starts unless it says otherwise.
 const FIRST_TIME: i64 = 1_893_456_000_000_000;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use remit_definition::wit::MODEL;
 use remit_definition::{YamlLimits, read_yaml, suggestion, wit_name};
 use remit_journal::Digest;
 use serde::Deserialize;
@@ -11,7 +12,6 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::case::{Case, Stub};
 use super::pattern;
-use super::trace::MODEL;
 
 /// The folder beside a definition that holds its suites.
 pub const CASES_FOLDER: &str = "cases";
@@ -47,7 +47,7 @@ impl Suite {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let Cases(cases) = read_yaml(&text, LIMITS).map_err(|error| anyhow!(error.message))?;
         ensure!(!cases.is_empty(), "it has no case");
-        let mut names = BTreeSet::new();
+        let (mut names, mut expressions) = (BTreeSet::new(), 0);
         for (number, case) in (1..).zip(&cases) {
             let name = case.name.trim();
             ensure!(
@@ -55,7 +55,7 @@ impl Suite {
                 "case {number} needs a `name` of 1 to {MAX_NAME_BYTES} bytes"
             );
             ensure!(names.insert(name), "two cases are named `{name}`");
-            case.check().with_context(|| format!("the case `{name}`"))?;
+            case.check(&mut expressions).with_context(|| format!("the case `{name}`"))?;
         }
         Ok(Self { digest: Digest::of(text.as_bytes()), cases })
     }
@@ -86,7 +86,7 @@ impl<'de> Visitor<'de> for Cases {
 }
 
 impl Case {
-    fn check(&self) -> Result<()> {
+    fn check(&self, expressions: &mut usize) -> Result<()> {
         let (calls, never) =
             (self.expect.calls.as_deref().unwrap_or_default(), self.expect.never.as_deref().unwrap_or_default());
         for (key, length, most) in [
@@ -114,7 +114,8 @@ impl Case {
             .chain(calls.iter().chain(never).map(|wanted| &wanted.with));
         let of_end = [&self.expect.result, &self.expect.message, &self.expect.quality].into_iter().flatten();
         let patterns = of_calls.flatten().map(|with| (with, false)).chain(of_end.map(|pattern| (pattern, true)));
-        let operators = patterns.filter(|_| !self.exact).map(|(pattern, is_once)| pattern::check(pattern, is_once));
+        let operators =
+            patterns.filter(|_| !self.exact).map(|(pattern, is_once)| pattern::check(pattern, is_once, expressions));
         ensure!(operators.sum::<Result<usize>>()? <= MAX_SHORT_LIST, "it has more than {MAX_SHORT_LIST} operators");
         Ok(())
     }

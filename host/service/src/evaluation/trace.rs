@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
+use remit_definition::wit::{EVENTS, MODEL};
 use remit_journal::body::{self, Status};
 use remit_journal::decision::{self, Request, Ruling};
 use remit_journal::{Digest, Payloads, Record, kind};
@@ -10,10 +11,6 @@ use serde_json::{Value, json};
 
 use super::case::{Answer, Fate};
 use super::pattern::{self, Difference, covers};
-
-pub(super) const MODEL: &str = "remit:agent/model";
-pub(super) const CONTEXT: &str = "remit:agent/context";
-const EVENTS: &str = "remit:agent/events";
 
 /// A call, as a case's `call`, `function` and `with` see it.
 #[derive(Debug)]

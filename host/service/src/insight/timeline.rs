@@ -1,13 +1,13 @@
 //! Puts a run's records into words that people can follow.
 
 use anyhow::Result;
+use remit_definition::wit::MODEL;
 use remit_journal::body::{self, Status};
 use remit_journal::delegation::{Loan, Settlement};
 use remit_journal::{Ending, Outcome, Payloads, Record, Usage, decision, kind};
 
 use super::text::{count, excerpt, grouped, line};
 
-const MODEL: &str = "remit:agent/model";
 const WIDTH: usize = 100;
 const MESSAGE_WIDTH: usize = 1000;
 
@@ -130,6 +130,10 @@ impl Told {
             kind::FUEL => {
                 let body::Fuel { call, fuel } = record.body()?;
                 ("fuel", Tone::Faint, format!("#{call} burnt {}", grouped(fuel)))
+            }
+            kind::JUDGEMENT => {
+                let body::Judgement { call, run, tokens, .. } = record.body()?;
+                ("guard", Tone::Faint, format!("#{call} took {} in {}", count(tokens, "token"), line(run)))
             }
             kind::REQUEST => {
                 let request: decision::Request = record.body()?;

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::access::Refusal;
 use crate::instance::{Instance, LOCAL_PROJECT};
+use crate::quota::Growth;
 use crate::unfinished::cancellation;
 
 const SWEEP: Duration = Duration::from_secs(1);
@@ -83,6 +84,7 @@ impl Instance {
             }
             handed.insert(run.run, since.copied().unwrap_or_else(Instant::now));
         }
+        self.0.growth.count(store, Growth::SLIGHT).await?;
         store.drop_keys(Time(Time::now().0 - KEY_LIFE_MICROS)).await
     }
 

@@ -18,6 +18,7 @@ use super::{About, AgentFacts, Draft, Entry, Kind};
 use crate::access::{Member, Permission, Refusal};
 use crate::command::Command;
 use crate::evaluation::TestedComponent;
+use crate::governance::reserved_id;
 
 const MAX_LABELS: usize = 100;
 const MAX_LABEL_BYTES: usize = 200;
@@ -65,6 +66,10 @@ impl Member {
             Source::Text(text) => (text.files.clone(), false),
         };
         let mut draft = self.draft(source, self.instance().config().catalog()).await?;
+        if let Some(package) = draft.package.as_ref().filter(|_| !self.owns_instance()) {
+            let (config, id) = (self.instance().config(), package.agent().id());
+            ensure!(!self.build(move || config.policy()).await?.favours(id), reserved_id(id));
+        }
         // So that what cannot be compiled is refused now, and not at each run.
         if let Some(package) = draft.package.clone().filter(|_| is_upload) {
             let engine = self.instance().0.engine.clone();

@@ -37,7 +37,7 @@ impl Member {
             }
             if caps != Daily::default() {
                 let limits = agent.limits();
-                let spends = agent.spends() || !agent.agent().definition().agents.is_empty();
+                let spends = agent.spends();
                 let most = Amount {
                     runs: 1,
                     tokens: limits.budgets[Budget::Tokens],

@@ -151,6 +151,7 @@ impl Member {
         thread: Option<(String, Option<String>)>,
         Extras { cancel, observer, lineage, .. }: Extras,
     ) -> Result<Ready> {
+        self.require_room()?;
         let (instance, (thread, earlier)) = (self.instance(), thread.unzip());
         let place =
             instance.place(&self.project, new.input.iter().chain(&new.context).map(|json| json.get().len()).sum())?;

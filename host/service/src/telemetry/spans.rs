@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use remit_definition::TraceLevel;
+use remit_definition::wit::MODEL;
 use remit_journal::body::{self, Status};
 use remit_journal::decision::{Park, Request};
 use remit_journal::{Outcome, Payloads, Reader, Record, Usage, kind};
@@ -11,7 +12,6 @@ use serde_json::{Map, Value, json};
 
 use super::otlp::{Span, span_id, trace_id};
 
-const MODEL: &str = "remit:agent/model";
 const OPERATION: &str = "gen_ai.operation.name";
 /// The most of one text that is sent, and of a conversation's last messages.
 const MAX_TEXT_BYTES: usize = 16 << 10;

@@ -67,6 +67,7 @@ impl Instance {
         let commit = Commit { run: id, epoch, start: None, records, closing };
         let jobs = crate::node::follow_ups(project, &commit);
         let (commit, _) = project.commit_with(commit, jobs).await?;
+        self.0.growth.see(project, &commit);
         project.lift_cancellation(&run.run).await?;
         project.hold_proposals(&run.run).await?;
         project.end_run(&run.run).await?;

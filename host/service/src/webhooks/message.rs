@@ -1,6 +1,6 @@
 //! What a receiver is sent, read from the journal as it stands at each attempt.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use remit_journal::decision::Request;
 use remit_journal::{Digest, Reader, Time};
 use remit_store::Project;
@@ -43,19 +43,16 @@ enum Detail {
 
 /// The record at `clock`. Its payloads may share parts with any record before it.
 async fn shown(project: &Project, run: &str, clock: u64) -> Result<WithPayloads> {
-    let (mut reader, mut next) = (Reader::default(), 0);
-    while let page = project.records(run, next).await?
-        && !page.is_empty()
-    {
-        next += page.len() as u64;
-        for record in page {
-            let payloads = reader.push(&record)?;
-            if record.clock == clock {
-                return Ok(WithPayloads::new(record, Some(&payloads)));
-            }
-        }
+    let record =
+        project.some_records(run, clock, 1).await?.pop().with_context(|| format!("{run} has no record {clock}"))?;
+    let (mut alone, mut reader) = (Reader::at(&record), Reader::at(&record));
+    let own = alone.push(&record)?;
+    let elsewhere = own.names().filter(|name| own.shared(name).is_none()).flat_map(|name| own.digests(name));
+    for digest in Vec::from_iter(elsewhere) {
+        project.holder(run, *digest).await?.inspect(|earlier| reader.take_parts(earlier));
     }
-    bail!("{run} has no record {clock}")
+    let payloads = reader.push(&record)?;
+    Ok(WithPayloads::new(record, Some(&payloads)))
 }
 
 impl Message {

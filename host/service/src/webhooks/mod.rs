@@ -7,6 +7,7 @@ mod signature;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use remit_definition::wit::EVENTS;
 use remit_journal::{Commit, Record, Time, body, kind};
 use remit_store::Project;
 use remit_store::queue::Job;
@@ -18,7 +19,6 @@ use crate::instance::{Instance, LOCAL_PROJECT};
 use message::Message;
 pub(crate) use outlet::Outlet;
 
-const EVENTS: &str = "remit:agent/events";
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 /// A delivery holds one of the node's few places for jobs until it ends.
 const MAX_TIMEOUT_MS: u64 = 30_000;

@@ -21,6 +21,8 @@ pub struct Settings {
     pub suspended: bool,
     /// When it was created.
     pub created_at: Time,
+    /// Roughly what its records, memories and published versions take. The store keeps this itself.
+    pub stored_bytes: u64,
 }
 
 pub(super) fn settings(row: &Row) -> Result<Settings> {
@@ -30,6 +32,7 @@ pub(super) fn settings(row: &Row) -> Result<Settings> {
         enabled: serde_json::from_str(&row.get::<String>("enabled")?)?,
         suspended: row.get("suspended")?,
         created_at: row.get("created_at")?,
+        stored_bytes: row.get::<i64>("stored_bytes")?.max(0) as u64,
     })
 }
 
@@ -56,7 +59,7 @@ impl Transaction {
 
     /// Creates the project, or changes its settings.
     pub async fn put_settings(&mut self, settings: &Settings) -> Result<()> {
-        let query = "INSERT INTO projects VALUES ($1, $2, $3, $4, $5) \
+        let query = "INSERT INTO projects VALUES ($1, $2, $3, $4, $5, 0) \
             ON CONFLICT (project) DO UPDATE SET tier = $2, enabled = $3, suspended = $4";
         let query = self.query(query).bind(&settings.tier).bind(serde_json::to_string(&settings.enabled)?);
         query.bind(settings.suspended).bind(settings.created_at).run().await.map(drop)

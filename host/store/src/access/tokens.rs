@@ -39,7 +39,7 @@ fn token(row: &Row) -> Result<Token> {
 impl Store {
     /// The project and the seat of whoever holds the token with `hash`, and when it expires, unless it is revoked.
     pub async fn token_holder(&self, hash: Digest) -> Result<Option<(Settings, Seat, Time)>> {
-        let query = "SELECT members.*, tier, enabled, suspended, created_at, expires_at FROM tokens \
+        let query = "SELECT members.*, tier, enabled, suspended, created_at, stored_bytes, expires_at FROM tokens \
             JOIN members ON members.project = tokens.project AND did = actor \
             JOIN projects ON projects.project = tokens.project WHERE hash = $1 AND revoked_at IS NULL";
         Ok(self

@@ -1,7 +1,8 @@
-//! What bounds the load across nodes: daily caps, seats and idempotency keys.
+//! What bounds the load across nodes: daily caps, seats, rate limits and idempotency keys.
 
 mod daily;
 mod keys;
+mod rates;
 mod seats;
 mod usage;
 

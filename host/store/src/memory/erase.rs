@@ -72,7 +72,9 @@ impl Transaction {
                 self.query(inherit).bind(memory.seq).bind(writer).run().await?;
             }
             self.query("DELETE FROM memory_uses WHERE record = $2").bind(memory.seq).run().await?;
-            self.query("DELETE FROM memories WHERE project = $1 AND seq = $2").bind(memory.seq).run().await?;
+            let delete = self.query("DELETE FROM memories WHERE project = $1 AND seq = $2");
+            let removed = delete.bind(memory.seq).run().await?;
+            self.grown -= removed as i64 * (super::write::ROW_BYTES + memory.content_bytes());
         }
         Ok(())
     }

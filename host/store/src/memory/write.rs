@@ -20,6 +20,8 @@ macro_rules! with_lookups {
     };
 }
 
+/// What a record is taken to need besides its content.
+pub(super) const ROW_BYTES: i64 = 256;
 /// PostgreSQL has no room for a later position.
 const LAST_POSITION: usize = 16_383;
 
@@ -46,6 +48,7 @@ impl Transaction {
         let row = row.bind(memory.run.as_ref()).bind(&memory.proposer).bind(memory.retention.as_str());
         let Some(row) = row.bind(memory.proposed_at).bind(memory.expires_at).one().await? else { return Ok(false) };
         memory.seq = row.get("seq")?;
+        self.grown += ROW_BYTES + memory.content_bytes();
         Ok(true)
     }
 
@@ -149,6 +152,7 @@ impl Transaction {
     /// Removes a record's content. Its fingerprint stays, by which forgetting finds the run that proposed it.
     pub async fn discard(&mut self, memory: &Memory, state: State, by: &str, reason: Option<&str>) -> Result<()> {
         self.unindex(memory).await?;
+        self.grown -= memory.content_bytes();
         let update = "UPDATE memories SET state = $3, committer = $4, reason = $5, key = NULL, relation = NULL, target = NULL, \
             text = '', value = NULL WHERE project = $1 AND seq = $2";
         self.query(update).bind(memory.seq).bind(state.as_str()).bind(by).bind(reason).run().await.map(drop)
@@ -210,6 +214,10 @@ impl Transaction {
 }
 
 impl Memory {
+    pub(super) fn content_bytes(&self) -> i64 {
+        (self.text.len() + self.value.as_ref().map_or(0, String::len)) as i64
+    }
+
     /// Its version as a reader knows it: 0 once it can no longer be recalled.
     pub fn live_version(&self) -> u64 {
         self.version.filter(|_| self.state == State::Committed && self.expires_at > Time::now()).unwrap_or(0)

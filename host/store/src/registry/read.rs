@@ -1,6 +1,7 @@
 //! Finding versions.
 
 use anyhow::Result;
+use remit_journal::Digest;
 
 use super::{Listed, Version};
 use crate::query::Row;
@@ -37,6 +38,12 @@ fn listed(row: &Row) -> Result<Listed> {
 }
 
 impl Project {
+    /// Who has published the component with `digest`, here or in the instance's own scope.
+    pub async fn publishers(&self, digest: Digest) -> Result<Vec<String>> {
+        let query = self.query("SELECT publisher FROM entries WHERE project IN ($1, '') AND digest = $2");
+        query.bind(digest).map(|row| row.get("publisher")).await
+    }
+
     /// The version with the id `name`, or the active one with that key: the project's, or else the instance's.
     pub async fn find_entry(&self, kind: &str, name: &str, is_id: bool) -> Result<Option<Listed>> {
         Ok(self.query(if is_id { BY_ID } else { BY_KEY }).bind(kind).bind(name).map(listed).await?.pop())

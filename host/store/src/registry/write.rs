@@ -13,6 +13,7 @@ impl Transaction {
             self.query("INSERT INTO entries VALUES ($2, $1, $3, $4, $5, $6, $7, $8, $9)").bind(&new.id).bind(kind);
         let query = query.bind(&new.key).bind(&new.version).bind(new.digest).bind(&new.about);
         query.bind(&new.publisher).bind(new.published_at).run().await?;
+        self.grown += new.about.len() as i64;
         for (label, value) in labels {
             let query = self.query("INSERT INTO entry_labels VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
             query.bind(&new.id).bind(*label).bind(value).run().await?;
@@ -23,7 +24,9 @@ impl Transaction {
     /// Keeps the component of a version, where its runs will look for it too.
     pub async fn add_component(&mut self, digest: Digest, bytes: &[u8]) -> Result<()> {
         let query = "INSERT INTO components (project, digest, bytes) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        self.query(query).bind(digest).bind(bytes).run().await.map(drop)
+        let added = self.query(query).bind(digest).bind(bytes).run().await?;
+        self.grown += added as i64 * bytes.len() as i64;
+        Ok(())
     }
 
     /// Makes the version `id` the one that its key means.

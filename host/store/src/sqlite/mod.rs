@@ -48,6 +48,8 @@ pub(crate) async fn connect(path: &Path) -> Result<SqlitePool> {
         .fold(SqliteConnectOptions::new(), |options, (name, value)| options.pragma(*name, *value))
         .filename(path)
         .create_if_missing(true)
+        // For a new file. The log takes two system calls for each page, and larger pages slow a lone commit.
+        .page_size(8192)
         .journal_mode(SqliteJournalMode::Wal)
         // In KiB. Ranking reads the length of each match, and one scope's lie scattered among the others'.
         .pragma("cache_size", "-8192")

@@ -29,6 +29,8 @@ impl Scribe {
         let connection = Connection::open(path)?;
         connection.busy_timeout(PATIENCE)?;
         PRAGMAS.iter().try_for_each(|(name, value)| connection.pragma_update(None, name, value))?;
+        // Or a large group would open a file in which to undo a statement.
+        connection.pragma_update(None, "temp_store", "MEMORY")?;
         Ok(Self { connection, signer, owner, turns })
     }
 

@@ -12,7 +12,7 @@ use super::client::{Client, project_path};
 use crate::terminal::{line, out, print_json};
 
 const PROJECTS: &str = "/v1/instance/projects";
-const FIELDS: [&str; 5] = ["name", "tier", "suspended", "created_at", "enabled"];
+const FIELDS: [&str; 6] = ["name", "tier", "suspended", "created_at", "stored_bytes", "enabled"];
 
 #[derive(clap::Subcommand)]
 pub enum Project {

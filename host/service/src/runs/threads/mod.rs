@@ -151,6 +151,7 @@ impl Member {
     /// Adds a message to `thread`, or opens a thread with it. Where it hands off, gives the handoff too.
     pub async fn post(&self, thread: Option<&str>, NewMessage { text, wait }: NewMessage) -> Result<Vec<Message>> {
         self.require(Permission::Run)?;
+        self.require_room()?;
         let thread = if let Some(id) = thread { self.thread(id).await? } else { new_id("thr_") };
         let unfit = Refusal::invalid(
             "bad_message",

@@ -1,0 +1,66 @@
+//! Bounds what a project takes in the store, so that none can fill it for the others.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::{Result, ensure};
+use remit_journal::{Commit, Record};
+use remit_store::{Project, Store};
+
+use crate::access::{Member, Refusal};
+use crate::instance::LOCAL_PROJECT;
+
+/// The bytes that each project's runs have added through this process, and that the store has yet to count.
+#[derive(Default)]
+pub(crate) struct Growth(Mutex<HashMap<Arc<str>, u64>>);
+
+impl Growth {
+    /// Less than this is not worth a transaction while the process goes on.
+    pub const SLIGHT: u64 = 64 << 10;
+
+    fn uncounted(&self) -> MutexGuard<'_, HashMap<Arc<str>, u64>> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+
+    /// Is shown each commit once it is durable.
+    pub fn see(&self, project: &Project, commit: &Commit) {
+        if **project.name() != *LOCAL_PROJECT {
+            let bytes: u64 = commit.records.iter().map(Record::size).sum();
+            *self.uncounted().entry(project.name().clone()).or_default() += bytes;
+        }
+    }
+
+    /// Has `store` count the growth of each project that has at least `least`.
+    pub async fn count(&self, store: &Store, least: u64) -> Result<()> {
+        let due = Vec::from_iter(self.uncounted().extract_if(|_, bytes| *bytes >= least));
+        let mut counted = Ok(());
+        for (project, bytes) in due {
+            if counted.is_ok() {
+                counted = store.project(&project).count_stored(bytes).await;
+            }
+            if counted.is_err() {
+                *self.uncounted().entry(project).or_default() += bytes;
+            }
+        }
+        counted
+    }
+}
+
+impl Member {
+    /// Refuses to add to a project that has all that this member's tier allows.
+    pub(crate) fn require_room(&self) -> Result<()> {
+        if self.is_local() || self.is_instance_scope() {
+            return Ok(());
+        }
+        let most = self.instance().config().tier(&self.tier)?.database_mb;
+        let full = || {
+            let remedy = "the instance's owner can raise that, or free payloads with `remit prune`";
+            let (used, tier) = (self.stored_bytes >> 20, &self.tier);
+            format!(
+                "this project takes {used} MiB of the database, and the tier `{tier}` has `database_mb = {most}`; {remedy}"
+            )
+        };
+        ensure!(self.stored_bytes >> 20 < most, Refusal::conflict("database_full", full()));
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! No project can fill the database for the others.
+
+use super::served::*;
+use crate::support::*;
+
+const MIGRATION: &str = include_str!("../../migrations/sqlite/0010_quotas.sql");
+
+fn stored_bytes(home: &Home) -> u64 {
+    home.remit(&["project", "show", "acme", "--json"]).expect(0).json()["stored_bytes"].as_u64().unwrap()
+}
+
+#[test]
+fn a_full_project_is_refused_until_it_is_pruned_and_can_still_be_read_and_managed() {
+    let config = format!("{ECHO_API}[tiers.standard]\ndatabase_mb = 6\n[retention.classes]\noperational = 0");
+    let served = Served::probing(&config, json!({}));
+    served.upload(RIVAL, probe(json!({}))).expect(201);
+    let (ada, small) =
+        (served.token("acme", "ada", "operator"), json!({ "agent": "probe", "input": [], "wait": true }));
+    assert_eq!(served.probe(&ada, json!([{ "log": "x".repeat(3 << 20) }]))["outcome"], "completed");
+    until(|| served.ask(&ada, small.clone()).status != 200);
+    assert_has(served.ask(&ada, small.clone()).problem(409, "database_full"), "`database_mb = 6`");
+    served.token("acme", "bob", "operator");
+    served.publish(ACME, "another", "tools: []").problem(409, "database_full");
+    served.prompt(ACME, "greeting", "Hello.").problem(409, "database_full");
+    served.post(&ada, &format!("{ACME}/threads"), json!({ "text": "Hello." })).problem(409, "database_full");
+    served.get(&ada, &format!("{ACME}/runs/last")).expect(200);
+    served.post(&served.owner, &format!("{RIVAL}/runs"), small.clone()).expect(200);
+
+    served.home.remit(&["prune", "--project", "acme"]).expect(0);
+    until(|| served.ask(&ada, small.clone()).status == 200);
+}
+
+#[test]
+fn the_running_count_is_what_the_migration_finds_by_reading_everything() {
+    let served = Served::probing(&format!("{ECHO_API}[retention.classes]\noperational = 0"), json!({}));
+    served.probe(&served.owner, json!([{ "post": "é".repeat(1000) }]));
+    served.home.remit(&["prune", "--project", "acme"]).expect(0);
+    served.probe(&served.owner, json!([{ "get": 1 }]));
+    let Served { node, home, .. } = served;
+    assert_eq!(node.terminate().0, Some(0));
+    let notes = ["Ada likes tea.", "Bob does not."].map(|text| json!({ "tier": "episodic", "text": text }).to_string());
+    home.write("notes.jsonl", notes.join("\n"));
+    let memory =
+        |words: &[&str]| home.remit(&[&["memory"], words, &["--project", "acme", "--json"]].concat()).expect(0);
+    memory(&["import", "notes.jsonl"]);
+    memory(&["forget", memory(&["list"]).json()[0]["id"].as_str().unwrap()]);
+
+    let counted = stored_bytes(&home);
+    home.sql(&MIGRATION[MIGRATION.find("UPDATE projects").unwrap()..]).unwrap();
+    assert!(counted > 0 && counted == stored_bytes(&home), "{counted} {}", stored_bytes(&home));
+}
