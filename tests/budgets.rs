@@ -8,7 +8,7 @@ fn limited(policy: Value, steps: Value) -> Run {
 
 fn rate_limited(limit: &str) -> Vec<u8> {
     probe(
-        json!({ "tool_permissions": [{ "tool_id": "api", "operation_scope": ["get", "post"], "rate_limits": [limit] }] }),
+        json!({ "tool_permissions": [{ "tool_id": "api", "operation_scope": ["get", "post"], "rate_limits": Vec::from_iter(limit.split(", ")) }] }),
     )
 }
 
@@ -182,6 +182,15 @@ fn processes_that_run_at_once_share_a_rate_limit_and_its_window_slides() {
 
     let slow = json!([{ "repeat": [2, { "post": {} }] }, { "sleep": 1001 }, { "repeat": [2, { "post": {} }] }]);
     home.run(rate_limited("2/s"), slow).result();
+}
+
+#[test]
+fn a_call_that_one_rate_limit_refuses_counts_against_no_other() {
+    let home = Home::new(ECHO_API);
+    let made = || {
+        home.run(rate_limited("3/hour, 1/min per run"), json!([{ "repeat": [2, { "get": 1 }] }])).statuses()[0] == "ok"
+    };
+    assert_eq!([(); 4].map(|()| made()), [true, true, true, false]);
 }
 
 #[test]

@@ -175,13 +175,7 @@ fn a_guard_judges_each_effect_and_its_failure_escalates() {
 fn a_run_pays_for_its_guard_and_cannot_leave_it_too_little_to_say_no() {
     let model = Server::model([says(r#"{"decision": "escalate"}"#), says(r#"{"decision": "block"}"#)]);
     let home = home_with(SPENDING);
-    let contracts = "contracts: { output_schema: { type: object } }";
-    let authority = "authority: { decision_scope: approve, can_approve: true, risk_tier: critical }";
-    home.write("g.agent.md", format!("---\n{authority}\n{contracts}\ntools: []\n---\nJudge."));
-    let digest =
-        home.remit(&["build", "g.agent.md", "-o", "config/remit/g.wasm", "--json"]).expect(0).json()["digest"].take();
-    let config = format!("\n[policy.guard]\ncomponent = 'g.wasm'\ndigest = {digest}\n{}", model.as_route("default"));
-    home.write("config/remit/remit.toml", home.read("config/remit/remit.toml") + &config);
+    home.guard_with(&model);
     let post = |amount: u32| json!({ "post": { "amount": amount } });
 
     // Each judgement takes 110 tokens, and an approved call is judged again. One that a pack blocks is not judged.
@@ -193,6 +187,14 @@ fn a_run_pays_for_its_guard_and_cannot_leave_it_too_little_to_say_no() {
 
     let poor = home.run(probe(json!({ "runtime_policy": { "token_budget": 0 } })), json!([post(1)]));
     assert_eq!((poor.ending().as_str(), model.requests().len()), ("budget_exhausted tokens token_budget", 3));
+}
+
+#[test]
+fn the_guard_is_not_asked_again_about_a_call_that_was_declined() {
+    let (model, home) = (Server::model([says(r#"{"decision": "escalate"}"#)]), Home::new(ECHO_API));
+    home.guard_with(&model);
+    let run = home.go_on(&["decline", home.run(probe(json!({})), json!([{ "post": 1 }])).decision()]);
+    assert_eq!((run.statuses(), model.requests().len()), (vec!["denied declined".into()], 1));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Someone at the console, who follows no redirect and runs no script.
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use remit_service::insight::text::encode;
 
 use crate::shared::served::*;
 use crate::support::*;
@@ -57,8 +57,7 @@ impl Visitor {
         for (name, value) in own.iter().chain(headers) {
             request = request.header(*name, *value);
         }
-        let fields =
-            fields.iter().map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
+        let fields = fields.iter().map(|(name, value)| format!("{name}={}", encode(value)));
         block_on(async {
             let response = request.body(fields.collect::<Vec<_>>().join("&")).send().await.unwrap();
             let (status, headers) = (response.status().as_u16(), response.headers().clone());

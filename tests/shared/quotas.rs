@@ -49,3 +49,19 @@ fn the_running_count_is_what_the_migration_finds_by_reading_everything() {
     home.sql(&MIGRATION[MIGRATION.find("UPDATE projects").unwrap()..]).unwrap();
     assert!(counted > 0 && counted == stored_bytes(&home), "{counted} {}", stored_bytes(&home));
 }
+
+#[test]
+fn a_server_plans_to_prune_and_then_prunes_every_project() {
+    let served = Served::probing(&format!("{ECHO_API}[retention.classes]\noperational = 0"), json!({}));
+    served.upload(RIVAL, probe(json!({}))).expect(201);
+    for project in [ACME, RIVAL] {
+        let new = json!({ "agent": "probe", "input": [{ "log": "a private word" }], "wait": true });
+        served.post(&served.owner, &format!("{project}/runs"), new).expect(200);
+    }
+    assert_has(served.home.stored_bytes(), "a private word");
+    let midnight = served.home.pick(
+        "UPDATE jobs SET run_at = 0 WHERE key LIKE 'prune %'",
+        "UPDATE remit_queue._private_jobs SET run_at = now() WHERE key LIKE '%prune %'",
+    );
+    until(|| served.home.sql(midnight).is_ok() && !served.home.stored_bytes().contains("a private word"));
+}

@@ -173,3 +173,15 @@ fn no_race_passes_the_daily_caps_on_tokens_and_dollars_and_usage_adds_up() {
         }
     }
 }
+
+#[test]
+fn a_run_with_a_guard_reserves_what_its_tokens_can_cost_and_not_the_whole_day() {
+    let model = Server::model([says(r#"{"decision": "escalate"}"#)]);
+    let home = Home::new(&format!("{ECHO_API}[tiers.standard]\ndaily.usd = 20"));
+    home.guard_with(&model);
+    let served = Served::enabled(home);
+    served.upload(ACME, probe(json!({}))).expect(201);
+    for _ in 0..3 {
+        assert_eq!(served.probe(&served.owner, json!([{ "post": 1 }]))["outcome"], "waiting");
+    }
+}

@@ -65,6 +65,21 @@ impl Server {
 }
 
 impl Home {
+    /// Adds a guard that asks `model`, which is the route `default`, at $1 for a million tokens.
+    pub fn guard_with(&self, model: &Server) {
+        let contracts = "contracts: { output_schema: { type: object } }";
+        let authority = "authority: { decision_scope: approve, can_approve: true, risk_tier: critical }";
+        self.write("g.agent.md", format!("---\n{authority}\n{contracts}\ntools: []\n---\nJudge."));
+        let digest =
+            self.remit(&["build", "g.agent.md", "-o", "config/remit/g.wasm", "--json"]).expect(0).json()["digest"]
+                .take();
+        let config = format!(
+            "\n[policy.guard]\ncomponent = 'g.wasm'\ndigest = {digest}\n{}price = {{ input = 1, output = 1 }}",
+            model.as_route("default")
+        );
+        self.write("config/remit/remit.toml", self.read("config/remit/remit.toml") + &config);
+    }
+
     /// Runs a Markdown agent with this frontmatter, in the workspace `work`.
     pub fn ask(&self, frontmatter: &str, arguments: &[&str]) -> Run {
         self.write("a.agent.md", format!("---\n{frontmatter}\n---\nYou help.\n"));

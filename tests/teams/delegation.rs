@@ -199,3 +199,12 @@ fn a_child_is_under_the_matrices_and_packs_above_it() {
     }
     assert_has(under(json!({ "policy_pack_ids": ["absent"] }), json!({ "post": 1 })).message(), "missing pack absent");
 }
+
+#[test]
+fn a_child_with_no_model_is_lent_what_its_guard_spends() {
+    let model = Server::model([says(r#"{"decision": "allow"}"#)]);
+    let home = with_worker(ECHO_API, json!({}));
+    home.guard_with(&model);
+    let run = home.run(foreman(json!({})), json!([[doing(json!({ "post": 1 }))]]));
+    assert_eq!((run.result(), &run.envelope["usage"]["tokens"]), (&json!([[1]]), &json!(110)));
+}

@@ -143,7 +143,7 @@ fn null_is_under_no_limit() {
     let text = r#"steps: [{ id: pay, if: "input.total <= 5 and input.day < '2027-02' and input.note != '<'", write: api/post, with: 1 }]"#;
     let run = |total| home.workflow(text, json!({ "total": total, "day": "2027-01", "note": null }));
     assert_eq!([run(json!(5)).result(), run(json!(5.5)).result()], [&json!(1), &Value::Null]);
-    assert_has(run(Value::Null).message(), "null is compared in");
+    assert_has(run(Value::Null).message(), "only two numbers or two texts can be ordered");
 }
 
 #[test]
@@ -176,4 +176,28 @@ fn checking_finds_a_misspelt_operation() {
     let home = Home::new(ECHO_API);
     home.write("flow.workflow.yaml", "steps: [{ id: look, tool: api/gte }]");
     assert_has(home.remit(&["check", "flow.workflow.yaml"]).stderr, "`api` has no operation `gte`");
+}
+
+#[test]
+fn only_like_values_are_ordered() {
+    let home = Home::new(ECHO_API);
+    let whole = "{{ input.day > '2027-01-01' and input.n <= 100 }}";
+    for text in [whole, "<b>{% if input.day > '2027' and input.n < 100 %}small{% endif %}"] {
+        let flow = json!({ "steps": [{ "id": "look", "tool": "api/get", "with": text }] }).to_string();
+        let run = |n: Value| home.workflow(&flow, json!({ "day": "2027-01-08", "n": n }));
+        assert!([json!(true), json!("<b>small")].contains(run(json!(5.5)).result()));
+        for unlike in [json!("5"), Value::Null] {
+            assert_has(run(unlike).message(), "only two numbers or two texts can be ordered");
+        }
+    }
+}
+
+#[test]
+fn a_guards_charge_is_not_refused_for_what_a_call_under_way_has_only_reserved() {
+    let model = Server::model([says(r#"{"decision": "allow"}"#)]);
+    let home = Home::new(ECHO_API);
+    home.guard_with(&model);
+    let flow = "runtime_policy: { token_budget: 3000 }\nsteps: [{ id: ask, model: Why? }, { id: act, needs: [], write: api/post }]";
+    let run = home.workflow(flow, json!({}));
+    assert_eq!((run.ending().as_str(), &run.envelope["usage"]["tokens"]), ("completed", &json!(220)));
 }

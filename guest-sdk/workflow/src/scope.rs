@@ -1,7 +1,9 @@
 //! What expressions can read, and their evaluation. A value is never itself read as Jinja.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use minijinja::machinery::{Token, tokenize};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde_json::Value;
@@ -17,21 +19,11 @@ fn whole(text: &str) -> Option<&str> {
     text.trim().strip_circumfix("{{", "}}").filter(|inner| !inner.contains("{{"))
 }
 
-/// Jinja puts null below every number, so a missing amount would be under any limit. This is the same
-/// expression, with each side of an ordering multiplied by one, which fails for null.
-fn refusing_null(source: &str) -> String {
-    let (mut guarded, mut quote, mut chars) = (String::new(), None, source.chars().peekable());
-    while let Some(c) = chars.next() {
-        match (c, quote) {
-            ('<' | '>', None) => guarded += &format!(" * 1 {c}{} 1 * ", chars.next_if_eq(&'=').map_or_default(|_| "=")),
-            ('\\', Some(_)) => guarded.extend([Some(c), chars.next()].into_iter().flatten()),
-            ('"' | '\'', _) if quote.is_none_or(|open| open == c) => {
-                (quote, ()) = (quote.xor(Some(c)), guarded.push(c))
-            }
-            _ => guarded.push(c),
-        }
-    }
-    guarded
+/// Where each `<`, `<=`, `>` and `>=` of the expressions in `text` is.
+fn orderings(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let tokens = tokenize(text, false, Default::default()).map_while(Result::ok);
+    let orderings = tokens.filter(|(token, _)| matches!(token, Token::Lt | Token::Lte | Token::Gt | Token::Gte));
+    orderings.map(|(_, span)| span.start_offset as usize..span.end_offset as usize)
 }
 
 impl Scope {
@@ -54,16 +46,19 @@ impl Scope {
     pub fn evaluate(&self, text: &str) -> Result<minijinja::Value, String> {
         let [input, context] = self.request.clone();
         let names = context! { input, context, steps => minijinja::Value::from_object(self.steps.clone()) };
-        let evaluate = |source: &str| self.environment.compile_expression(source)?.eval(names.clone());
-        let value = match whole(text) {
-            Some(source) => evaluate(source),
+        let evaluate = |text: &str| match whole(text) {
+            Some(source) => self.environment.compile_expression(source)?.eval(names.clone()),
             None => self.environment.render_str(text, names.clone()).map(Into::into),
         };
-        if value.is_ok()
-            && whole(text)
-                .is_some_and(|source| source.contains(['<', '>']) && evaluate(&refusing_null(source)).is_err())
-        {
-            return Err(format!("null is compared in {:.200}", text.trim()));
+        // Jinja orders null below every number and text above, so a missing or quoted amount would pass a limit.
+        // Adding nothing to both sides changes no result, and fails unless both are of that kind.
+        let is_sound = |at: Range<usize>| {
+            let (left, operator, right) = (&text[..at.start], &text[at.clone()], &text[at.end..]);
+            ["0", "''"].iter().any(|none| evaluate(&format!("{left} + {none} {operator} {none} + {right}")).is_ok())
+        };
+        let value = evaluate(text);
+        if value.is_ok() && !orderings(text).all(is_sound) {
+            return Err(format!("only two numbers or two texts can be ordered, in {:.200}", text.trim()));
         }
         match value {
             Ok(value) if value.is_undefined() => Err(format!("{} is undefined", text.trim())),

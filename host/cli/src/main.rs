@@ -5,6 +5,7 @@ mod conduct;
 mod diagnostics;
 mod logs;
 mod session;
+mod source;
 mod team;
 mod terminal;
 mod timeline;

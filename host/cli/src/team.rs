@@ -7,7 +7,7 @@ use remit_definition::load::MEMBER_ENDINGS;
 use remit_definition::{Agent, find_definition, is_definition};
 use remit_service::{MAX_TEAM, Pin, Pins};
 
-use crate::session::Sourced;
+use crate::source::Sourced;
 use crate::terminal::warn;
 
 /// An agent, and every other that it can reach.

@@ -145,14 +145,8 @@ impl Service {
         let key = self.key.map(|(name, header)| Credential::new(&read_secret(&name)?, header.as_deref()).map(Arc::new));
         let tokens = self.oauth.map(|oauth| oauth.connect(&self.roots, timeout_ms).map(Box::new));
         let timeout = Duration::from_millis(timeout_ms);
-        let client = Client::builder()
-            .user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")))
-            .default_headers(self.headers)
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT.min(timeout));
-        // Loading the system's roots takes longer than the rest of a short run.
-        let client =
-            if self.base.scheme() == "http" { client.tls_certs_only([]) } else { client.tls_certs_merge(self.roots) };
+        let client = client_for(&self.base).default_headers(self.headers).tls_certs_merge(self.roots);
+        let client = client.connect_timeout(CONNECT_TIMEOUT.min(timeout));
         Ok(Endpoint {
             base: self.base,
             client: client.build()?,
@@ -320,4 +314,12 @@ pub(crate) fn lost(error: reqwest::Error) -> Lost {
     let (never_left, timed_out) = (error.is_connect() || error.is_builder(), error.is_timeout());
     let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
     if never_left { Lost::NotSent(cause) } else { Lost::NoReply { timed_out, cause } }
+}
+
+/// A client for `url`, which follows no redirect.
+pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
+    let client = Client::builder().user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")));
+    let client = client.redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+    // Loading the system's roots takes longer than the rest of a short run.
+    if url.scheme() == "http" { client.tls_certs_only([]) } else { client }
 }

@@ -12,6 +12,7 @@ mod shell;
 mod tool;
 
 pub use credential::read_secret;
+pub use endpoint::client_for;
 pub use failure::Failure;
 pub use json::{check_json, parse_json, read_json};
 pub use model::{

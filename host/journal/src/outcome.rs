@@ -89,6 +89,14 @@ words! {
     }
 }
 
+impl Outcome {
+    /// Those of a run that has ended.
+    pub const ENDED: [Self; 7] = {
+        use Outcome::*;
+        [Completed, Blocked, Cancelled, MaxTurns, BudgetExhausted, GuardrailHalt, Failed]
+    };
+}
+
 /// An outcome with what qualifies it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ending {

@@ -75,8 +75,6 @@ pub struct Admitted {
     pub(crate) ceilings: Ceilings,
     /// How many sandboxes each of its runs takes.
     pub(crate) weight: u32,
-    /// A model that it may use, and that has no price.
-    unpriced: Option<String>,
     pub(crate) purpose: Purpose,
     pub(crate) policy: Arc<Policy>,
     pub(crate) links: Vec<Link>,
@@ -107,9 +105,6 @@ impl Engine {
         );
         terms.prompt_limits.check(agent.manifest()).map_err(|cause| anyhow!(cause))?;
         let limits = Limits { budgets: agent.budgets().capped(&terms.ceilings), usd: terms.ceilings.usd(definition) };
-        let models = terms.models.iter().flat_map(|routing| routing.chain.iter().chain(&routing.fallback));
-        let unpriced =
-            models.chain(&terms.embedder).find(|model| model.price.is_none()).map(|model| model.route.clone());
         let links = Link::all(self, agent, package.digest(), terms)?;
         let component = self.component(package)?;
         let pre = linker(&component, package, &links)?.instantiate_pre(&component).and_then(Host_Pre::new);
@@ -132,7 +127,6 @@ impl Engine {
             limits,
             ceilings: terms.ceilings.clone(),
             weight: weight(&component),
-            unpriced,
             purpose: terms.purpose,
             policy: terms.policy.clone(),
             links,
@@ -211,28 +205,30 @@ impl Admitted {
 
     /// The most that a run of it can cost, where dollars are limited: no more than its tokens at the dearest price.
     pub fn most_usd(&self) -> Option<f64> {
-        let models = self.links.iter().flat_map(|link| match &link.target {
-            Target::Model(Routing { chain, fallback }) => chain.iter().chain(fallback),
-            Target::Memory(embedder) => [].iter().chain(embedder),
-            _ => [].iter().chain(&None),
-        });
         let tokens = self.limits.budgets[Budget::Tokens];
-        let costs =
-            models.filter_map(|model| model.price).map(|price| price.most(tokens, 0).max(price.most(0, tokens)));
-        let dearest = costs.reduce(f64::max).filter(|_| !self.pays_others());
+        let costs = self
+            .models()
+            .into_iter()
+            .filter_map(|model| model.price)
+            .map(|price| price.most(tokens, 0).max(price.most(0, tokens)));
+        let dearest = costs.reduce(f64::max).filter(|_| self.agent.definition().agents.is_empty());
         self.limits.usd.map(|usd| usd.min(dearest.unwrap_or(usd)))
     }
 
     /// Whether a run of it can use tokens.
     pub fn spends(&self) -> bool {
-        let is_paid = |link: &Link| matches!(link.target, Target::Model(_) | Target::Memory(Some(_)));
-        self.links.iter().any(is_paid) || self.pays_others()
+        !self.models().is_empty() || !self.agent.definition().agents.is_empty()
     }
 
-    /// Whether a run of it can be charged for children or for its guard.
-    fn pays_others(&self) -> bool {
-        let has_effects = || self.links.iter().any(|link| link.class.needs_execute());
-        !self.agent.definition().agents.is_empty() || self.guard().is_some_and(Self::spends) && has_effects()
+    /// The models that a run of it pays for: its own, and where it has effects, its guard's.
+    fn models(&self) -> Vec<&Model> {
+        let own = self.links.iter().flat_map(|link| match &link.target {
+            Target::Model(Routing { chain, fallback }) => chain.iter().chain(fallback),
+            Target::Memory(embedder) => [].iter().chain(embedder),
+            _ => [].iter().chain(&None),
+        });
+        let guard = self.guard().filter(|_| self.links.iter().any(|link| link.class.needs_execute()));
+        own.map(Arc::as_ref).chain(guard.into_iter().flat_map(Self::models)).collect()
     }
 
     /// Whether a rule of the operator's would treat any agent with its id better than others.
@@ -241,8 +237,8 @@ impl Admitted {
     }
 
     pub(crate) fn check_prices(&self, usd: Option<f64>) -> Result<()> {
-        match self.unpriced.as_ref().filter(|_| usd.is_some()) {
-            Some(route) => bail!(
+        match usd.and_then(|_| self.models().into_iter().find(|model| model.price.is_none())) {
+            Some(Model { route, .. }) => bail!(
                 "a `usd_budget` applies, and the model `{route}` has no price; give it `price = {{ input = ..., output = ... }}` under [models.NAME] in remit.toml"
             ),
             None => Ok(()),

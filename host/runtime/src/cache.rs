@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hmac::{Hmac, KeyInit, Mac};
 use remit_journal::Digest;
 use sha2::Sha256;
@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+const KEY_BYTES: usize = 32;
 const KEPT_FILES: usize = 256;
 const KEPT_BYTES: u64 = 2 << 30;
 
@@ -27,10 +28,13 @@ impl Cache {
         let key_file = dir.with_extension("key");
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
         if !key_file.exists() {
+            let key = staged(&dir, &rand::random::<[u8; KEY_BYTES]>())?;
+            key.as_file().sync_all()?;
             // Where another process gets there first, its key is the one that is read below.
-            drop(staged(&dir, &rand::random::<[u8; 32]>())?.persist_noclobber(&key_file));
+            drop(key.persist_noclobber(&key_file));
         }
         let key = std::fs::read(&key_file).with_context(|| format!("cannot read {}", key_file.display()))?;
+        ensure!(key.len() == KEY_BYTES, "{} is damaged; delete it, and a new one is made", key_file.display());
         Ok(Self { dir, mac: Hmac::new_from_slice(&key)? })
     }
 

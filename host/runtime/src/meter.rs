@@ -134,11 +134,18 @@ impl Meter {
         }
     }
 
-    /// Counts what a model has cost, and halts the run if that takes it past either budget.
-    pub fn charge(&mut self, tokens: u64, usd: f64) -> Result<(), Halt> {
-        self.usd = (self.usd + usd).max(0.0);
-        self.spend(Budget::Tokens, tokens)?;
-        if self.usd_budget.is_some_and(|budget| self.usd > budget + 1e-9) { Err(self.out_of_money()) } else { Ok(()) }
+    /// Counts what a model has cost, and halts the run if it has now spent more than either budget. What is only
+    /// `reserved` for other calls, or lent to children, may yet come back.
+    pub fn charge(&mut self, tokens: u64, usd: f64, reserved: (u64, f64)) -> Result<(), Halt> {
+        let used = &mut self.used[Budget::Tokens as usize];
+        (*used, self.usd) = (used.saturating_add(tokens), (self.usd + usd).max(0.0));
+        if used.saturating_sub(reserved.0) > self.budgets.limit(Budget::Tokens) {
+            Err(self.exhausted(Budget::Tokens))
+        } else if self.usd_budget.is_some_and(|budget| self.usd - self.usd_lent - reserved.1 > budget + 1e-9) {
+            Err(self.out_of_money())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn out_of_money(&self) -> Halt {

@@ -24,10 +24,10 @@ pub trait Sink: Send + Sync {
     /// Where the records of a run of `agent` that this one starts go.
     fn for_child(&self, agent: &Arc<Admitted>) -> Arc<dyn Sink>;
 
-    /// Counts a call against a limit that covers all of the agent's runs, unless that is reached. A sink that keeps
-    /// nothing knows of no other run.
-    fn take_rate(&self, _: &Rate) -> BoxFuture<'static, Result<bool>> {
-        Box::pin(async { Ok(true) })
+    /// Counts a call against limits that cover all of the agent's runs, or else says which of them is reached. A sink
+    /// that keeps nothing knows of no other run.
+    fn take_rates(&self, _: &[Arc<Rate>]) -> BoxFuture<'static, Result<Option<usize>>> {
+        Box::pin(async { Ok(None) })
     }
 }
 

@@ -81,7 +81,7 @@ impl Instance {
     /// Sends what telemetry is left, and closes the store.
     pub async fn close(&self) {
         self.0.telemetry.close().await;
-        if let Err(error) = self.0.growth.count(self.store(), 0).await {
+        if let Err(error) = self.0.growth.count(self.store(), 1).await {
             tracing::warn!("the latest records count against no quota: {error:#}");
         }
         self.store().close().await;

@@ -159,7 +159,9 @@ impl Instance {
         };
         let setup = Setup { caller: launch.caller, options: launch.options };
         let place = setup.place()?;
-        let memory = agent.agent().uses_memory().then(|| Broker::new(project, self.config(), agent, place));
+        // A run about a subject is entered in memory either way, so that forgetting that subject finds it.
+        let memory = (agent.agent().uses_memory() || !place.subject.is_empty())
+            .then(|| Broker::new(project, self.config(), agent, place));
         let references = agent.agent().grants().iter().filter_map(|grant| match grant.capability {
             Capability::ReadFiles(mount) => {
                 Some(self.storage(project, mount.tier()?.as_str(), tier.as_deref()).map(|documents| (mount, documents)))

@@ -45,6 +45,6 @@ pub use launch::{Caller, Launch, Observer, Options, Setup};
 pub use locations::Locations;
 pub use node::{Load, ServerConfig};
 pub use proof::{Report, verify_store};
-pub use retention::Retention;
+pub use retention::{Pruned, Retention};
 pub use tools::Survey;
 pub use unfinished::{Takeover, Unfinished};

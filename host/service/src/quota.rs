@@ -32,35 +32,39 @@ impl Growth {
 
     /// Has `store` count the growth of each project that has at least `least`.
     pub async fn count(&self, store: &Store, least: u64) -> Result<()> {
-        let due = Vec::from_iter(self.uncounted().extract_if(|_, bytes| *bytes >= least));
-        let mut counted = Ok(());
+        let due = Vec::from_iter(self.uncounted().clone().into_iter().filter(|(_, bytes)| *bytes >= least));
         for (project, bytes) in due {
-            if counted.is_ok() {
-                counted = store.project(&project).count_stored(bytes).await;
-            }
-            if counted.is_err() {
-                *self.uncounted().entry(project).or_default() += bytes;
-            }
+            store.project(&project).count_stored(bytes).await?;
+            self.uncounted().entry(project).and_modify(|left| *left = left.saturating_sub(bytes));
         }
-        counted
+        Ok(())
     }
 }
 
 impl Member {
-    /// Refuses to add to a project that has all that this member's tier allows.
+    /// Refuses new work or content in a project that has all that this member's tier allows.
     pub(crate) fn require_room(&self) -> Result<()> {
+        self.require_below(|most| most)
+    }
+
+    /// Managing a full project adds records too, so it has a margin. The instance's owner always can.
+    pub(crate) fn require_margin(&self) -> Result<()> {
+        if self.owns_instance() { Ok(()) } else { self.require_below(|most| most.saturating_add(most.div_ceil(10))) }
+    }
+
+    fn require_below(&self, limit: fn(u64) -> u64) -> Result<()> {
         if self.is_local() || self.is_instance_scope() {
             return Ok(());
         }
-        let most = self.instance().config().tier(&self.tier)?.database_mb;
+        let (used, tier) = (self.stored_bytes >> 20, &self.tier);
+        let most = self.instance().config().tier(tier)?.database_mb;
+        let remedy = "the instance's owner can raise that, or shorten `[retention]`";
         let full = || {
-            let remedy = "the instance's owner can raise that, or free payloads with `remit prune`";
-            let (used, tier) = (self.stored_bytes >> 20, &self.tier);
             format!(
                 "this project takes {used} MiB of the database, and the tier `{tier}` has `database_mb = {most}`; {remedy}"
             )
         };
-        ensure!(self.stored_bytes >> 20 < most, Refusal::conflict("database_full", full()));
+        ensure!(used < limit(most), Refusal::conflict("database_full", full()));
         Ok(())
     }
 }

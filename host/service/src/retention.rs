@@ -4,16 +4,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use remit_build::Package;
 use remit_definition::Agent;
 use remit_definition::spec::{AuditMode, RetentionClass};
 use remit_definition::wit::MODEL;
 use remit_journal::{Digest, Time, body, kind};
+use remit_store::access::Settings;
 use remit_store::{Project, RunFilter};
 use serde::Deserialize;
 
 use crate::history::{find_run, read_run, unended};
+use crate::instance::Instance;
 
+const PAGE: u32 = 1000;
 /// The days of each class.
 const DAYS: [u32; 6] = [0, 1, 90, 365, 2557, 3653];
 
@@ -36,11 +38,6 @@ impl Retention {
         Time(Time::now().0 + self.of_memory(class))
     }
 
-    /// Removes the memories that have expired, and counts them.
-    pub async fn expire(&self, project: &Project, dry_run: bool) -> Result<u64> {
-        project.expire(|class| self.of_memory(class), dry_run).await
-    }
-
     /// How long `agent`'s payloads are kept. For ever, where it has a label with no period.
     fn days(&self, agent: &Agent) -> Option<u32> {
         let definition = agent.definition();
@@ -52,27 +49,60 @@ impl Retention {
             .iter()
             .try_fold(by_class, |days, label| Some(days.max(*self.labels.get(label)?)))
     }
+}
 
-    /// Erases the payloads of the finished runs that are due, and gives those runs.
-    pub async fn prune(&self, project: &Project, dry_run: bool) -> Result<Vec<String>> {
-        let (mut agents, mut pruned, now) = (HashMap::new(), Vec::new(), Time::now());
-        let needed = continued(project).await?;
-        for run in project.runs(RunFilter { has_payloads: true, limit: u32::MAX, ..Default::default() }).await? {
-            let Some(end) = run.end.as_ref().filter(|_| !needed.contains(&run.run)) else { continue };
-            let digest = run.start.digest;
-            if let std::collections::hash_map::Entry::Vacant(slot) = agents.entry(digest) {
-                slot.insert(Package::read(project.component(digest).await?)?.agent().clone());
-            }
-            let is_due =
-                self.days(&agents[&digest]).is_some_and(|days| end.ended_at.0 + i64::from(days) * Time::DAY <= now.0);
-            match (is_due, dry_run) {
-                (true, false) => project.erase_all(&run.run).await?,
-                (false, false) if is_thinned(&agents[&digest]) => thin(project, &run.run, &agents[&digest]).await?,
-                _ => {}
-            }
-            pruned.extend(is_due.then_some(run.run));
+/// What was due to be erased.
+#[derive(Debug)]
+pub struct Pruned {
+    /// The runs whose payloads were.
+    pub runs: Vec<String>,
+    /// How many memories.
+    pub memories: u64,
+}
+
+impl Instance {
+    /// Erases what is past its retention, and finishes what dead processes have left of curating and forgetting.
+    pub async fn prune(&self, project: &Project, dry_run: bool) -> Result<Pruned> {
+        if !dry_run {
+            self.settle_memory(project, "").await?;
+            self.finish_forgetting(project).await?;
         }
-        project.purge().await.map(|()| pruned)
+        let (retention, now) = (&self.config().retention, Time::now());
+        let memories = project.expire(|class| retention.of_memory(class), dry_run).await?;
+        let (needed, mut runs, mut before) = (continued(project).await?, Vec::new(), None);
+        while let filter =
+            (RunFilter { has_payloads: true, before: before.as_deref(), limit: PAGE, ..Default::default() })
+            && let page = project.runs(filter).await?
+            && let Some(last) = page.last()
+        {
+            before = Some(last.run.clone());
+            for run in page {
+                let Some(end) = run.end.as_ref().filter(|_| !needed.contains(&run.run)) else { continue };
+                let agent = self.definition(project, run.start.digest).await?;
+                let is_due =
+                    retention.days(&agent).is_some_and(|days| end.ended_at.0 + i64::from(days) * Time::DAY <= now.0);
+                match (is_due, dry_run) {
+                    (true, false) => project.erase_all(&run.run).await?,
+                    (false, false) if is_thinned(&agent) => thin(project, &run.run, &agent).await?,
+                    _ => {}
+                }
+                runs.extend(is_due.then_some(run.run));
+            }
+        }
+        project.purge().await.map(|()| Pruned { runs, memories })
+    }
+
+    /// The same for every project of a shared instance. One that fails spares no other.
+    pub(crate) async fn prune_all(&self) -> Result<()> {
+        let mut after = String::new();
+        while let Some(Settings { name, .. }) = self.store().project_settings(&after, 1).await?.pop() {
+            match self.prune(&self.store().project(&name), false).await {
+                Ok(Pruned { runs, memories }) => tracing::info!(project = name, runs = runs.len(), memories, "pruned"),
+                Err(error) => tracing::error!(project = name, "cannot prune: {error:#}"),
+            }
+            after = name;
+        }
+        Ok(())
     }
 }
 

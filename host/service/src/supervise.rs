@@ -73,11 +73,16 @@ impl Sink for StoreSink {
         self.0.instance.sink(&self.0.project, agent, None, None)
     }
 
-    fn take_rate(&self, Rate { limit, imports, .. }: &Rate) -> BoxFuture<'static, Result<bool>> {
-        // Neither the version nor the caller is part of it.
-        let lane = format!("{} {limit} {}", self.0.agent.agent().id().to_lowercase(), imports.join(" "));
-        let (project, limit) = (self.0.project.clone(), *limit);
-        Box::pin(async move { project.take_rate(&lane, limit.calls, limit.period).await })
+    fn take_rates(&self, rates: &[Arc<Rate>]) -> BoxFuture<'static, Result<Option<usize>>> {
+        let (agent, project) = (self.0.agent.agent().id().to_lowercase(), self.0.project.clone());
+        // Neither the version nor the caller is part of a lane.
+        let lanes = rates.iter().map(|rate| (format!("{agent} {} {}", rate.limit, rate.imports.join(" ")), rate.limit));
+        let (lanes, line) = (Vec::from_iter(lanes), self.0.instance.0.lanes.line(format!("{} rates", project.name())));
+        Box::pin(async move {
+            // One of a project's at a time, so that other projects' commits never wait behind more.
+            let _head = line.lock().await;
+            project.take_rates(&lanes).await
+        })
     }
 }
 

@@ -5,6 +5,7 @@
 pub mod access;
 pub mod backup;
 pub mod edge;
+mod erase;
 pub mod insight;
 pub mod load;
 mod log;

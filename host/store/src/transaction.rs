@@ -105,7 +105,11 @@ impl Transaction {
     pub async fn commit(mut self) -> Result<()> {
         let grown = self.grown;
         if grown != 0 {
-            let count = self.query("UPDATE projects SET stored_bytes = stored_bytes + $2 WHERE project = $1");
+            // A process that is killed takes a moment's growth with it, which may later be freed all the same.
+            let count = self.query(
+                "UPDATE projects SET stored_bytes = CASE WHEN stored_bytes + $2 > 0 THEN stored_bytes + $2 ELSE 0 END \
+                WHERE project = $1",
+            );
             count.bind(grown).run().await?;
         }
         log::enter(&mut self.begun, &self.project.store.signer, &self.unsigned).await?;

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use remit_definition::{Purpose, is_definition};
 
 use crate::Exit;
-use crate::session::{self, Session, Sourced};
+use crate::session::Session;
+use crate::source::{self, Sourced};
 use crate::terminal::{line, out, print_json, size};
 use crate::toolchain::write_file;
 
@@ -26,10 +27,10 @@ impl Build {
             ensure!(!is_definition(output), "{} names a folder or a definition; give a .wasm file", output.display());
         }
         let config = session.config()?;
-        let loaded = session::load(&self.path, &config, Purpose::Build)?;
-        let Sourced { package, .. } = session::build(&loaded, &config)?;
+        let loaded = source::load(&self.path, &config, Purpose::Build)?;
+        let Sourced { package, .. } = source::build(&loaded, &config)?;
         let agent = package.agent();
-        let file = self.output.unwrap_or_else(|| session::default_output(&loaded, agent));
+        let file = self.output.unwrap_or_else(|| source::default_output(&loaded, agent));
         write_file(&file, package.bytes())?;
         if session.json {
             print_json(&serde_json::json!({

@@ -8,7 +8,8 @@ use remit_definition::{Agent, Diagnostic, Loaded, Purpose, Severity, ToolGrant, 
 use remit_service::Config;
 use serde_json::json;
 
-use crate::session::{self, Examined, Session};
+use crate::session::Session;
+use crate::source::{self, Examined};
 use crate::terminal::{self, BAD, GOOD, count, line, out, print_json, warn};
 use crate::{Exit, diagnostics};
 
@@ -28,19 +29,18 @@ impl Check {
         config.policy()?;
         let (mut exit, mut reports) = (Exit::Done, Vec::new());
         for path in &self.files {
-            let mut loaded =
-                match session::load(path, &config, if self.strict { Purpose::Lint } else { Purpose::Check }) {
-                    Ok(loaded) => loaded,
-                    Err(error) => {
-                        terminal::error(&error);
-                        let diagnostic = json!({ "severity": Severity::Error, "message": format!("{error:#}") });
-                        reports.push(
-                            json!({ "file": path.display().to_string(), "ok": false, "diagnostics": [diagnostic] }),
-                        );
-                        exit = Exit::Refused;
-                        continue;
-                    }
-                };
+            let mut loaded = match source::load(path, &config, if self.strict { Purpose::Lint } else { Purpose::Check })
+            {
+                Ok(loaded) => loaded,
+                Err(error) => {
+                    terminal::error(&error);
+                    let diagnostic = json!({ "severity": Severity::Error, "message": format!("{error:#}") });
+                    reports
+                        .push(json!({ "file": path.display().to_string(), "ok": false, "diagnostics": [diagnostic] }));
+                    exit = Exit::Refused;
+                    continue;
+                }
+            };
             check_cast(&mut loaded, &config);
             exit = exit.max(Exit::done_if(loaded.agent.is_some()));
             warn_of_stale_world(&loaded);
@@ -68,7 +68,7 @@ impl Check {
 fn check_cast(loaded: &mut Loaded, config: &Config) {
     let Some(agent) = loaded.agent.clone().filter(|agent| agent.manifest().workflow.is_some()) else { return };
     let first = Examined { agent, digest: None, left_out: Vec::new(), team: Vec::new() };
-    if let Err(error) = session::with_team(&loaded.path, first, config) {
+    if let Err(error) = source::with_team(&loaded.path, first, config) {
         loaded.diagnostics.insert(0, Diagnostic::error(format!("{error:#}")));
         loaded.agent = None;
     }

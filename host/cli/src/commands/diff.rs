@@ -14,7 +14,8 @@ use remit_service::insight::changes::{Verdict, between, how, label};
 use serde_json::json;
 
 use crate::Exit;
-use crate::session::{self, Examined, Session};
+use crate::session::Session;
+use crate::source::{self, Examined};
 use crate::terminal::{line, out, print_json};
 use crate::timeline::style;
 
@@ -42,7 +43,7 @@ impl Diff {
 
     fn between_two(self, session: &Session) -> Result<Verdict> {
         let (config, (old, new)) = (session.config()?, self.old.zip(self.new).context("name two versions")?);
-        let changes = compare(&session::examine(&old, &config)?, &session::examine(&new, &config)?);
+        let changes = compare(&source::examine(&old, &config)?, &source::examine(&new, &config)?);
         let verdict = Verdict::on(changes.iter());
         if session.json {
             print_json(&json!({ "widens": verdict.widens, "breaking": verdict.breaks, "changes": changes }))?;

@@ -8,7 +8,8 @@ use remit_service::insight::authority::{self, describe};
 use serde_json::json;
 
 use crate::Exit;
-use crate::session::{self, Examined, Session};
+use crate::session::Session;
+use crate::source::{self, Examined};
 use crate::terminal::{BOLD, DIM, line, out, print_json, table};
 
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ pub struct Inspect {
 impl Inspect {
     pub fn execute(self, session: &Session) -> Result<Exit> {
         let config = session.config()?;
-        let Examined { agent, digest, team, .. } = session::examine(&self.file, &config)?;
+        let Examined { agent, digest, team, .. } = source::examine(&self.file, &config)?;
         let (definition, catalog) = (agent.definition(), config.catalog());
         let meanings = |agent: &Agent| {
             let meaning = |grant: &Grant| [grant.import.clone(), describe(&grant.capability, agent, &catalog)];

@@ -14,6 +14,7 @@ mod memory;
 mod new;
 pub mod operate;
 mod proof;
+mod prune;
 mod run;
 mod runs;
 mod stop;
@@ -80,7 +81,7 @@ pub enum Command {
     /// List the grants that no run has used
     Unused(audit::Unused),
     /// Erase the payloads of runs, and the memories, that are past their retention
-    Prune(audit::Prune),
+    Prune(prune::Prune),
     /// List, search, import, commit, reject and forget memory
     Memory(memory::Memory),
     /// Manage a memory tier's reference documents, or your workspace in a project

@@ -7,7 +7,8 @@ use remit_definition::{Purpose, wit_name};
 use remit_service::Config;
 
 use crate::Exit;
-use crate::session::{self, Session};
+use crate::session::Session;
+use crate::source;
 use crate::terminal::{line, out, print_json};
 use crate::toolchain::{Project, write_file};
 
@@ -108,6 +109,6 @@ fn project(folder: &Path, id: &str, (code, files): Template) -> Result<PathBuf> 
     let package = format!("{}-agent", wit_name(id));
     files.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text.replace("{package}", &package)))?;
     let config = Config::default();
-    let loaded = session::load(&definition, &config, Purpose::Build)?;
-    Project::new(folder, session::agent_of(&loaded)?, &config)?.generate().map(|_| definition)
+    let loaded = source::load(&definition, &config, Purpose::Build)?;
+    Project::new(folder, source::agent_of(&loaded)?, &config)?.generate().map(|_| definition)
 }

@@ -19,7 +19,8 @@ use super::choices::Choices;
 use super::operate::client::{self, Client, encode};
 use crate::Exit;
 use crate::conduct::{self, Stage, conduct};
-use crate::session::{self, Session, Sourced, TREE_SANDBOXES};
+use crate::session::{Session, TREE_SANDBOXES};
+use crate::source::{self, Sourced};
 use crate::team::Team;
 use crate::terminal::{print_json, warn};
 
@@ -90,7 +91,7 @@ impl Run {
                 let (path, chosen_from) =
                     self.choose(session, &config, path.context("say which agent, or which folder of them")?)?;
                 let team =
-                    Team::gather(&path, session::package(&path, &config)?, |path| session::package(path, &config))?;
+                    Team::gather(&path, source::package(&path, &config)?, |path| source::package(path, &config))?;
                 Start { pins: team.pins(), members: team.members, continues: None, chosen_from }
             }
         };
@@ -103,9 +104,8 @@ impl Run {
     fn choose(&self, session: &Session, config: &Config, path: PathBuf) -> Result<(PathBuf, Vec<(String, f64)>)> {
         let several = self.task.as_ref().zip(definitions_in(&path).ok().filter(|files| files.len() > 1));
         let Some((class, files)) = several else { return Ok((path, Vec::new())) };
-        let agents = files
-            .into_iter()
-            .filter_map(|file| Some((session::load(&file, config, Purpose::Check).ok()?.agent?, file)));
+        let agents =
+            files.into_iter().filter_map(|file| Some((source::load(&file, config, Purpose::Check).ok()?.agent?, file)));
         let is_eligible = |agent: &Agent| {
             agent.is_invocable() && agent.supports(Some(class)) && agent.definition().status == Status::Active
         };
@@ -173,7 +173,7 @@ impl Run {
             self.goal = Some(self.path.take().context("say what the follow-up is")?.display().to_string());
         }
         if let Some(path) = &self.path {
-            let (named, ran) = (session::examine(path, config)?.agent, package.agent().id());
+            let (named, ran) = (source::examine(path, config)?.agent, package.agent().id());
             ensure!(named.id() == ran, "{} is a run of `{ran}`, not of `{}`", continuation.run, named.id());
         }
         self.choices.model = self.choices.model.take().or(setup.options.model);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use remit_definition::wit_name;
 use remit_journal::decision::run_of;
-use remit_journal::{Ending, Record, Time, Usage};
+use remit_journal::{Ending, Outcome, Record, Time, Usage};
 use remit_service::runs::{RunQuery, RunRow};
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,18 +11,6 @@ use serde_json::Value;
 use crate::Exit;
 use crate::session::Session;
 use crate::terminal::{grouped, line, print_json, print_table};
-
-const OUTCOMES: [&str; 9] = [
-    "completed",
-    "blocked",
-    "cancelled",
-    "max_turns",
-    "budget_exhausted",
-    "guardrail_halt",
-    "failed",
-    "waiting",
-    "unfinished",
-];
 
 #[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -40,7 +28,7 @@ pub struct Filter {
     #[arg(long, value_parser = import_prefix)]
     tool: Option<String>,
     /// Only runs that ended so
-    #[arg(long, value_parser = OUTCOMES)]
+    #[arg(long, value_parser = [&Outcome::ENDED.map(Outcome::as_str)[..], &["waiting", "unfinished"]].concat())]
     outcome: Option<String>,
     /// Only the runs that this one started
     #[arg(long, value_name = "RUN")]

@@ -13,7 +13,8 @@ use remit_service::evaluation::{Bench, Suite};
 use serde::Serialize;
 
 use crate::Exit;
-use crate::session::{self, Session, block_on};
+use crate::session::{Session, block_on};
+use crate::source;
 use crate::terminal::{BAD, DIM, GOOD, line, out, print_json, warn};
 use crate::toolchain::write_file;
 
@@ -126,7 +127,7 @@ impl Test {
             "a suite's name is letters, digits, spaces, `-` and `_`; give one with --name"
         );
         let (id, text) = bundle.to_suite(name).with_context(|| format!("{} cannot be recorded", bundle.run))?;
-        let is_its = |agent: &&PathBuf| session::examine(agent, config).is_ok_and(|examined| examined.agent.id() == id);
+        let is_its = |agent: &&PathBuf| source::examine(agent, config).is_ok_and(|examined| examined.agent.id() == id);
         let agent = match agents.iter().filter(is_its).collect::<Vec<_>>().as_slice() {
             [only] => *only,
             [] => bail!("{} is a run of `{id}`, which is not here; name its definition", bundle.run),
@@ -144,7 +145,7 @@ impl Test {
 
 impl Runner<'_> {
     fn agent(&mut self, path: &Path) -> Result<()> {
-        let agent = session::examine(path, &self.config)?.agent;
+        let agent = source::examine(path, &self.config)?.agent;
         let (suites, folder) = (suites::of(path, agent.id())?, suites::folder(path, agent.id())?);
         for id in agent.definition().observability.eval_suite_ids.iter().map(|id| id.trim().to_lowercase()) {
             if !suites.contains_key(&id) {
@@ -173,7 +174,7 @@ impl Runner<'_> {
         if cases.is_empty() {
             return Ok(());
         }
-        let package = session::package(agent, &self.config)?.package;
+        let package = source::package(agent, &self.config)?.package;
         // Only an interpreter takes so long to compile that it is worth creating a data directory for.
         let cache = self.data.clone().filter(|data| data.is_dir() || package.agent().definition().wasi);
         let bench = Bench::new(&self.config, package, EngineOptions { cache, ..self.config.server.own_engine(1)? })?;

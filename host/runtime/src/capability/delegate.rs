@@ -11,7 +11,8 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::gate::{Act, Call, Ended, Gate};
+use crate::admission::Admitted;
+use crate::gate::{Act, Call, Ended, Gate, MAX_FLIGHTS};
 use crate::halt::{Halt, Setback};
 use crate::meter::Limits;
 use crate::team::{Assignment, Lineage, Part, Report};
@@ -77,9 +78,10 @@ pub(crate) fn plan(gate: &mut Gate, call: &mut Call, name: &str) -> Result<Act, 
         Budget::Fuel => loan.reserved.fuel,
         Budget::WallClock => gate.meter.left(budget),
         // It is set in whole MiB, which is too coarse to hold in reserve.
-        Budget::Journal => {
-            (gate.meter.left(budget) / budget.unit() / (gate.children.loans.len() + gate.queued()) as u64).max(1)
-        }
+        Budget::Journal => (gate.meter.left(budget)
+            / budget.unit()
+            / (gate.children.loans.len() + gate.queued()).min(MAX_FLIGHTS) as u64)
+            .max(1),
         _ => u64::MAX,
     });
     let text = |json: Box<RawValue>| String::from(Box::<str>::from(json));
@@ -145,7 +147,11 @@ fn share(gate: &Gate, member: &Agent) -> Share {
     let part = |budget| asked[budget].min((meter.left(budget) - meter.left(budget) / KEPT) / ways);
     let spare = meter.usd_budget.map_or(0.0, |budget| (budget - meter.usd).max(0.0)) * (1.0 - 1.0 / KEPT as f64);
     let usd = (spare / ways as f64).min(ceilings.usd(member.definition()).unwrap_or(f64::MAX));
-    let (tokens, usd) = if member.may_spend() { (part(Budget::Tokens), usd) } else { (0, 0.0) };
+    let (tokens, usd) = if member.may_spend() || gate.agent.guard().is_some_and(Admitted::spends) {
+        (part(Budget::Tokens), usd)
+    } else {
+        (0, 0.0)
+    };
     Share { tokens, usd, calls: part(Budget::Calls), fuel: part(Budget::Fuel) }
 }
 

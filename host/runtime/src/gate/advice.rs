@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 use remit_connect::parse_json;
 use remit_definition::Capability;
-use remit_journal::decision::{Decision, Ruling, correlation};
+use remit_journal::decision::{Decision, Ruling, Subject, Verdict, correlation};
 use remit_journal::{Envelope, Usage, body, kind};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::admission::Admitted;
 use crate::halt::Halt;
 use crate::mount::confine;
 use crate::policy::Proposal;
-use crate::script::State;
+use crate::script::{Said, State};
 use crate::task::Task;
 
 /// What the packs and the guard said of a call.
@@ -72,7 +72,12 @@ impl Gate {
     fn needs_guard(&self, call: &Call) -> bool {
         let is_settled = || {
             let past = self.following.as_ref().and_then(|following| following.script.calls.get(&call.number));
-            past.is_some_and(|past| matches!(past.state, State::Ended(_) | State::Asked))
+            past.is_some_and(|past| match &past.state {
+                State::Ended(_) | State::Asked | State::Unknown => true,
+                State::Answered(Subject::UnknownResult, Said { result: Some(_), .. }) => true,
+                State::Answered(_, said) => said.verdict != Verdict::Approved,
+                State::Open | State::InFlight => false,
+            })
         };
         self.agent.policy.guard.is_some()
             && self.link(call).class.needs_execute()
@@ -121,7 +126,8 @@ impl Gate {
         if tokens == 0 {
             return Ok(());
         }
-        let charged = self.meter.charge(tokens, usd);
+        let reserved = self.reserved();
+        let charged = self.meter.charge(tokens, usd, reserved);
         let body = body::Judgement { call: call.number, run: judged.run.clone(), tokens, usd };
         self.record(kind::JUDGEMENT, &body, None).and(charged)
     }

@@ -20,7 +20,7 @@ use crate::halt::Halt;
 use crate::recorder::LINGER;
 
 /// Further calls stay queued, so that one run cannot use up the host's sockets or threads.
-const MAX_FLIGHTS: usize = 128;
+pub(crate) const MAX_FLIGHTS: usize = 128;
 
 /// What an act comes back with.
 pub(super) enum Landed {
@@ -75,6 +75,12 @@ impl Gate {
 
     fn disembark(&mut self, number: u32) -> Option<(Call, &'static str)> {
         self.flights.calls.remove(&number).inspect(|(call, _)| self.meter.refund(Budget::Journal, call.size()))
+    }
+
+    /// The tokens and dollars that are held for the calls under way.
+    pub fn reserved(&self) -> (u64, f64) {
+        let each = self.flights.calls.values().filter_map(|(call, _)| call.progress.as_ref()?.reserved());
+        each.fold((0, 0.0), |(tokens, usd), more| (tokens + more.0, usd + more.1))
     }
 
     /// Has the run stored before the next act begins, for an act that tells the store of it.

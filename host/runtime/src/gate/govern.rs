@@ -39,18 +39,21 @@ impl Gate {
 
     /// Counts a call that has been cleared against its rate limits.
     pub(super) async fn take_rates(&mut self, call: &Call) -> Result<(), Halt> {
-        for rate in self.link(call).rates.clone() {
-            let mut has_room = rate.take(self.meter.now(), &mut self.windows);
-            if has_room && rate.limit.scope == RateScope::Agent {
-                // In a task of its own, so that it is not on the guest's stack.
-                let taken = tokio::spawn(self.recorder.sink().take_rate(&rate)).await.map_err(Halt::fault)?;
-                has_room = taken.map_err(|error| self.recorder.give_up(&error))?;
-            }
-            if !has_room {
-                return Err(rate.exceeded());
-            }
+        let (mut rates, now) = (self.link(call).rates.clone(), self.meter.now());
+        if let Some(full) = rates.iter().find(|rate| !rate.take(now, &mut self.windows)) {
+            return Err(full.exceeded());
         }
-        Ok(())
+        rates.retain(|rate| rate.limit.scope == RateScope::Agent);
+        if rates.is_empty() {
+            return Ok(());
+        }
+        // In a task of its own, so that it is not on the guest's stack.
+        let taking = tokio::spawn(self.recorder.sink().take_rates(&rates));
+        let full = tokio::select! {
+            taken = taking => taken.map_err(Halt::fault)?.map_err(|error| self.recorder.give_up(&error))?,
+            halt = self.meter.stopped() => return Err(halt),
+        };
+        full.map_or(Ok(()), |at| Err(rates[at].exceeded()))
     }
 
     /// The denial that each of this run's calls through `link` gets, whatever its arguments.

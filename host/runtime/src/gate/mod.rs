@@ -39,6 +39,7 @@ use crate::team::{Lineage, Team};
 use crate::wasi::Wasi;
 pub(crate) use ask::Asked;
 use children::Children;
+pub(crate) use flight::MAX_FLIGHTS;
 use flight::{Flights, Landed};
 use govern::Clearance;
 pub(crate) use recall::Following;

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 use remit_journal::{Outcome, Time};
 use remit_service::access::Refusal;
 use remit_service::insight::authority::Reach;
@@ -64,8 +64,7 @@ pub(super) trait Text: AsRef<str> {
 
     /// For a part of an address.
     fn encoded(&self) -> String {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-        utf8_percent_encode(self.as_ref(), ESCAPED).to_string()
+        remit_service::insight::text::encode(self.as_ref())
     }
 
     /// The name in a DID. Any but a person's keeps its kind, so that none passes for another.

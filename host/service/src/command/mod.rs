@@ -126,8 +126,9 @@ impl Member {
 pub(crate) async fn execute(commands: Vec<(&Member, Command)>) -> Result<Value> {
     for (by, command) in &commands {
         by.require(command.rule().1)?;
-        if matches!(command, Command::Publish(_) | Command::Memory(MemoryCommand::Import(..))) {
-            by.require_room()?;
+        match command {
+            Command::Publish(_) | Command::Memory(MemoryCommand::Import(..)) => by.require_room()?,
+            _ => by.require_margin()?,
         }
     }
     let first = commands.first().context("there is no command")?.0;

@@ -163,7 +163,9 @@ impl Member {
         let limits: Budgets = serde_json::from_str(start.budgets.get())?;
         let parked = last.iter().filter(|last| last.record.kind == kind::PARK).find_map(|last| last.record.body().ok());
         let usage = run.end.as_ref().map(|end| end.usage).or(parked.map(|park: decision::Park| park.usage));
-        let spends = agent.as_ref().is_none_or(|agent| agent.may_spend());
+        // Any run may have paid for its guard.
+        let spends =
+            agent.as_ref().is_none_or(|agent| agent.may_spend()) || usage.is_some_and(|usage| usage.tokens > 0);
         let own = if spends { self.project.ledger_of(&run.run).await? } else { Default::default() };
         let calls =
             steps.iter().chain(last).filter_map(|step| step.record.body::<body::Wait>().ok()).map(|made| made.call);

@@ -1,5 +1,7 @@
 //! Shows text from agents and files, which must stay text in a terminal and in a browser.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use std::fmt::Display;
 
 /// Whether a terminal or a browser would act on `c`, reorder text because of it, or not show it.
@@ -81,4 +83,10 @@ pub fn count(number: u64, noun: &str) -> String {
 /// `12,000`.
 pub fn grouped(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+}
+
+/// `text` as one segment of a path or one value of a query, in an address or on disk.
+pub fn encode(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }

@@ -120,11 +120,6 @@ impl Instance {
         Ok(())
     }
 
-    /// Curates the proposals of the runs whose process died before it could.
-    pub async fn settle_abandoned_memory(&self, project: &Project) -> Result<()> {
-        self.settle_memory(project, "").await
-    }
-
     async fn run_curator(&self, project: &Project, proposer: &str) -> Result<()> {
         let (config, run) = (self.config(), find_run(project, proposer).await?);
         // What a run that was stopped has proposed is for a person to judge.

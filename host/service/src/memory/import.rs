@@ -41,7 +41,7 @@ pub struct Imported {
 impl Member {
     /// Commits records under this member's name.
     pub async fn import_memory(&self, Import { records }: Import) -> Result<Imported> {
-        self.require(Permission::Curate)?;
+        self.require(Permission::Curate).and_then(|()| self.require_room())?;
         let detail = format!("an import has at most {MAX_RECORDS} records; split it");
         ensure!(records.len() <= MAX_RECORDS, Refusal::invalid("too_many_records", detail));
         let read = |(fields, number)| {

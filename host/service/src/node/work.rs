@@ -11,7 +11,7 @@ use remit_store::Project;
 use remit_store::queue::Job;
 use serde_json::{Value, json};
 
-use crate::access::Refusal;
+use crate::access::{INSTANCE, Refusal};
 use crate::instance::{Instance, LOCAL_PROJECT};
 use crate::quota::Growth;
 use crate::unfinished::cancellation;
@@ -20,6 +20,7 @@ const SWEEP: Duration = Duration::from_secs(1);
 /// How long a run that was handed to the queue is left to it, before it is handed over again.
 const HANDOVER_LIFE: Duration = Duration::from_secs(15);
 const WAKE_AFTER_MICROS: i64 = 2_000_000;
+const PRUNE: &str = "prune";
 const JOBS_AT_ONCE: usize = 16;
 const KEY_LIFE_MICROS: i64 = Time::DAY;
 
@@ -41,7 +42,7 @@ pub(crate) fn follow_ups(project: &Project, commit: &Commit) -> Vec<Job> {
 }
 
 impl Instance {
-    /// Picks up the work that any node may do, until `stop`: dead nodes' runs, lapsed requests and webhooks.
+    /// Picks up the work that any node may do, until `stop`: dead nodes' runs, lapsed requests, webhooks and pruning.
     pub async fn work(self, stop: CancellationToken) -> Result<()> {
         let instance = self.clone();
         let handle = move |project, job| {
@@ -49,8 +50,12 @@ impl Instance {
             Box::pin(async move { instance.do_job(project, job).await }) as _
         };
         let sweeping = async {
-            let mut handed = HashMap::new();
+            let (mut handed, mut planned) = (HashMap::new(), 0);
             loop {
+                let tomorrow = Time::now().0 / Time::DAY + 1;
+                if planned != tomorrow && self.plan_pruning(tomorrow).await.is_ok() {
+                    planned = tomorrow;
+                }
                 if let Err(error) = self.sweep(&mut handed).await {
                     tracing::warn!("cannot look for interrupted runs: {error:#}");
                 }
@@ -61,6 +66,12 @@ impl Instance {
             worked = self.store().work(JOBS_AT_ONCE, handle, stop.cancelled_owned()) => worked,
             never = sweeping => never,
         }
+    }
+
+    /// Every node asks for the same job, so one of them does it.
+    async fn plan_pruning(&self, day: i64) -> Result<()> {
+        let job = Job { key: format!("prune {day}"), payload: json!(PRUNE), run_at: Time(day * Time::DAY) };
+        self.store().project(INSTANCE).enqueue(job).await
     }
 
     /// Lets go of the runs that this process has lost, and hands those that nobody holds to the queue.
@@ -95,6 +106,9 @@ impl Instance {
     }
 
     async fn do_job(&self, project: Project, job: Value) -> Result<()> {
+        if job == PRUNE {
+            return self.prune_all().await;
+        }
         let Some(id) = job["take_up"].as_str() else { return self.deliver(&project, job).await };
         ensure!(job["lapses_at"].as_i64() <= Some(Time::now().0), "the request has not lapsed by this node's clock");
         let Some(run) = self.next_due(&project, id).await? else { return Ok(()) };

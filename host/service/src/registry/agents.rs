@@ -60,7 +60,7 @@ fn bad_component(cause: remit_build::Refusal) -> Refusal {
 impl Member {
     /// Publishes an agent, and archives the version before.
     pub async fn publish_agent(&self, mut source: Source) -> Result<Entry> {
-        self.require(Permission::ManageAgents)?;
+        self.require(Permission::ManageAgents).and_then(|()| self.require_room())?;
         let (files, is_upload) = match &mut source {
             Source::Component(built) => (std::mem::take(&mut built.files), true),
             Source::Text(text) => (text.files.clone(), false),

@@ -162,7 +162,7 @@ impl Member {
         let unfit =
             || Refusal::invalid("bad_name", format!("`agent`, `task` and `model` have at most {MAX_KEY_BYTES} bytes"));
         ensure!(is_short, unfit());
-        let subject = self.subject(subject)?;
+        let (is_named, subject) = (subject.is_some(), self.subject(subject)?);
         let mut options = Options {
             model,
             task_class: task,
@@ -180,8 +180,8 @@ impl Member {
         };
         options.team.clone_from(&published.team);
         let agent = self.admit(&published, &options).await?;
-        // Nothing of it would use these, and each run would record them.
-        options.subject.take_if(|_| !agent.agent().reaches_memory());
+        // Nothing of it would use the caller as its subject, and each run would record that.
+        options.subject.take_if(|_| !is_named && !agent.agent().reaches_memory());
         let json = |json: Option<Box<RawValue>>| json.map_or("{}".into(), |json| Box::<str>::from(json).into());
         let launch = Launch {
             options,

@@ -21,10 +21,6 @@ use crate::node::Load;
 /// What stands for the agents of a project beyond its share of series. No agent can have this id.
 const OTHER: &str = "(other)";
 const BUCKETS: [f64; 10] = [0.005, 0.025, 0.1, 0.5, 2.0, 10.0, 30.0, 120.0, 600.0, 3600.0];
-const OUTCOMES: [Outcome; 7] = {
-    use Outcome::*;
-    [Completed, Blocked, Cancelled, MaxTurns, BudgetExhausted, GuardrailHalt, Failed]
-};
 
 type Dollars = Counter<f64, AtomicU64>;
 
@@ -48,7 +44,7 @@ pub(super) struct Metrics {
 
 /// One agent's own handles, so that counting builds no labels.
 struct Series {
-    runs: [Counter; OUTCOMES.len()],
+    runs: [Counter; Outcome::ENDED.len()],
     duration: Histogram,
     calls: [Counter; 5],
     requests: Counter,
@@ -98,7 +94,7 @@ impl Metrics {
         labels.extend(agent.into_iter().flat_map(labels::declared));
         let with = |name: &str, value: &str| [labels.as_slice(), &[(name.into(), value.into())]].concat();
         Series {
-            runs: OUTCOMES.map(|outcome| self.runs.get_or_create_owned(&with("outcome", outcome.as_str()))),
+            runs: Outcome::ENDED.map(|outcome| self.runs.get_or_create_owned(&with("outcome", outcome.as_str()))),
             duration: self.durations.get_or_create_owned(&labels),
             calls: STATUSES.map(|status| self.calls.get_or_create_owned(&with("status", status))),
             requests: self.requests.get_or_create_owned(&labels),
@@ -164,7 +160,7 @@ impl Series {
             counter.inc_by(count);
         }
         if let Some(Closing::End(end)) = &commit.closing
-            && let Some(at) = OUTCOMES.iter().position(|outcome| *outcome == end.ending.outcome)
+            && let Some(at) = Outcome::ENDED.iter().position(|outcome| *outcome == end.ending.outcome)
         {
             self.runs[at].inc();
             self.duration.observe(end.usage.wall_ms as f64 / 1000.0);

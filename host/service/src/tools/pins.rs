@@ -6,14 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use remit_connect::{Change, Kind, Offered, Place, read_json};
 use remit_definition::Agent;
 use remit_journal::Digest;
 
 use crate::config::Config;
-
-const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+use crate::insight::text::encode;
 
 /// What a server offers now, beside its pins.
 pub struct Survey {
@@ -65,7 +63,7 @@ impl Survey {
 impl Config {
     /// Where the pins of the tool `name` are.
     pub fn pin_file(&self, name: &str) -> PathBuf {
-        self.pin_folder.join(format!("{}.json", utf8_percent_encode(name, IN_FILE_NAME)))
+        self.pin_folder.join(format!("{}.json", encode(name)))
     }
 
     pub(super) fn pins(&self, name: &str) -> Result<Offered> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Client, Url, redirect};
+use reqwest::{Client, Url};
 use serde::Deserialize;
 
 /// A `url` in the config. Its path may be a secret, so nothing shows it.
@@ -41,9 +41,7 @@ impl Outlet {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
-        let builder = Client::builder().user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")));
-        let builder = if self.url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-        let client = builder.redirect(redirect::Policy::none()).build()?;
+        let client = remit_connect::client_for(&self.url).build()?;
         Ok(self.client.get_or_init(|| client))
     }
 

@@ -32,7 +32,7 @@ pub(super) fn settings(row: &Row) -> Result<Settings> {
         enabled: serde_json::from_str(&row.get::<String>("enabled")?)?,
         suspended: row.get("suspended")?,
         created_at: row.get("created_at")?,
-        stored_bytes: row.get::<i64>("stored_bytes")?.max(0) as u64,
+        stored_bytes: row.get("stored_bytes")?,
     })
 }
 

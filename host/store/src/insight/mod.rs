@@ -1,5 +1,6 @@
 //! What the console asks, in queries whose cost does not grow with the store.
 
+mod calls;
 mod find;
 mod tally;
 

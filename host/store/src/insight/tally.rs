@@ -3,8 +3,9 @@
 use anyhow::Result;
 use remit_journal::Time;
 
+use super::calls::let_through;
 use crate::load::{Amount, amount, spent};
-use crate::project::{Project, let_through};
+use crate::project::Project;
 use crate::query::Row;
 
 /// How many entries of the log one transaction covers.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use remit_definition::spec::{RecallScope, RetentionClass, Tier};
 use remit_journal::Time;
 
@@ -16,6 +16,8 @@ const PAGE: u32 = 1000;
 /// What is left to do for the records that are being forgotten.
 pub struct Erasure {
     records: Vec<i64>,
+    /// Whether any of them is more than a request to forget.
+    has_content: bool,
     /// The runs that proposed or were shown one of them, those that such a run started, and those that continue one.
     pub runs: BTreeSet<String>,
 }
@@ -105,11 +107,12 @@ impl Project {
 
     /// What forgetting has left to do, if anything.
     pub async fn erasure(&self) -> Result<Option<Erasure>> {
-        let query = "SELECT seq, memories.run AS proposer, memory_uses.run AS reader FROM memories \
+        let query = "SELECT seq, tier, memories.run AS proposer, memory_uses.run AS reader FROM memories \
             LEFT JOIN memory_uses ON record = seq WHERE project = $1 AND state = 'forgetting' ORDER BY seq";
-        let mut erasure = Erasure { records: Vec::new(), runs: BTreeSet::new() };
+        let mut erasure = Erasure { records: Vec::new(), has_content: false, runs: BTreeSet::new() };
         for row in self.query(query).all().await? {
             erasure.records.push(row.get("seq")?);
+            erasure.has_content |= row.get::<Option<String>>("tier")?.is_some();
             erasure.runs.extend([row.get::<Option<String>>("proposer")?, row.get("reader")?].into_iter().flatten());
         }
         erasure.records.dedup();
@@ -137,7 +140,9 @@ impl Project {
         for run in &erasure.runs {
             self.erase_all(run).await?;
         }
-        self.scrub().await?;
+        if erasure.has_content || !erasure.runs.is_empty() {
+            self.scrub().await?;
+        }
         let mut transaction = self.begin().await?;
         for &seq in &erasure.records {
             transaction.query("DELETE FROM memory_uses WHERE record = $2").bind(seq).run().await?;
@@ -148,18 +153,6 @@ impl Project {
                 .await?;
         }
         transaction.commit().await
-    }
-
-    /// SQLite zeroes what is deleted, but not the copy that a row leaves when it moves between pages.
-    /// Only writing the file afresh removes those.
-    pub async fn scrub(&self) -> Result<()> {
-        let vacuum = self.pick("VACUUM", "VACUUM records, memories, memory_index, memory_terms, memory_vectors");
-        self.store.query(vacuum).run().await?;
-        if let Some(truncate) = self.pick(Some("PRAGMA wal_checkpoint(TRUNCATE)"), None) {
-            let is_busy = self.store.query(truncate).map(|row| row.get::<i64>("busy")).await? != [0];
-            ensure!(!is_busy, "another process is reading the store, so its write-ahead log could not be emptied");
-        }
-        Ok(())
     }
 
     /// Removes the records that have expired, or are older than the microseconds that their class is now `kept` for. Counts them.

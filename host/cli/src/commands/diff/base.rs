@@ -13,7 +13,8 @@ use tempfile::TempDir;
 use super::settings::Settings;
 use super::tree::{Repository, Tree};
 use super::{compare, packs};
-use crate::session::{self, Examined, Session};
+use crate::session::Session;
+use crate::source::{self, Examined};
 
 const CONFIG: &str = "remit.toml";
 /// A built component may be an agent that a definition delegates to.
@@ -158,7 +159,7 @@ impl Review<'_> {
             None => Config::load(&self.session.locations)?,
         };
         config.default_tools = self.session.tools.clone().unwrap_or(config.default_tools);
-        session::examine(&side.root().join(definition), &config)
+        source::examine(&side.root().join(definition), &config)
     }
 
     /// Definitions, and the prompts and schemas beside them.
@@ -239,7 +240,7 @@ impl Review<'_> {
 fn granted(new: &Examined) -> Result<Vec<Change>> {
     let folder = TempDir::new()?;
     std::fs::write(folder.path().join("nothing.agent.yaml"), "code: rust")?;
-    let mut changes = compare(&session::examine(folder.path(), &Config::default())?, new);
+    let mut changes = compare(&source::examine(folder.path(), &Config::default())?, new);
     changes.retain(|change| change.direction == Direction::Wider);
     let direction = if changes.is_empty() { Direction::Neutral } else { Direction::Wider };
     changes.insert(0, change(direction, "agent", None, Some(new.agent.id().into())));

@@ -14,7 +14,8 @@ use remit_store::Project;
 use tokio::sync::{OnceCell, RwLock};
 
 use crate::commands::choices::Choices;
-use crate::session::{self, operator_name};
+use crate::session::operator_name;
+use crate::source;
 use crate::team::Team;
 use crate::terminal::warn;
 
@@ -65,23 +66,23 @@ impl Offer {
     }
 
     fn read(path: &Path, config: &Config) -> Result<Self> {
-        let loaded = is_definition(path).then(|| session::load(path, config, Purpose::Build)).transpose()?;
+        let loaded = is_definition(path).then(|| source::load(path, config, Purpose::Build)).transpose()?;
         let agent = match &loaded {
             // Building shows the warnings.
-            Some(loaded) => loaded.agent.as_ref().map_or_else(|| session::agent_of(loaded), Ok)?.clone(),
-            None => session::package(path, config)?.package.agent().clone(),
+            Some(loaded) => loaded.agent.as_ref().map_or_else(|| source::agent_of(loaded), Ok)?.clone(),
+            None => source::package(path, config)?.package.agent().clone(),
         };
         Ok(Self { path: path.into(), agent: agent.into(), loaded, ready: OnceCell::new() })
     }
 
-    fn build(&self, config: &Config) -> Result<Team<session::Sourced>> {
+    fn build(&self, config: &Config) -> Result<Team<source::Sourced>> {
         let first = self
             .loaded
             .as_ref()
-            .map_or_else(|| session::package(&self.path, config), |loaded| session::build(loaded, config))?;
+            .map_or_else(|| source::package(&self.path, config), |loaded| source::build(loaded, config))?;
         let is_same = self.loaded.is_some() || first.package.agent().manifest() == self.agent.manifest();
         ensure!(is_same, "{} has changed; start `remit mcp` again", self.path.display());
-        Team::gather(&self.path, first, |path| session::package(path, config))
+        Team::gather(&self.path, first, |path| source::package(path, config))
     }
 }
 

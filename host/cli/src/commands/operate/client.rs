@@ -1,17 +1,15 @@
 //! The API, over HTTP or in this process, so that each command is written once.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, bail, ensure};
 use axum::body::{Body, to_bytes};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, Method, Request, Response};
 use axum::{Extension, Router};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use remit_journal::Envelope;
 use remit_service::access::Access;
+pub use remit_service::insight::text::encode;
 use remit_service::{Bundle, LOCAL_PROJECT, MAX_EXPORT_BYTES};
-use reqwest::{Url, redirect};
+use reqwest::Url;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tower::ServiceExt;
@@ -19,7 +17,6 @@ use tower::ServiceExt;
 use crate::session::{Session, block_on, operator_name};
 
 const TOKEN_VARIABLE: &str = "REMIT_TOKEN";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub struct Client<'a> {
@@ -61,10 +58,7 @@ impl Transport {
         let url = url.context("--url needs an address such as http://127.0.0.1:7878")?;
         let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default().trim().to_owned();
         ensure!(!token.is_empty(), "--url needs a token in {TOKEN_VARIABLE}");
-        let mut client = reqwest::Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
-        if url.scheme() == "http" {
-            client = client.tls_certs_only([]);
-        }
+        let client = remit_connect::client_for(&url);
         Ok(Self::Http { client: client.build()?, base: url.as_str().trim_end_matches('/').into(), token })
     }
 }
@@ -177,12 +171,6 @@ impl Client<'_> {
 pub async fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
     let body = to_bytes(response.into_body(), MAX_REPLY_BYTES).await.context("cannot read the reply")?;
     serde_json::from_slice(&body).context("the reply is not JSON; is --url a Remit server?")
-}
-
-/// `text` as one segment of a path, or one value of a query.
-pub fn encode(text: &str) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 pub fn project_path(name: &str) -> String {

@@ -12,7 +12,8 @@ use serde_json::{Map, Value, json};
 use super::registry::FIELDS;
 use super::{Scope, client};
 use crate::commands::test::suites;
-use crate::session::{self, Session};
+use crate::session::Session;
+use crate::source;
 use crate::terminal::warn;
 
 #[derive(clap::Args)]
@@ -27,17 +28,17 @@ impl Publish {
     pub fn execute(self, session: &Session) -> Result<()> {
         let config = session.config()?;
         let loaded =
-            is_definition(&self.path).then(|| session::load(&self.path, &config, Purpose::Check)).transpose()?;
+            is_definition(&self.path).then(|| source::load(&self.path, &config, Purpose::Check)).transpose()?;
         // A build would also complain of the references that only the instance can resolve.
         if let Some(faulty) = loaded.as_ref().filter(|loaded| loaded.agent.is_none()) {
-            session::agent_of(faulty)?;
+            source::agent_of(faulty)?;
         }
         let path = loaded.as_ref().map_or(&self.path, |loaded| &loaded.path).clone();
         // The instance builds what it can, since it is its tools and prompts that a definition names.
         let (route, media_type, body) = match loaded.filter(|loaded| is_text(loaded, session)) {
             Some(loaded) => ("agents", "application/json", text_with_files(&loaded)?),
             None => {
-                let package = session::package(&self.path, &config)?.package;
+                let package = source::package(&self.path, &config)?.package;
                 match named_suites(&path, package.agent())? {
                     files if files.is_empty() => ("components", "application/octet-stream", package.bytes().to_vec()),
                     files => {

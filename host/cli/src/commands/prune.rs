@@ -1,0 +1,35 @@
+//! `remit prune`: erases what is past its retention.
+
+use anyhow::Result;
+use remit_service::Pruned;
+use serde_json::json;
+
+use crate::Exit;
+use crate::session::Session;
+use crate::terminal::{count, line, out, print_json};
+
+#[derive(clap::Args)]
+pub struct Prune {
+    /// Only list the runs that are due
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Prune {
+    pub fn execute(self, session: &Session) -> Result<Exit> {
+        let Pruned { runs, memories } =
+            session.with_instance(async |instance, project| instance.prune(project, self.dry_run).await)?;
+        if session.json {
+            print_json(&json!({ "runs": runs, "memories": memories, "erased": !self.dry_run }))?;
+        } else {
+            runs.iter().for_each(|run| out!("{}", line(run)));
+            anstream::eprintln!(
+                "The payloads of {}, and {} of memory, {}.",
+                count(runs.len() as u64, "run"),
+                count(memories, "record"),
+                if self.dry_run { "are due to be erased" } else { "were erased" }
+            );
+        }
+        Ok(Exit::Done)
+    }
+}
