@@ -16,7 +16,7 @@ use crate::workload::{Workload, output};
 
 const TURNS: usize = 20;
 const ROUNDS: usize = 11;
-/// The conversations in a process that has warmed up, of which the last is timed.
+/// The conversations in a process that has warmed up, of which the later half is timed.
 const WARM: usize = 12;
 const DEFINITION: &str = "---\ntools: echo/read\n---\nYou repeat things.\n";
 
@@ -49,17 +49,18 @@ impl Model {
         format!("{}/v1", self.server.url)
     }
 
-    /// When the first request of the last conversation came, and the seconds from each to the next.
-    fn last_conversation(&self) -> Result<(Instant, f64)> {
+    /// When the first request came, and the seconds from each to the next in the later half of the conversations.
+    fn conversations(&self) -> Result<(Instant, f64)> {
         let arrivals = std::mem::take(&mut *self.arrivals.lock().expect("noting does not panic"));
         ensure!(!arrivals.is_empty() && arrivals.len().is_multiple_of(TURNS), "{} requests came", arrivals.len());
-        let last = &arrivals[arrivals.len() - TURNS..];
-        Ok((last[0], (last[TURNS - 1] - last[0]).as_secs_f64() / (TURNS - 1) as f64))
+        let later = arrivals.chunks(TURNS).skip(arrivals.len() / TURNS / 2);
+        let turns = Vec::from_iter(later.map(|each| (each[TURNS - 1] - each[0]).as_secs_f64() / (TURNS - 1) as f64));
+        Ok((arrivals[0], turns.iter().sum::<f64>() / turns.len() as f64))
     }
 
     fn time(&self, command: &mut Command) -> Result<(Instant, f64)> {
         output(command.env("OPENAI_BASE_URL", self.route()).env("OPENAI_API_KEY", "x"))?;
-        self.last_conversation()
+        self.conversations()
     }
 }
 
@@ -126,6 +127,6 @@ pub fn turn_in_warm_process(workload: &Workload) -> Result<Row> {
         for _ in 0..WARM {
             agent.run("\"Go.\"", None).await?;
         }
-        Ok(model.last_conversation()?.1)
+        Ok(model.conversations()?.1)
     })
 }

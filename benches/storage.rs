@@ -46,7 +46,7 @@ pub fn effects(workload: &Workload) -> Result<Row> {
 
 pub async fn open(path: &Path) -> Result<SqliteConnection> {
     let options = SqliteConnectOptions::new().filename(path).create_if_missing(true).statement_cache_capacity(256);
-    let options = options.page_size(8192).pragma("temp_store", "MEMORY");
+    let options = options.page_size(8192).pragma("temp_store", "MEMORY").pragma("wal_autocheckpoint", "4000");
     Ok(options.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full).connect().await?)
 }
 

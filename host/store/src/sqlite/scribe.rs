@@ -5,6 +5,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use remit_journal::Digest;
@@ -16,10 +17,19 @@ use crate::log::Signer;
 use crate::transaction::{PATIENCE, Turns, Unavailable};
 use crate::writer::{Pending, Switched, marks};
 
+/// The pages that the write-ahead log holds before they are copied to the database. A short log is soon written over,
+/// which syncs faster than growing it. Under load, each copying holds up everyone, so it is done less often.
+const QUIET_LOG_PAGES: u32 = 500;
+const BUSY_LOG_PAGES: u32 = 4000;
+/// The store is under load for this long after a group of this many.
+const BUSY: (Duration, usize) = (Duration::from_secs(1), 8);
+
 pub(crate) struct Scribe {
     connection: Connection,
     signer: Arc<Signer>,
     owner: Arc<str>,
+    busy_until: Instant,
+    log_pages: u32,
     /// SQLite's own lock is not fair: a busy writer would starve every other transaction.
     pub turns: Turns,
 }
@@ -31,11 +41,12 @@ impl Scribe {
         PRAGMAS.iter().try_for_each(|(name, value)| connection.pragma_update(None, name, value))?;
         // Or a large group would open a file in which to undo a statement.
         connection.pragma_update(None, "temp_store", "MEMORY")?;
-        Ok(Self { connection, signer, owner, turns })
+        Ok(Self { connection, signer, owner, turns, busy_until: Instant::now(), log_pages: 0 })
     }
 
     /// Writes all of `group` or none of it, and says which projects had a switch on. Call it in its turn.
-    pub fn write(&self, group: &[Pending]) -> Result<Switched> {
+    pub fn write(&mut self, group: &[Pending]) -> Result<Switched> {
+        self.size_log(group.len())?;
         self.transact(group).map_err(|error| {
             // This fails where SQLite has rolled back already.
             drop(self.connection.execute_batch("ROLLBACK"));
@@ -44,6 +55,18 @@ impl Scribe {
                 _ => error,
             }
         })
+    }
+
+    fn size_log(&mut self, group: usize) -> Result<()> {
+        let now = Instant::now();
+        if group >= BUSY.1 {
+            self.busy_until = now + BUSY.0;
+        }
+        let pages = if now < self.busy_until { BUSY_LOG_PAGES } else { QUIET_LOG_PAGES };
+        if std::mem::replace(&mut self.log_pages, pages) != pages {
+            self.connection.pragma_update(None, "wal_autocheckpoint", pages)?;
+        }
+        Ok(())
     }
 
     fn transact(&self, group: &[Pending]) -> Result<Switched> {
