@@ -1,12 +1,15 @@
 //! What expressions can read, and their evaluation. A value is never itself read as Jinja.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use minijinja::machinery::{Token, tokenize};
-use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, context};
+use minijinja::value::{Rest, Serde, ValueKind, ValueOrKwargs};
+use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, context, filters};
 use serde_json::Value;
+
+const UNLIKE: &str = "only two numbers or two texts can be ordered";
 
 pub struct Scope {
     environment: Environment<'static>,
@@ -26,10 +29,44 @@ fn orderings(text: &str) -> impl Iterator<Item = Range<usize>> {
     orderings.map(|(_, span)| span.start_offset as usize..span.end_offset as usize)
 }
 
+/// Has the tests that order, and the filters that make a number, refuse what the operators do.
+fn refuse_unlike(environment: &mut Environment<'_>) {
+    type Holds = fn(Ordering) -> bool;
+    let tests: [(&str, Holds); 4] = [
+        ("lt lessthan <", Ordering::is_lt),
+        ("le <=", Ordering::is_le),
+        ("gt greaterthan >", Ordering::is_gt),
+        ("ge >=", Ordering::is_ge),
+    ];
+    for (name, holds) in tests.into_iter().flat_map(|(names, holds)| names.split(' ').map(move |name| (name, holds))) {
+        environment.add_test(name, move |left: &minijinja::Value, right: &minijinja::Value| {
+            match (left.kind(), right.kind()) {
+                (ValueKind::Number, ValueKind::Number) | (ValueKind::String, ValueKind::String) => {
+                    Ok(holds(left.cmp(right)))
+                }
+                _ => Err(Error::new(ErrorKind::InvalidOperation, UNLIKE)),
+            }
+        });
+    }
+    let numbers = [
+        ("int", minijinja::Value::from_function(filters::int)),
+        ("float", minijinja::Value::from_function(filters::float)),
+    ];
+    for (name, number) in numbers {
+        environment.add_filter(name, move |state: &mut State<'_, '_>, arguments: Rest<ValueOrKwargs>| {
+            match &Vec::from_iter(arguments.0.into_iter().map(minijinja::Value::from))[..] {
+                [alone] if alone.is_none() => Err(Error::new(ErrorKind::InvalidOperation, "a number is missing")),
+                arguments => number.call(state, arguments),
+            }
+        });
+    }
+}
+
 impl Scope {
     pub fn new(input: &str, context: &str) -> Self {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        refuse_unlike(&mut environment);
         let read = |json| Serde(serde_json::from_str::<Value>(json).expect("the host has checked it")).into();
         Self { environment, request: [input, context].map(read), steps: BTreeMap::new() }
     }
@@ -58,7 +95,7 @@ impl Scope {
         };
         let value = evaluate(text);
         if value.is_ok() && !orderings(text).all(is_sound) {
-            return Err(format!("only two numbers or two texts can be ordered, in {:.200}", text.trim()));
+            return Err(format!("{UNLIKE} in {:.200}", text.trim()));
         }
         match value {
             Ok(value) if value.is_undefined() => Err(format!("{} is undefined", text.trim())),
