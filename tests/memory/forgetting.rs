@@ -128,12 +128,12 @@ fn forgetting_follows_working_memory_that_has_since_been_removed_and_copies_unde
 
 #[test]
 fn forgetting_a_subject_erases_the_runs_about_it_that_used_no_memory() {
-    let home = Home::new(ECHO_API);
+    let mut home = Home::new(ECHO_API);
     for (subject, word) in [("ada", "her secret"), ("bob", "his secret")] {
         home.run_with(probe(json!({})), json!([{ "log": word }]), &["--workspace", "work", "--subject", subject])
             .result();
     }
-    home.is_altered.store(true, std::sync::atomic::Ordering::Relaxed);
+    home.is_altered = true.into();
     home.remit(&["memory", "forget", "--subject", "ada"]).expect(0);
     assert_eq!(["her secret", "his secret"].map(|word| home.stored_bytes().contains(word)), [false, true]);
 }

@@ -65,3 +65,14 @@ fn a_server_plans_to_prune_and_then_prunes_every_project() {
     );
     until(|| served.home.sql(midnight).is_ok() && !served.home.stored_bytes().contains("a private word"));
 }
+
+#[test]
+fn far_past_its_quota_a_projects_admin_can_still_stop_and_revoke() {
+    let served = Served::probing(&format!("{ECHO_API}[tiers.standard]\ndatabase_mb = 6"), json!({}));
+    let (ada, bob) = (served.token("acme", "ada", "admin"), served.token("acme", "bob", "operator"));
+    assert_eq!(served.probe(&bob, json!([{ "log": "x".repeat(5 << 20) }]))["outcome"], "completed");
+    until(|| served.issue(&ada, "acme", "cat", "operator").status == 409);
+    served.remit(&ada, &["kill", "--agent", "probe"]).expect(0);
+    served.remit(&ada, &["members", "remove", "bob"]).expect(0);
+    served.get(&bob, "/v1/me").expect(401);
+}

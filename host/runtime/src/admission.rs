@@ -239,7 +239,7 @@ impl Admitted {
     pub(crate) fn check_prices(&self, usd: Option<f64>) -> Result<()> {
         match usd.and_then(|_| self.models().into_iter().find(|model| model.price.is_none())) {
             Some(Model { route, .. }) => bail!(
-                "a `usd_budget` applies, and the model `{route}` has no price; give it `price = {{ input = ..., output = ... }}` under [models.NAME] in remit.toml"
+                "a `usd_budget` applies to the agent and any guard, and the model `{route}` has no price; give it `price = {{ input = ..., output = ... }}` under [models.NAME] in remit.toml"
             ),
             None => Ok(()),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use remit_journal::{Commit, Record};
@@ -9,6 +10,8 @@ use remit_store::{Project, Store};
 
 use crate::access::{Member, Refusal};
 use crate::instance::LOCAL_PROJECT;
+
+const PAUSE_WHEN_FULL: Duration = Duration::from_millis(500);
 
 /// The bytes that each project's runs have added through this process, and that the store has yet to count.
 #[derive(Default)]
@@ -50,6 +53,15 @@ impl Member {
     /// Managing a full project adds records too, so it has a margin. The instance's owner always can.
     pub(crate) fn require_margin(&self) -> Result<()> {
         if self.owns_instance() { Ok(()) } else { self.require_below(|most| most.saturating_add(most.div_ceil(10))) }
+    }
+
+    /// Stopping, revoking and forgetting are never refused. Past the margin they take turns, so that their records trickle.
+    pub(crate) async fn wait_past_margin(&self) {
+        if self.require_margin().is_err() {
+            let line = self.instance().0.lanes.line(format!("{} full", self.project.name()));
+            let _head = line.lock().await;
+            tokio::time::sleep(PAUSE_WHEN_FULL).await;
+        }
     }
 
     fn require_below(&self, limit: fn(u64) -> u64) -> Result<()> {

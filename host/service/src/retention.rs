@@ -9,7 +9,7 @@ use remit_definition::spec::{AuditMode, RetentionClass};
 use remit_definition::wit::MODEL;
 use remit_journal::{Digest, Time, body, kind};
 use remit_store::access::Settings;
-use remit_store::{Project, RunFilter};
+use remit_store::{Project, Run, RunFilter};
 use serde::Deserialize;
 
 use crate::history::{find_run, read_run, unended};
@@ -62,12 +62,13 @@ pub struct Pruned {
 
 impl Instance {
     /// Erases what is past its retention, and finishes what dead processes have left of curating and forgetting.
+    /// What fails is an error at the end, and spares nothing else.
     pub async fn prune(&self, project: &Project, dry_run: bool) -> Result<Pruned> {
+        let mut whole = Ok(());
         if !dry_run {
-            self.settle_memory(project, "").await?;
-            self.finish_forgetting(project).await?;
+            whole = self.settle_memory(project, "").await.and(self.finish_forgetting(project).await.map(drop));
         }
-        let (retention, now) = (&self.config().retention, Time::now());
+        let retention = &self.config().retention;
         let memories = project.expire(|class| retention.of_memory(class), dry_run).await?;
         let (needed, mut runs, mut before) = (continued(project).await?, Vec::new(), None);
         while let filter =
@@ -76,29 +77,39 @@ impl Instance {
             && let Some(last) = page.last()
         {
             before = Some(last.run.clone());
-            for run in page {
-                let Some(end) = run.end.as_ref().filter(|_| !needed.contains(&run.run)) else { continue };
-                let agent = self.definition(project, run.start.digest).await?;
-                let is_due =
-                    retention.days(&agent).is_some_and(|days| end.ended_at.0 + i64::from(days) * Time::DAY <= now.0);
-                match (is_due, dry_run) {
-                    (true, false) => project.erase_all(&run.run).await?,
-                    (false, false) if is_thinned(&agent) => thin(project, &run.run, &agent).await?,
-                    _ => {}
+            for run in page.into_iter().filter(|run| !needed.contains(&run.run)) {
+                match self.prune_run(project, &run, retention, dry_run).await {
+                    Ok(is_due) => runs.extend(is_due.then_some(run.run)),
+                    Err(error) => whole = whole.and(Err(error.context(run.run))),
                 }
-                runs.extend(is_due.then_some(run.run));
             }
         }
-        project.purge().await.map(|()| Pruned { runs, memories })
+        if !dry_run && (memories > 0 || !runs.is_empty()) {
+            project.purge().await?;
+        }
+        whole.map(|()| Pruned { runs, memories })
     }
 
-    /// The same for every project of a shared instance. One that fails spares no other.
+    /// Says whether `run` is due.
+    async fn prune_run(&self, project: &Project, run: &Run, retention: &Retention, dry_run: bool) -> Result<bool> {
+        let Some(end) = &run.end else { return Ok(false) };
+        let agent = self.definition(project, run.start.digest).await?;
+        let is_due =
+            retention.days(&agent).is_some_and(|days| end.ended_at.0 + i64::from(days) * Time::DAY <= Time::now().0);
+        match (is_due, dry_run) {
+            (true, false) => project.erase_all(&run.run).await?,
+            (false, false) if is_thinned(&agent) => thin(project, &run.run, &agent).await?,
+            _ => {}
+        }
+        Ok(is_due)
+    }
+
+    /// The same for every project of a shared instance. One that is suspended may be under investigation, and is left.
     pub(crate) async fn prune_all(&self) -> Result<()> {
         let mut after = String::new();
-        while let Some(Settings { name, .. }) = self.store().project_settings(&after, 1).await?.pop() {
-            match self.prune(&self.store().project(&name), false).await {
-                Ok(Pruned { runs, memories }) => tracing::info!(project = name, runs = runs.len(), memories, "pruned"),
-                Err(error) => tracing::error!(project = name, "cannot prune: {error:#}"),
+        while let Some(Settings { name, suspended, .. }) = self.store().project_settings(&after, 1).await?.pop() {
+            if !suspended && let Err(error) = self.prune(&self.store().project(&name), false).await {
+                tracing::error!(project = name, "not all was pruned: {error:#}");
             }
             after = name;
         }

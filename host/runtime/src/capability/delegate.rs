@@ -147,7 +147,9 @@ fn share(gate: &Gate, member: &Agent) -> Share {
     let part = |budget| asked[budget].min((meter.left(budget) - meter.left(budget) / KEPT) / ways);
     let spare = meter.usd_budget.map_or(0.0, |budget| (budget - meter.usd).max(0.0)) * (1.0 - 1.0 / KEPT as f64);
     let usd = (spare / ways as f64).min(ceilings.usd(member.definition()).unwrap_or(f64::MAX));
-    let (tokens, usd) = if member.may_spend() || gate.agent.guard().is_some_and(Admitted::spends) {
+    // Forgetting is an effect too.
+    let has_effects = member.definition().authority().can_execute || member.uses_memory();
+    let (tokens, usd) = if member.may_spend() || has_effects && gate.agent.guard().is_some_and(Admitted::spends) {
         (part(Budget::Tokens), usd)
     } else {
         (0, 0.0)

@@ -128,6 +128,13 @@ pub(crate) async fn execute(commands: Vec<(&Member, Command)>) -> Result<Value> 
         by.require(command.rule().1)?;
         match command {
             Command::Publish(_) | Command::Memory(MemoryCommand::Import(..)) => by.require_room()?,
+            Command::Stop(StopCommand::Cancel { .. } | StopCommand::On(_))
+            | Command::RevokeToken(_)
+            | Command::SetRole { .. }
+            | Command::Archive(..)
+            | Command::Memory(MemoryCommand::Forget(_) | MemoryCommand::ForgetSubject(_)) => {
+                by.wait_past_margin().await
+            }
             _ => by.require_margin()?,
         }
     }

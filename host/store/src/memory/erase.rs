@@ -16,8 +16,6 @@ const PAGE: u32 = 1000;
 /// What is left to do for the records that are being forgotten.
 pub struct Erasure {
     records: Vec<i64>,
-    /// Whether any of them is more than a request to forget.
-    has_content: bool,
     /// The runs that proposed or were shown one of them, those that such a run started, and those that continue one.
     pub runs: BTreeSet<String>,
 }
@@ -107,12 +105,11 @@ impl Project {
 
     /// What forgetting has left to do, if anything.
     pub async fn erasure(&self) -> Result<Option<Erasure>> {
-        let query = "SELECT seq, tier, memories.run AS proposer, memory_uses.run AS reader FROM memories \
+        let query = "SELECT seq, memories.run AS proposer, memory_uses.run AS reader FROM memories \
             LEFT JOIN memory_uses ON record = seq WHERE project = $1 AND state = 'forgetting' ORDER BY seq";
-        let mut erasure = Erasure { records: Vec::new(), has_content: false, runs: BTreeSet::new() };
+        let mut erasure = Erasure { records: Vec::new(), runs: BTreeSet::new() };
         for row in self.query(query).all().await? {
             erasure.records.push(row.get("seq")?);
-            erasure.has_content |= row.get::<Option<String>>("tier")?.is_some();
             erasure.runs.extend([row.get::<Option<String>>("proposer")?, row.get("reader")?].into_iter().flatten());
         }
         erasure.records.dedup();
@@ -140,9 +137,7 @@ impl Project {
         for run in &erasure.runs {
             self.erase_all(run).await?;
         }
-        if erasure.has_content || !erasure.runs.is_empty() {
-            self.scrub().await?;
-        }
+        self.scrub().await?;
         let mut transaction = self.begin().await?;
         for &seq in &erasure.records {
             transaction.query("DELETE FROM memory_uses WHERE record = $2").bind(seq).run().await?;
