@@ -16,7 +16,7 @@ fn sharing(config: &str) -> Home {
     static SHARED: LazyLock<PathBuf> = LazyLock::new(|| {
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("languages");
         std::fs::create_dir_all(shared.join("cache")).unwrap();
-        std::fs::write(shared.join("cache.key"), SHARED_KEY).unwrap();
+        std::fs::write(shared.join("cache.key"), [7; 32]).unwrap();
         shared
     });
     let (shared, mut home) = (&*SHARED, Home::new(config));
