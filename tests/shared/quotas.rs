@@ -61,7 +61,7 @@ fn a_server_plans_to_prune_and_then_prunes_every_project() {
     assert_has(served.home.stored_bytes(), "a private word");
     let midnight = served.home.pick(
         "UPDATE jobs SET run_at = 0 WHERE key LIKE 'prune %'",
-        "UPDATE remit_queue._private_jobs SET run_at = now() WHERE key LIKE '%prune %'",
+        "UPDATE remit_queue._private_jobs SET run_at = now() WHERE payload::TEXT LIKE '%prune %'",
     );
     until(|| served.home.sql(midnight).is_ok() && !served.home.stored_bytes().contains("a private word"));
 }
