@@ -49,7 +49,7 @@ impl Contract {
 
     /// Checks `value`, and says where and how it first falls short.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        let allowance = FREE_REFERENCES + REFERENCES_PER_NODE * nodes(value);
+        let allowance = FREE_REFERENCES + REFERENCES_PER_NODE * count_nodes(value);
         match metered(allowance, || self.0.is_valid(value)) {
             Some(true) => Ok(()),
             Some(false) => Err(metered(FREE_REFERENCES.max(allowance / 10), || self.faults(value))
@@ -71,22 +71,33 @@ fn describe(error: &ValidationError<'_>, cause: String) -> String {
     }
 }
 
-fn nodes(value: &Value) -> usize {
+/// Runs for each value that is checked, so unlike [`nodes`] it allocates nothing.
+fn count_nodes(value: &Value) -> usize {
     1 + match value {
-        Value::Array(items) => items.iter().map(nodes).sum(),
-        Value::Object(entries) => entries.values().map(nodes).sum(),
+        Value::Array(items) => items.iter().map(count_nodes).sum(),
+        Value::Object(entries) => entries.values().map(count_nodes).sum(),
         _ => 0,
     }
 }
 
+/// `json` and all that is within it.
+pub fn nodes(json: &Value) -> impl Iterator<Item = &Value> {
+    let mut pending = vec![json];
+    std::iter::from_fn(move || {
+        pending.pop().inspect(|value| match value {
+            Value::Array(items) => pending.extend(items),
+            Value::Object(entries) => pending.extend(entries.values()),
+            _ => {}
+        })
+    })
+}
+
 /// How many different regular expressions `schema` holds.
 pub fn count_patterns(schema: &Value) -> usize {
-    let (mut patterns, mut pending) = (HashSet::new(), vec![schema]);
-    while let Some(value) = pending.pop() {
+    let mut patterns = HashSet::new();
+    for value in nodes(schema) {
         patterns.extend(value["pattern"].as_str());
         patterns.extend(value["patternProperties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()));
-        pending.extend(value.as_array().into_iter().flatten());
-        pending.extend(value.as_object().into_iter().flat_map(|entries| entries.values()));
     }
     patterns.len()
 }

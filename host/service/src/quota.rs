@@ -35,7 +35,9 @@ impl Growth {
 
     /// Has `store` count the growth of each project that has at least `least`.
     pub async fn count(&self, store: &Store, least: u64) -> Result<()> {
-        let due = Vec::from_iter(self.uncounted().clone().into_iter().filter(|(_, bytes)| *bytes >= least));
+        let due = Vec::from_iter(
+            self.uncounted().iter().filter(|(_, bytes)| **bytes >= least).map(|(name, bytes)| (name.clone(), *bytes)),
+        );
         for (project, bytes) in due {
             store.project(&project).count_stored(bytes).await?;
             self.uncounted().entry(project).and_modify(|left| *left = left.saturating_sub(bytes));

@@ -209,8 +209,7 @@ pub(crate) fn settle(gate: &mut Gate, call: &mut Call, bill: Bill, error: Option
     }
     gate.meter.refund(Budget::Tokens, held.most.input + held.most.output);
     // Only a server that ignores its cap, or miscounts, takes the run past a budget here.
-    let reserved = gate.reserved();
-    let spent = gate.meter.charge(total, usd - held.usd(held.most), reserved);
+    let spent = gate.charge(total, usd - held.usd(held.most));
     let body = body::Turn {
         call: call.number,
         turn,

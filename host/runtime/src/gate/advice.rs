@@ -126,8 +126,7 @@ impl Gate {
         if tokens == 0 {
             return Ok(());
         }
-        let reserved = self.reserved();
-        let charged = self.meter.charge(tokens, usd, reserved);
+        let charged = self.charge(tokens, usd);
         let body = body::Judgement { call: call.number, run: judged.run.clone(), tokens, usd };
         self.record(kind::JUDGEMENT, &body, None).and(charged)
     }

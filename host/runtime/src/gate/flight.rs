@@ -77,10 +77,11 @@ impl Gate {
         self.flights.calls.remove(&number).inspect(|(call, _)| self.meter.refund(Budget::Journal, call.size()))
     }
 
-    /// The tokens and dollars that are held for the calls under way.
-    pub fn reserved(&self) -> (u64, f64) {
+    /// Counts what a model has cost. What is only held for the calls under way does not halt the run.
+    pub fn charge(&mut self, tokens: u64, usd: f64) -> Result<(), Halt> {
         let each = self.flights.calls.values().filter_map(|(call, _)| call.progress.as_ref()?.reserved());
-        each.fold((0, 0.0), |(tokens, usd), more| (tokens + more.0, usd + more.1))
+        let reserved = each.fold((0, 0.0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
+        self.meter.charge(tokens, usd, reserved)
     }
 
     /// Has the run stored before the next act begins, for an act that tells the store of it.

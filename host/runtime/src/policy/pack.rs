@@ -7,7 +7,7 @@ use cedar_policy::{
     ActionConstraint, Effect, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint,
 };
 use remit_definition::spec::Mount;
-use remit_definition::{Catalog, MemoryAction, suggestion, wit_name};
+use remit_definition::{Catalog, MemoryAction, nodes, suggestion, wit_name};
 use remit_journal::Digest;
 use serde_json::Value;
 
@@ -101,18 +101,6 @@ fn known(what: &str, name: &str, names: &[&str]) -> Result<()> {
     }
 }
 
-/// `json` and all that is within it.
-fn parts(json: &Value) -> impl Iterator<Item = &Value> {
-    let mut pending = vec![json];
-    std::iter::from_fn(move || {
-        pending.pop().inspect(|value| match value {
-            Value::Array(items) => pending.extend(items),
-            Value::Object(entries) => pending.extend(entries.values()),
-            _ => {}
-        })
-    })
-}
-
 /// The variable and the name of the field that `part` reads.
 fn field(part: &Value) -> Option<(&str, &str)> {
     part["left"]["Var"].as_str().zip(part["attr"].as_str())
@@ -125,13 +113,13 @@ fn entity(part: &Value) -> Option<(&str, &str)> {
 
 /// The agents that a rule permits something or may exempt, unless it looks at their project or their digest too.
 fn favoured_by<'a>(policy: &Policy, json: &'a Value) -> Vec<&'a str> {
-    let reads = |wanted| parts(json).any(|part| field(part) == Some(wanted));
+    let reads = |wanted| nodes(json).any(|part| field(part) == Some(wanted));
     if reads(("context", "project")) || reads(("principal", "digest")) {
         return Vec::new();
     }
     let allows = policy.effect() == Effect::Permit && policy.annotation("escalate").is_none();
     let is_by_text = reads(("context", "agent"));
-    let named = parts(if allows { json } else { &json["conditions"] }).filter_map(|part| match entity(part) {
+    let named = nodes(if allows { json } else { &json["conditions"] }).filter_map(|part| match entity(part) {
         Some(("Agent", id)) => Some(id),
         _ => part["Value"].as_str().filter(|_| is_by_text),
     });
@@ -146,7 +134,7 @@ fn validate(policy: &Policy, json: &Value, actions: &[&str], tools: &[&str]) -> 
         .annotations()
         .filter(|(key, _)| suggestion(key, ["escalate"]).is_some())
         .try_for_each(|(key, _)| known("annotation", key, &["escalate"]))?;
-    for part in parts(json) {
+    for part in nodes(json) {
         match (field(part), entity(part)) {
             (Some(("context", name)), _) => known("field of `context`", name, &CONTEXT)?,
             (Some(("principal", name)), _) => known("field of `principal`", name, &PRINCIPAL)?,
