@@ -1,6 +1,7 @@
 //! What both databases promise.
 
 pub mod cluster;
+mod erasing;
 mod on_postgres;
 mod queue;
 mod queue_faults;

@@ -1,8 +1,11 @@
 //! Erases payloads, and the copies of them that a database leaves.
 
 use anyhow::{Result, ensure};
+use remit_journal::Time;
 
 use crate::project::Project;
+use crate::query::Dialect;
+use crate::sqlite;
 use crate::transaction::Transaction;
 
 impl Project {
@@ -22,28 +25,45 @@ impl Project {
         transaction.commit().await
     }
 
-    /// Drops the copies in which erased bytes would linger: SQLite's write-ahead log, or PostgreSQL's dead rows.
-    pub async fn purge(&self) -> Result<()> {
-        self.store
-            .query(self.pick(
-                "PRAGMA wal_checkpoint(TRUNCATE)",
-                "VACUUM (SKIP_LOCKED, INDEX_CLEANUP off, TRUNCATE false) records",
-            ))
-            .run()
-            .await
-            .map(drop)
+    /// Erases the payloads of the records that threads of `kind` had by `then`, and counts those records.
+    pub async fn expire_threads(&self, kind: &str, then: Time, dry_run: bool) -> Result<u64> {
+        let query = "SELECT threads.id, max(clock) AS last, count(*) AS count FROM threads JOIN records ON thread = threads.id \
+            WHERE project = $1 AND threads.kind = $2 AND threads.id > $3 AND at <= $4 AND length(parts) > 0 \
+            GROUP BY threads.id ORDER BY threads.id LIMIT 200";
+        let (mut after, mut count) = (String::new(), 0);
+        while let page = self.query(query).bind(kind).bind(&after).bind(then).all().await?
+            && !page.is_empty()
+        {
+            let mut transaction = self.begin().await?;
+            for row in page {
+                (after, count) = (row.get("id")?, count + row.get::<u64>("count")?);
+                if !dry_run {
+                    transaction.shrink(&after, [0, row.get("last")?], Vec::new()).await?;
+                }
+            }
+            transaction.commit().await?;
+        }
+        Ok(count)
     }
 
-    /// SQLite zeroes what is deleted, but not the copy that a row leaves when it moves between pages.
-    /// Only writing the file afresh removes those.
+    /// Drops the copies in which erased payloads would linger, as far as that can be done now: SQLite's write-ahead log,
+    /// or PostgreSQL's dead rows.
+    pub async fn purge(&self) -> Result<()> {
+        self.drop_copies("VACUUM (SKIP_LOCKED, INDEX_CLEANUP off, TRUNCATE false) records").await.map(drop)
+    }
+
+    /// The same for memories too, and it fails where any copy is left.
     pub async fn scrub(&self) -> Result<()> {
-        let vacuum = self.pick("VACUUM", "VACUUM records, memories, memory_index, memory_terms, memory_vectors");
-        self.store.query(vacuum).run().await?;
-        if let Some(truncate) = self.pick(Some("PRAGMA wal_checkpoint(TRUNCATE)"), None) {
-            let is_busy = self.store.query(truncate).map(|row| row.get::<i64>("busy")).await? != [0];
-            ensure!(!is_busy, "another process is reading the store, so its write-ahead log could not be emptied");
-        }
+        let is_done = self.drop_copies("VACUUM records, memories, memory_index, memory_terms, memory_vectors").await?;
+        ensure!(is_done, "another process is reading the store, so its write-ahead log could not be emptied");
         Ok(())
+    }
+
+    async fn drop_copies(&self, on_postgres: &'static str) -> Result<bool> {
+        match &self.store.pool {
+            Dialect::Sqlite(pool) => sqlite::empty_log(pool, &self.store.turns).await,
+            Dialect::Postgres(_) => self.store.query(on_postgres).run().await.map(|_| true),
+        }
     }
 }
 

@@ -28,13 +28,15 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
     migration!("0008_insight"),
     migration!("0009_unended"),
     migration!("0010_quotas"),
+    migration!("0011_wiped"),
 ];
 
 /// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.
 pub(crate) async fn migrate(connection: &mut impl Migrate, dialect: Dialect<(), ()>) -> Result<()> {
     let migrations = (1..).zip(MIGRATIONS).map(|(version, &(name, sqlite, postgres))| {
-        let sql = SqlStr::from_static(dialect.pick(sqlite, postgres));
-        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+        let sql = dialect.pick(sqlite, postgres);
+        let stands_alone = sql.starts_with("-- no-transaction");
+        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), stands_alone)
     });
     match Migrator::with_migrations(migrations.collect()).run_direct(None, connection, false).await {
         Err(MigrateError::VersionMissing(_)) => bail!("a newer Remit has written to it; upgrade Remit"),

@@ -1,8 +1,11 @@
-//! What is SQLite's own: opening the file, lock files, and writing commits.
+//! What is SQLite's own: opening the file, lock files, writing commits, and leaving no copy of what is erased.
 
 mod insert;
+mod log_file;
 mod owner;
+mod page;
 mod scribe;
+mod wiping;
 
 use std::fs::File;
 use std::path::Path;
@@ -13,13 +16,14 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePo
 use crate::migrate::migrate;
 use crate::query::Dialect;
 use crate::transaction::PATIENCE;
+pub(crate) use log_file::empty_log;
 pub(crate) use owner::LockFile;
 pub(crate) use scribe::Scribe;
 
 /// Every commit is synced, and what is erased is overwritten.
 const PRAGMAS: [(&str, &str); 2] = [("synchronous", "FULL"), ("secure_delete", "ON")];
 
-/// Gives every connection that is opened from now on the vector functions, and stops SQLite from
+/// Offers connections the vector functions and [`wiping`], and stops SQLite from
 /// counting its memory, which takes one lock for all threads at every allocation.
 #[allow(unsafe_code, reason = "both can be done only through SQLite's C interface")]
 fn configure() {
@@ -35,6 +39,7 @@ fn configure() {
     ONCE.call_once(|| unsafe {
         sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
         sqlite3_auto_extension(Some(std::mem::transmute::<*const (), Init>(sqlite_vec::sqlite3_vec_init as *const ())));
+        wiping::register();
     });
 }
 
@@ -47,6 +52,9 @@ pub(crate) async fn connect(path: &Path) -> Result<SqlitePool> {
         .iter()
         .fold(SqliteConnectOptions::new(), |options, (name, value)| options.pragma(*name, *value))
         .filename(path)
+        .vfs(wiping::NAME.to_str()?)
+        // Otherwise any small write would copy the log that a busy writer lets grow.
+        .pragma("wal_autocheckpoint", log_file::BUSY_PAGES.to_string())
         .create_if_missing(true)
         // For a new file. The log takes two system calls for each page, and larger pages slow a lone commit.
         .page_size(8192)

@@ -12,15 +12,11 @@ use remit_journal::Digest;
 use remit_journal::proof::{Checkpoint, Head};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row};
 
-use super::{PRAGMAS, insert};
+use super::{PRAGMAS, insert, log_file, wiping};
 use crate::log::Signer;
 use crate::transaction::{PATIENCE, Turns, Unavailable};
 use crate::writer::{Pending, Switched, marks};
 
-/// The pages that the write-ahead log holds before they are copied to the database. A short log is soon written over,
-/// which syncs faster than growing it. Under load, each copying holds up everyone, so it is done less often.
-const QUIET_LOG_PAGES: u32 = 500;
-const BUSY_LOG_PAGES: u32 = 4000;
 /// The store is under load for this long after a group of this many.
 const BUSY: (Duration, usize) = (Duration::from_secs(1), 8);
 
@@ -36,7 +32,7 @@ pub(crate) struct Scribe {
 
 impl Scribe {
     pub fn new(path: &Path, signer: Arc<Signer>, owner: Arc<str>, turns: Turns) -> Result<Self> {
-        let connection = Connection::open(path)?;
+        let connection = Connection::open_with_flags_and_vfs(path, Default::default(), wiping::NAME)?;
         connection.busy_timeout(PATIENCE)?;
         PRAGMAS.iter().try_for_each(|(name, value)| connection.pragma_update(None, name, value))?;
         // Or a large group would open a file in which to undo a statement.
@@ -62,7 +58,7 @@ impl Scribe {
         if group >= BUSY.1 {
             self.busy_until = now + BUSY.0;
         }
-        let pages = if now < self.busy_until { BUSY_LOG_PAGES } else { QUIET_LOG_PAGES };
+        let pages = if now < self.busy_until { log_file::BUSY_PAGES } else { log_file::QUIET_PAGES };
         if std::mem::replace(&mut self.log_pages, pages) != pages {
             self.connection.pragma_update(None, "wal_autocheckpoint", pages)?;
         }

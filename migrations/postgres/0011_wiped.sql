@@ -1,0 +1,1 @@
+-- Only SQLite's pages need this.
