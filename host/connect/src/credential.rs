@@ -2,15 +2,16 @@
 
 use anyhow::{Context, Result};
 use percent_encoding::utf8_percent_encode;
+use regex::Regex;
 use remit_definition::read_text;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use serde_json::Value;
 
 use crate::endpoint::COMPONENT;
 
 const REDACTED: &str = "[redacted]";
-/// Anything shorter is a stand-in, such as the `x` that local servers accept, and removing it
-/// from replies would corrupt them.
-const MIN_SECRET_BYTES: usize = 8;
+/// A shorter secret could be part of any word, so it is removed only where it stands as a word of its own.
+const DISTINCTIVE_BYTES: usize = 8;
 
 /// Reads the variable `source`, or where that is an absolute path, the file.
 pub fn read_secret(source: &str) -> Result<String> {
@@ -24,12 +25,16 @@ pub fn read_secret(source: &str) -> Result<String> {
 
 /// Secrets as they are, inside JSON strings, and inside a URL. Has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default)]
-pub(crate) struct Scrubber(Vec<String>);
+pub(crate) struct Scrubber {
+    spellings: Vec<String>,
+    /// Those that are too short to be distinctive.
+    words: Vec<Regex>,
+}
 
 impl Scrubber {
     pub fn add(&mut self, secret: &str) {
         let escaped = |text: &str| {
-            let quoted = serde_json::Value::from(text).to_string();
+            let quoted = Value::from(text).to_string();
             quoted[1..quoted.len() - 1].to_owned()
         };
         // In `Basic dXNlcg==`, the part after the scheme is the secret. A key may be shown a line at a time.
@@ -39,23 +44,63 @@ impl Scrubber {
             [escaped(&escaped(part)), escaped(part), part.into(), utf8_percent_encode(part, COMPONENT).to_string()]
         };
         for spelling in parts.flat_map(spell) {
-            if spelling.len() >= MIN_SECRET_BYTES && !self.0.contains(&spelling) {
-                self.0.push(spelling);
+            if spelling.len() >= DISTINCTIVE_BYTES && !self.spellings.contains(&spelling) {
+                self.spellings.push(spelling);
             }
+        }
+        let bare = secret.split_once(' ').map_or(secret, |(_, rest)| rest);
+        if bare.len() < DISTINCTIVE_BYTES {
+            let word = format!(r"(?-u:\b{{start-half}}){}(?-u:\b{{end-half}})", regex::escape(bare));
+            self.words.push(Regex::new(&word).expect("it is short, and escaped"));
         }
     }
 
     /// `reply` without the secrets, which some servers repeat in errors and echoes.
     pub fn scrub(&self, reply: String) -> String {
-        let holds = |text: &str| self.0.iter().any(|spelling| text.contains(spelling));
+        let mut reply = self.scrub_distinctive(reply);
+        if self.words.is_empty() {
+            return reply;
+        }
+        // In JSON, only within its strings, so that it stays JSON.
+        match serde_json::from_str(&reply) {
+            Ok(mut value) => {
+                if self.blot_within(&mut value) {
+                    reply = value.to_string();
+                }
+            }
+            Err(_) => drop(self.blot(&mut reply)),
+        }
+        reply
+    }
+
+    /// The same, but leaving any that could be an ordinary word.
+    pub fn scrub_distinctive(&self, reply: String) -> String {
+        let holds = |text: &str| self.spellings.iter().any(|spelling| text.contains(spelling));
         // JSON can spell any character as an escape; writing it out again undoes that.
-        let has_escapes = !self.0.is_empty() && reply.contains('\\');
-        let plain = has_escapes.then(|| serde_json::from_str::<serde_json::Value>(&reply).ok()).flatten();
+        let has_escapes = !self.spellings.is_empty() && reply.contains('\\');
+        let plain = has_escapes.then(|| serde_json::from_str::<Value>(&reply).ok()).flatten();
         let text = plain.map(|value| value.to_string()).filter(|text| holds(text)).unwrap_or(reply);
         match holds(&text) {
-            true => self.0.iter().fold(text, |text, spelling| text.replace(spelling, REDACTED)),
+            true => self.spellings.iter().fold(text, |text, spelling| text.replace(spelling, REDACTED)),
             false => text,
         }
+    }
+
+    /// Says whether `value` held any of the short ones.
+    fn blot_within(&self, value: &mut Value) -> bool {
+        let each = |held, part| self.blot_within(part) | held;
+        match value {
+            Value::String(text) => self.blot(text),
+            Value::Array(items) => items.iter_mut().fold(false, each),
+            Value::Object(fields) => fields.values_mut().fold(false, each),
+            _ => false,
+        }
+    }
+
+    fn blot(&self, text: &mut String) -> bool {
+        let found = Vec::from_iter(self.words.iter().filter(|word| word.is_match(text)));
+        found.iter().for_each(|word| *text = word.replace_all(text, REDACTED).into_owned());
+        !found.is_empty()
     }
 }
 

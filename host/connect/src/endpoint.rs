@@ -26,6 +26,8 @@ pub(crate) struct Endpoint {
     key: Option<Arc<Credential>>,
     tokens: Option<Box<TokenSource>>,
     timeout: Duration,
+    /// Whether its answers are written by a model, which never sees the credential. A local server's is often a mere word.
+    is_model: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -99,6 +101,7 @@ pub(crate) struct Service {
     oauth: Option<OAuthConfig>,
     /// The authorities to trust besides the system's.
     roots: Vec<Certificate>,
+    is_model: bool,
 }
 
 impl Service {
@@ -121,7 +124,7 @@ impl Service {
             );
             headers.insert(&name, value.parse().with_context(|| format!("the header `{name}` has an invalid value"))?);
         }
-        Ok(Self { base, headers, key: None, oauth: None, roots: Vec::new() })
+        Ok(Self { base, headers, key: None, oauth: None, roots: Vec::new(), is_model: false })
     }
 
     /// The same, with the credential in `key_env`, sent in `key_header`.
@@ -134,6 +137,10 @@ impl Service {
         ensure!(oauth.is_none() || self.key.is_none(), "it has both `oauth` and `api_key_env`; keep one");
         oauth.map(OAuthConfig::service).transpose()?;
         Ok(Self { oauth: oauth.cloned(), ..self })
+    }
+
+    pub fn of_model(self) -> Self {
+        Self { is_model: true, ..self }
     }
 
     pub fn trusting(self, roots: Vec<Certificate>) -> Self {
@@ -153,6 +160,7 @@ impl Service {
             key: key.transpose()?,
             tokens: tokens.transpose()?,
             timeout,
+            is_model: self.is_model,
         })
     }
 }
@@ -259,6 +267,7 @@ impl Endpoint {
         }
         let body = body.trim_start_matches('\u{feff}').to_owned();
         let body = match credential {
+            Some(credential) if self.is_model && status.is_success() => credential.secrets.scrub_distinctive(body),
             Some(credential) => credential.secrets.scrub(body),
             None => body,
         };

@@ -171,6 +171,8 @@ impl ModelConfig {
             headers.entry("anthropic-version".into()).or_insert("2023-06-01".into());
             key_header = key_header.or(self.api_key_env.as_ref().map(|_| "x-api-key"));
         }
-        Service::named("base_url", &self.base_url, &headers)?.with_key(self.api_key_env.as_deref(), key_header)
+        Service::named("base_url", &self.base_url, &headers)?
+            .of_model()
+            .with_key(self.api_key_env.as_deref(), key_header)
     }
 }
