@@ -2,6 +2,7 @@
 
 mod depth;
 mod facts;
+mod favour;
 mod pack;
 
 use std::collections::BTreeMap;
@@ -104,7 +105,7 @@ impl Policy {
 
     /// Whether a rule would treat any agent with `id` better than others, in any project.
     pub fn favours(&self, id: &str) -> bool {
-        self.packs.iter().any(|pack| pack.favoured.contains(id))
+        self.packs.iter().flat_map(|pack| &pack.favoured).any(|pattern| pattern.matches(id))
     }
 
     pub(crate) fn has_pack(&self, name: &str) -> bool {

@@ -1,17 +1,14 @@
 //! A pack of Cedar policies, checked when it is loaded.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, anyhow, bail, ensure};
-use cedar_policy::{
-    ActionConstraint, Effect, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint,
-};
+use cedar_policy::{ActionConstraint, EntityUid, Policy, PolicyId, PolicySet, PrincipalConstraint, ResourceConstraint};
 use remit_definition::spec::Mount;
 use remit_definition::{Catalog, MemoryAction, nodes, suggestion, wit_name};
 use remit_journal::Digest;
 use serde_json::Value;
 
 use super::facts::{CONTEXT, PRINCIPAL};
+use super::favour::{Pattern, favoured_by};
 
 /// The policies of one file.
 #[derive(Debug)]
@@ -19,8 +16,8 @@ pub struct Pack {
     pub(super) name: String,
     pub(super) digest: Digest,
     policies: Vec<Policy>,
-    /// The ids that would gain an agent something in any project, whatever its code.
-    pub(super) favoured: BTreeSet<String>,
+    /// Matches the ids that would gain an agent something in any project, whatever its code.
+    pub(super) favoured: Vec<Pattern>,
 }
 
 impl Pack {
@@ -46,12 +43,12 @@ impl Pack {
         let mut tools: Vec<&str> = actions.iter().filter_map(|import| import.split([':', '/']).nth(1)).collect();
         tools.sort_unstable();
         tools.dedup();
-        let (mut policies, mut favoured) = (Vec::new(), BTreeSet::new());
+        let (mut policies, mut favoured) = (Vec::new(), Vec::new());
         for policy in set.policies() {
             let id = policy.annotation("id").map_or(policy.id().to_string(), String::from);
             let json = policy.to_json()?;
             validate(policy, &json, &actions, &tools).map_err(|cause| anyhow!("rule `{id}`: {cause}"))?;
-            favoured.extend(favoured_by(policy, &json).into_iter().map(String::from));
+            favoured.extend(favoured_by(policy, &json));
             policies.push(policy.new_id(PolicyId::new(id)));
         }
         PolicySet::from_policies(policies.clone())?;
@@ -102,28 +99,13 @@ fn known(what: &str, name: &str, names: &[&str]) -> Result<()> {
 }
 
 /// The variable and the name of the field that `part` reads.
-fn field(part: &Value) -> Option<(&str, &str)> {
+pub(super) fn field(part: &Value) -> Option<(&str, &str)> {
     part["left"]["Var"].as_str().zip(part["attr"].as_str())
 }
 
 /// The type and the id of the entity that `part` is.
-fn entity(part: &Value) -> Option<(&str, &str)> {
+pub(super) fn entity(part: &Value) -> Option<(&str, &str)> {
     part["type"].as_str().zip(part["id"].as_str())
-}
-
-/// The agents that a rule permits something or may exempt, unless it looks at their project or their digest too.
-fn favoured_by<'a>(policy: &Policy, json: &'a Value) -> Vec<&'a str> {
-    let reads = |wanted| nodes(json).any(|part| field(part) == Some(wanted));
-    if reads(("context", "project")) || reads(("principal", "digest")) {
-        return Vec::new();
-    }
-    let allows = policy.effect() == Effect::Permit && policy.annotation("escalate").is_none();
-    let is_by_text = reads(("context", "agent"));
-    let named = nodes(if allows { json } else { &json["conditions"] }).filter_map(|part| match entity(part) {
-        Some(("Agent", id)) => Some(id),
-        _ => part["Value"].as_str().filter(|_| is_by_text),
-    });
-    named.collect()
 }
 
 fn validate(policy: &Policy, json: &Value, actions: &[&str], tools: &[&str]) -> Result<()> {
