@@ -31,6 +31,20 @@ fn is_running(mark: &str) -> bool {
 }
 
 #[test]
+fn a_command_has_limits_that_it_cannot_raise() {
+    let lines = [
+        "head -c 3000000 /dev/zero > big; wc -c < big",
+        "head -c 200000000 /dev/zero | tail",
+        "ulimit -d unlimited; ulimit -Hu; test $(nice) -gt 0 && echo behind",
+    ];
+    let (_home, said) = run_in("work", "[shell]\nmemory_mb = 64\nfile_mb = 1\nprocesses = 900", |_| {}, lines);
+    assert_has(&said[0], "1048576");
+    assert_has(&said[1], "memory exhausted");
+    assert_has(&said[2], "cannot modify limit");
+    assert_has(&said[2], "900\nbehind");
+}
+
+#[test]
 fn an_agent_fixes_a_failing_test() {
     let edit = |old: &str, new: &str| ("edit", json!({ "path": "src/lib.rs", "old_string": old, "new_string": new }));
     let server = Server::model([

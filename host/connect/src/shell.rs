@@ -21,6 +21,9 @@ const SYSTEM: [&str; 9] =
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const TMP_BYTES: &str = "1073741824";
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
+const DEFAULT_MEMORY_MB: u32 = 8192;
+const DEFAULT_FILE_MB: u32 = 4096;
+const DEFAULT_PROCESSES: u32 = 2048;
 /// How much of each end of a command's output is kept.
 const KEPT_BYTES: usize = 64 << 10;
 /// Keeps bubblewrap under its limit on arguments.
@@ -34,6 +37,9 @@ pub struct ShellConfig {
     read_only: Vec<PathBuf>,
     env: BTreeMap<String, String>,
     timeout_ms: Option<u64>,
+    memory_mb: Option<u32>,
+    file_mb: Option<u32>,
+    processes: Option<u32>,
 }
 
 /// What a command is kept from.
@@ -127,13 +133,29 @@ impl Shell {
             empty: NamedTempFile::new()?,
         };
         const REFUSED: &str = "the shell is refused, because this system cannot confine it; it needs Linux, bubblewrap 0.8 and user namespaces";
-        let trial = shell.sandbox().args(["/bin/bash", "-c", ":"]).as_std_mut().output().context(REFUSED)?;
+        let trial =
+            shell.sandbox().args(["/bin/bash", "-c", &shell.bounded(), ":"]).as_std_mut().output().context(REFUSED)?;
         ensure!(trial.status.success(), "{REFUSED}: {}", String::from_utf8_lossy(&trial.stderr).trim());
         Ok(shell)
     }
 
     fn timeout(&self) -> Duration {
         Duration::from_millis(self.config.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS))
+    }
+
+    /// A script that runs its `$0` under limits that it cannot raise, and behind the host in line for the processor.
+    fn bounded(&self) -> String {
+        let ShellConfig { memory_mb, file_mb, processes, .. } = self.config;
+        let kib = |mb: u32| u64::from(mb) << 10;
+        let limits = [
+            ('d', kib(memory_mb.unwrap_or(DEFAULT_MEMORY_MB))),
+            ('f', kib(file_mb.unwrap_or(DEFAULT_FILE_MB))),
+            ('u', processes.unwrap_or(DEFAULT_PROCESSES).into()),
+            ('c', 0),
+        ];
+        // Setting one fails only where a lower one is inherited.
+        let limits = limits.map(|(flag, most)| format!("ulimit -{flag} {most} 2>/dev/null; ")).concat();
+        limits + "exec /usr/bin/nice /bin/bash -c \"$0\" 2>&1"
     }
 
     fn sandbox(&self) -> Command {
@@ -208,7 +230,7 @@ impl Shell {
             )));
         }
         let _stand_ins = self.confine(&mut bwrap, confinement).map_err(|error| failed(&error))?;
-        bwrap.args(["/bin/bash", "-c", "exec /bin/bash -c \"$0\" 2>&1", &request.command]);
+        bwrap.args(["/bin/bash", "-c", &self.bounded(), &request.command]);
         let mut child = bwrap.spawn().map_err(|error| failed(&error))?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let end = async {
