@@ -12,6 +12,8 @@ CURATOR := guest-sdk/curator
 TOOLBOX := tests/guests/toolbox/
 GUESTS := $(filter-out $(TOOLBOX),$(dir $(wildcard $(CURATOR)/Cargo.toml example-agents/*/Cargo.toml example-agents/*/*/Cargo.toml tests/guests/*/Cargo.toml)))
 JOINED := work-loop workflow
+# The flag that `remit build` gives Rust agents.
+FIRST_HEAP = $(shell sed -n 's/^const FIRST_HEAP.*"\(.*\)";/\1/p' host/cli/src/toolchain/cargo.rs)
 BUILT_MODULE = $(CARGO_TARGET_DIR)/guests/wasm32-unknown-unknown/release/remit_$(subst -,_,$@).wasm
 # These need files, servers or toolchains of their own, and no database in particular.
 NOT_ON_POSTGRES := corpus real_server reference_servers languages::scripts languages::building fuzz::
@@ -67,7 +69,7 @@ bench: wasm-target $(PYTHON_ENV)/installed $(RESTATE)/installed
 # The binary carries these modules, so that Markdown agents and workflows need no Wasm toolchain. They hold no local
 # path, so the same Rust always gives the same bytes; .ci/run fails where they are not the committed ones.
 $(JOINED): wasm-target
-	cd guest-sdk/$@ && $(AS_GUEST) RUSTFLAGS="-Clink-arg=--initial-heap=524288 --remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo \
+	cd guest-sdk/$@ && $(AS_GUEST) RUSTFLAGS="$(FIRST_HEAP) --remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo \
 	  --remap-path-prefix=$$(rustc --print sysroot)/lib/rustlib/src/rust=/rustc/$$(rustc -vV | sed -n 's/commit-hash: //p')" \
 	  cargo build --locked --release --target wasm32-unknown-unknown
 	cmp -s $(BUILT_MODULE) guest-sdk/$@/$@.wasm || install -m 644 $(BUILT_MODULE) guest-sdk/$@/$@.wasm

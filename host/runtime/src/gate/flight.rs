@@ -100,11 +100,10 @@ impl Gate {
             for _ in 0..self.flights.boarded.len() {
                 let (number, mut work) = self.flights.boarded.remove(0);
                 let is_deep = self.agent.stubs.is_none() && self.link(&self.flights.calls[&number].0).needs_own_stack();
-                match if is_deep { None } else { (&mut work).now_or_never() } {
-                    Some(result) => self.land(number, result)?,
-                    None => drop(
-                        self.flights.running.get_or_insert_default().spawn(work.map(move |result| (number, result))),
-                    ),
+                if !is_deep && let Some(result) = (&mut work).now_or_never() {
+                    self.land(number, result)?;
+                } else {
+                    self.flights.running.get_or_insert_default().spawn(work.map(move |result| (number, result)));
                 }
             }
         }
