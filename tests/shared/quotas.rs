@@ -67,6 +67,28 @@ fn a_server_plans_to_prune_and_then_prunes_every_project() {
 }
 
 #[test]
+fn peoples_messages_go_when_they_are_due_and_their_thread_goes_on() {
+    let served = Served::new();
+    let say = |more: &[&str]| {
+        served.remit(&served.owner, &[&["thread", "say", "--project", "acme", "--json"], more].concat())
+    };
+    let prune = |more: &[&str]| served.home.remit(&[&["prune", "--project", "acme", "--json"], more].concat());
+    let thread = say(&["a private word"]).expect(0).json()[0]["thread"].as_str().unwrap().to_owned();
+    assert_eq!(prune(&[]).expect(0).json()["messages"], 0);
+
+    served.home.write("config/remit/remit.toml", "[retention.classes]\noperational = 0");
+    assert_eq!(prune(&["--dry-run"]).expect(0).json()["messages"], 1);
+    assert_has(served.home.stored_bytes(), "a private word");
+    assert_eq!([(); 2].map(|()| prune(&[]).expect(0).json()["messages"].clone()), [1, 0]);
+    assert!(!served.home.stored_bytes().contains("a private word"));
+
+    say(&["a later word", "--to", &thread]).expect(0);
+    let shown = served.remit(&served.owner, &["thread", "show", &thread, "--project", "acme"]).expect(0).stdout;
+    assert!(shown.contains("(erased)") && shown.contains("a later word"), "{shown}");
+    served.audit();
+}
+
+#[test]
 fn far_past_its_quota_a_projects_admin_can_still_stop_and_revoke() {
     let served = Served::probing(&format!("{ECHO_API}[tiers.standard]\ndatabase_mb = 6"), json!({}));
     let (ada, bob) = (served.token("acme", "ada", "admin"), served.token("acme", "bob", "operator"));

@@ -18,6 +18,7 @@ use crate::keys::public_keys;
 use crate::locations::Locations;
 use crate::node::Node;
 use crate::quota::Growth;
+use crate::retention::LastPruned;
 use crate::seats::Lanes;
 use crate::switches::Switchboard;
 use crate::telemetry::Telemetry;
@@ -39,6 +40,7 @@ pub(crate) struct Parts {
     pub switchboard: Arc<Switchboard>,
     pub lanes: Lanes,
     pub growth: Growth,
+    pub last_pruned: LastPruned,
     pub definitions: Definitions,
     pub node: Node,
     pub telemetry: Telemetry,
@@ -69,6 +71,7 @@ impl Instance {
             engine: engine.await??,
             lanes: Lanes::default(),
             growth: Growth::default(),
+            last_pruned: LastPruned::default(),
             definitions: Definitions::default(),
             node: Node::default(),
             locations,

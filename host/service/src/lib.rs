@@ -2,6 +2,7 @@
 
 pub mod access;
 mod admit;
+mod audit_mode;
 mod bundle;
 pub mod command;
 mod config;

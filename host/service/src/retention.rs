@@ -1,19 +1,20 @@
-//! Erases payloads: at once where `audit_mode` says so, and later by retention class.
-//! Records stay, so what remains still verifies.
+//! Erases payloads and memories by their retention class. Records stay, so what remains still verifies.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use remit_definition::Agent;
-use remit_definition::spec::{AuditMode, RetentionClass};
-use remit_definition::wit::MODEL;
-use remit_journal::{Digest, Time, body, kind};
+use remit_definition::spec::RetentionClass;
+use remit_journal::{Time, body};
 use remit_store::access::Settings;
 use remit_store::{Project, Run, RunFilter};
 use serde::Deserialize;
 
-use crate::history::{find_run, read_run, unended};
+use crate::audit_mode::{is_thinned, thin};
+use crate::history::unended;
 use crate::instance::Instance;
+use crate::runs::CONVERSATION;
 
 const PAGE: u32 = 1000;
 /// The days of each class.
@@ -38,16 +39,19 @@ impl Retention {
         Time(Time::now().0 + self.of_memory(class))
     }
 
+    fn days_of(&self, class: RetentionClass) -> u32 {
+        self.classes.get(&class).copied().unwrap_or(DAYS[class as usize])
+    }
+
     /// How long `agent`'s payloads are kept. For ever, where it has a label with no period.
     fn days(&self, agent: &Agent) -> Option<u32> {
         let definition = agent.definition();
         let class = definition.memory_profile.retention_class.unwrap_or(RetentionClass::Operational);
-        let by_class = self.classes.get(&class).copied().unwrap_or(DAYS[class as usize]);
         definition
             .policy_bindings
             .compliance_labels
             .iter()
-            .try_fold(by_class, |days, label| Some(days.max(*self.labels.get(label)?)))
+            .try_fold(self.days_of(class), |days, label| Some(days.max(*self.labels.get(label)?)))
     }
 }
 
@@ -58,18 +62,44 @@ pub struct Pruned {
     pub runs: Vec<String>,
     /// How many memories.
     pub memories: u64,
+    /// How many of people's messages in threads.
+    pub messages: u64,
+}
+
+/// When this process last began to prune each project without a fault. It has seen to the `audit_mode` of every run that had
+/// ended a while before, which takes reading the run whole.
+#[derive(Default)]
+pub(crate) struct LastPruned(Mutex<HashMap<Arc<str>, Time>>);
+
+impl LastPruned {
+    /// For other nodes' clocks, and commits that were on their way.
+    const MARGIN: i64 = Time::DAY / 24;
+
+    fn times(&self) -> MutexGuard<'_, HashMap<Arc<str>, Time>> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+
+    fn has_seen(&self, project: &Project, ended_at: Time) -> bool {
+        self.times().get(project.name()).is_some_and(|pruned| ended_at.0 + Self::MARGIN < pruned.0)
+    }
+}
+
+fn days_ago(days: u32) -> Time {
+    Time(Time::now().0.saturating_sub(i64::from(days).saturating_mul(Time::DAY)))
 }
 
 impl Instance {
     /// Erases what is past its retention, and finishes what dead processes have left of curating and forgetting.
     /// What fails is an error at the end, and spares nothing else.
     pub async fn prune(&self, project: &Project, dry_run: bool) -> Result<Pruned> {
-        let mut whole = Ok(());
+        let (mut whole, began) = (Ok(()), Time::now());
         if !dry_run {
             whole = self.settle_memory(project, "").await.and(self.finish_forgetting(project).await.map(drop));
         }
         let retention = &self.config().retention;
         let memories = project.expire(|class| retention.of_memory(class), dry_run).await?;
+        let said_by = days_ago(retention.days_of(RetentionClass::Operational));
+        let messages = project.expire_threads(CONVERSATION, said_by, dry_run).await?;
         let (needed, mut runs, mut before) = (continued(project).await?, Vec::new(), None);
         while let filter =
             (RunFilter { has_payloads: true, before: before.as_deref(), limit: PAGE, ..Default::default() })
@@ -77,28 +107,33 @@ impl Instance {
             && let Some(last) = page.last()
         {
             before = Some(last.run.clone());
-            for run in page.into_iter().filter(|run| !needed.contains(&run.run)) {
-                match self.prune_run(project, &run, retention, dry_run).await {
+            for run in page {
+                match self.prune_run(project, &run, needed.contains(&run.run), dry_run).await {
                     Ok(is_due) => runs.extend(is_due.then_some(run.run)),
                     Err(error) => whole = whole.and(Err(error.context(run.run))),
                 }
             }
         }
-        if !dry_run && (memories > 0 || !runs.is_empty()) {
+        if !dry_run && (memories + messages > 0 || !runs.is_empty()) {
             project.purge().await?;
         }
-        whole.map(|()| Pruned { runs, memories })
+        if !dry_run && whole.is_ok() {
+            self.0.last_pruned.times().insert(project.name().clone(), began);
+        }
+        whole.map(|()| Pruned { runs, memories, messages })
     }
 
     /// Says whether `run` is due.
-    async fn prune_run(&self, project: &Project, run: &Run, retention: &Retention, dry_run: bool) -> Result<bool> {
-        let Some(end) = &run.end else { return Ok(false) };
+    async fn prune_run(&self, project: &Project, run: &Run, is_needed: bool, dry_run: bool) -> Result<bool> {
+        let Some(ended_at) = run.end.as_ref().map(|end| end.ended_at) else { return Ok(false) };
         let agent = self.definition(project, run.start.digest).await?;
-        let is_due =
-            retention.days(&agent).is_some_and(|days| end.ended_at.0 + i64::from(days) * Time::DAY <= Time::now().0);
+        let is_due = !is_needed && self.config().retention.days(&agent).is_some_and(|days| ended_at <= days_ago(days));
         match (is_due, dry_run) {
             (true, false) => project.erase_all(&run.run).await?,
-            (false, false) if is_thinned(&agent) => thin(project, &run.run, &agent).await?,
+            // Its process may have died before it could do this.
+            (false, false) if is_thinned(&agent) && !self.0.last_pruned.has_seen(project, ended_at) => {
+                thin(project, &run.run, &agent).await?
+            }
             _ => {}
         }
         Ok(is_due)
@@ -129,52 +164,4 @@ async fn continued(project: &Project) -> Result<HashSet<String>> {
         }
     }
     Ok(runs)
-}
-
-/// Whether an `audit_mode` of `agent` keeps less than all. A compliance label keeps everything.
-pub(crate) fn is_thinned(agent: &Agent) -> bool {
-    let definition = agent.definition();
-    definition.policy_bindings.compliance_labels.is_empty()
-        && definition.tool_permissions.iter().any(|entry| entry.audit_mode != AuditMode::Full)
-}
-
-/// Erases what a finished run's `audit_mode`s do not keep.
-pub(crate) async fn thin(project: &Project, run: &str, agent: &Agent) -> Result<()> {
-    let modes: HashMap<_, _> = agent
-        .tools()
-        .filter(|(_, tool)| tool.audit != AuditMode::Full)
-        .map(|(import, tool)| (import, tool.audit))
-        .collect();
-    #[derive(Deserialize)]
-    struct Concerns {
-        #[serde(default)]
-        import: String,
-    }
-    let (mut erased, mut kept, mut records) = (HashSet::<Digest>::new(), HashSet::new(), Vec::new());
-    read_run(project, &mut find_run(project, run).await?, |record, payloads| {
-        let Concerns { import } = record.body()?;
-        // A transcript repeats what tools were given, and what they gave.
-        let is_transcript =
-            import == MODEL || record.kind == kind::CALL && record.body.contains(r#""function":"brief""#);
-        let mode = modes.get(import.as_str()).or(is_transcript.then_some(&AuditMode::None));
-        for name in payloads.names() {
-            let goes = mode.is_some_and(|mode| name != "message" || *mode == AuditMode::None);
-            if goes { &mut erased } else { &mut kept }.extend(payloads.digests(name));
-        }
-        records.push(record.clone());
-        Ok(())
-    })
-    .await?;
-    // Equal parts are stored once, so one that is to be kept anywhere stays.
-    erased.retain(|digest| !kept.contains(digest));
-    let thinned = records.iter().map(|record| (record, record.parts_without(|digest| erased.contains(digest))));
-    let thinned: Vec<_> = thinned
-        .filter(|(record, parts)| parts.len() < record.parts.len())
-        .map(|(record, parts)| (record.clock, parts))
-        .collect();
-    if !thinned.is_empty() {
-        project.erase(run, thinned).await?;
-        project.purge().await?;
-    }
-    Ok(())
 }

@@ -12,7 +12,7 @@ use crate::instance::Instance;
 use crate::launch::Observer;
 use crate::switches::covers;
 use crate::trust::trust_of;
-use crate::{node, retention, webhooks};
+use crate::{audit_mode, node, webhooks};
 
 #[derive(Clone)]
 pub(crate) struct StoreSink(Arc<Sunk>);
@@ -123,7 +123,7 @@ impl Instance {
         if is_seated {
             self.0.lanes.freed.notify_waiters();
         }
-        let needs_tidying = agent.agent().uses_memory() || retention::is_thinned(agent.agent());
+        let needs_tidying = agent.agent().uses_memory() || audit_mode::is_thinned(agent.agent());
         if envelope.ending.outcome == Outcome::Cancelled || needs_tidying && envelope.ending.outcome != Outcome::Waiting
         {
             Box::pin(self.tidy(project, agent.agent(), &run)).await;
@@ -134,8 +134,8 @@ impl Instance {
     /// Does what is left once a run has ended. Its outcome stands whatever fails here.
     pub(crate) async fn tidy(&self, project: &Project, agent: &remit_definition::Agent, run: &str) {
         drop(project.lift_cancellation(run).await);
-        if retention::is_thinned(agent)
-            && let Err(error) = retention::thin(project, run, agent).await
+        if audit_mode::is_thinned(agent)
+            && let Err(error) = audit_mode::thin(project, run, agent).await
         {
             tracing::error!("{run} keeps payloads that its `audit_mode` does not, until `remit prune`: {error:#}");
         }

@@ -17,16 +17,17 @@ pub struct Prune {
 
 impl Prune {
     pub fn execute(self, session: &Session) -> Result<Exit> {
-        let Pruned { runs, memories } =
+        let Pruned { runs, memories, messages } =
             session.with_instance(async |instance, project| instance.prune(project, self.dry_run).await)?;
         if session.json {
-            print_json(&json!({ "runs": runs, "memories": memories, "erased": !self.dry_run }))?;
+            print_json(&json!({ "runs": runs, "memories": memories, "messages": messages, "erased": !self.dry_run }))?;
         } else {
             runs.iter().for_each(|run| out!("{}", line(run)));
             anstream::eprintln!(
-                "The payloads of {}, and {} of memory, {}.",
+                "The payloads of {}, {} of memory and {} in threads {}.",
                 count(runs.len() as u64, "run"),
                 count(memories, "record"),
+                count(messages, "message"),
                 if self.dry_run { "are due to be erased" } else { "were erased" }
             );
         }

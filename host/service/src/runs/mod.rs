@@ -20,5 +20,6 @@ pub(crate) use start::Extras;
 pub use start::NewRun;
 pub(crate) use stop::StopCommand;
 pub use stop::{Switches, Target};
+pub(crate) use threads::CONVERSATION;
 pub use threads::{Message, NewMessage, ThreadInfo, WorkLoop};
 pub use usage::{Period, UsageRow};

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use super::config::TracesConfig;
 use super::spans::{Stretch, Subject};
 use super::{labels, otlp};
-use crate::retention::is_thinned;
+use crate::audit_mode::is_thinned;
 
 /// How much of records may wait while a collector is slow. The rest are dropped.
 const WAITING_BYTES: usize = 64 << 20;

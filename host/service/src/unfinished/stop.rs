@@ -73,8 +73,8 @@ impl Instance {
         project.end_run(&run.run).await?;
         let agent = self.definition(project, run.start.digest).await?;
         self.0.telemetry.see(project.name(), &agent, &commit);
-        if crate::retention::is_thinned(&agent) {
-            crate::retention::thin(project, &run.run, &agent).await?;
+        if crate::audit_mode::is_thinned(&agent) {
+            crate::audit_mode::thin(project, &run.run, &agent).await?;
         }
         Ok(())
     }

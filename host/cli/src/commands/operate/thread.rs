@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use remit_journal::Outcome;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::client::{Client, encode};
 use crate::Exit;
@@ -25,21 +25,21 @@ pub enum Thread {
 
 impl Thread {
     pub async fn execute(self, api: &Client<'_>) -> Result<Exit> {
-        let is_said = matches!(self, Self::Say { .. });
         let threads = format!("{}/threads", api.project().await?);
         let of = |id: &str| format!("{threads}/{}/messages", encode(id));
-        let messages = match self {
+        let (messages, outcome) = match self {
             Self::List => {
                 return api.print_all(&api.list(&threads, &[]).await?, ["id", "created_at"]).map(|()| Exit::Done);
             }
-            Self::Show { id } => api.list(&of(&id), &[]).await?,
+            Self::Show { id } => (api.list(&of(&id), &[]).await?, None),
             Self::Say { text, to } => {
                 let path = to.map_or(threads.clone(), |id| of(&id));
-                serde_json::from_value(api.post(&path, &json!({ "text": text, "wait": true })).await?["items"].take())?
+                let mut reply = api.post(&path, &json!({ "text": text, "wait": true })).await?;
+                let messages: Vec<Value> = serde_json::from_value(reply["items"].take())?;
+                let outcome = messages.last().and_then(|last| Outcome::parse(last["run"]["outcome"].as_str()?));
+                (messages, outcome)
             }
         };
-        let outcome =
-            messages.last().filter(|_| is_said).and_then(|last| Outcome::parse(last["run"]["outcome"].as_str()?));
         let exit = outcome.map_or(Exit::Done, Exit::from);
         if api.session.json {
             return Ok(print_json(&messages).map(|()| exit)?);
@@ -53,10 +53,11 @@ impl Thread {
                 ["agent", "run", "outcome"].map(|field| unquoted(&run[field])).join(" ")
             };
             let said = [&message["text"], &run["result"], &run["message"]].into_iter().find(|said| !said.is_null());
+            let absent = if run.is_null() { "(erased)" } else { "" };
             out!(
                 "{BOLD}{}{BOLD:#}\n  {}",
                 line(who),
-                block(&said.map(unquoted).unwrap_or_default()).replace('\n', "\n  ")
+                block(&said.map_or_else(|| absent.into(), unquoted)).replace('\n', "\n  ")
             );
         }
         Ok(exit)

@@ -13,7 +13,8 @@ use utoipa::ToSchema;
 use super::{NewRun, ShownEnvelope, envelope};
 use crate::access::{Member, Page, Paging, Permission, Refusal, new_id};
 
-const KIND: &str = "conversation";
+/// The kind of these threads.
+pub(crate) const CONVERSATION: &str = "conversation";
 /// The agent that `@agent` means.
 const DEFAULT_AGENT: &str = "conversation";
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
@@ -100,12 +101,12 @@ impl Member {
     /// The project's threads, oldest first.
     pub async fn threads(&self, paging: &Paging) -> Result<Page<ThreadInfo>> {
         self.require(Permission::Read)?;
-        let threads = self.project.threads(KIND, paging.after.as_deref(), paging.fetch()?).await?;
+        let threads = self.project.threads(CONVERSATION, paging.after.as_deref(), paging.fetch()?).await?;
         paging.page(threads, |thread: &ThreadInfo| thread.id.clone())
     }
 
     async fn thread(&self, id: &str) -> Result<String> {
-        let thread = self.project.thread(id.trim()).await?.filter(|thread| thread.kind == KIND);
+        let thread = self.project.thread(id.trim()).await?.filter(|thread| thread.kind == CONVERSATION);
         Ok(thread.ok_or_else(|| Refusal::not_found("thread_not_found", "this project has no thread with that id"))?.id)
     }
 
@@ -120,7 +121,7 @@ impl Member {
     pub async fn openings(&self, paging: &Paging) -> Result<Page<Message>> {
         self.require(Permission::Read)?;
         let (before, mut openings) = (paging.after.as_deref().unwrap_or("~"), Vec::new());
-        for thread in self.project.latest_threads(KIND, before, paging.fetch()?).await? {
+        for thread in self.project.latest_threads(CONVERSATION, before, paging.fetch()?).await? {
             openings.extend(self.read_messages(&thread.id, 0, 1).await?);
         }
         paging.page(openings, |message: &Message| message.thread.clone())
@@ -163,13 +164,13 @@ impl Member {
         let mut transaction = self.project.begin().await?;
         let payloads = [Payload::whole("text", &text)];
         let said = transaction
-            .append(&thread, KIND, &self.did, kind::MESSAGE, &json!({ "thread": thread }), &payloads)
+            .append(&thread, CONVERSATION, &self.did, kind::MESSAGE, &json!({ "thread": thread }), &payloads)
             .await?;
         let mut messages = vec![Message::of(said, Some(text), None)];
         let Some(ready) = ready else { return transaction.commit().await.map(|()| messages) };
         let body =
             json!({ "run": ready.task.id, "agent": ready.agent.agent().id(), "definition": ready.task.definition });
-        let handoff = transaction.append(&thread, KIND, &self.did, kind::DELEGATION, &body, &[]).await?;
+        let handoff = transaction.append(&thread, CONVERSATION, &self.did, kind::DELEGATION, &body, &[]).await?;
         transaction.commit().await?;
         messages.push(Message::of(handoff, None, Some(self.set_going(ready, wait).await?)));
         Ok(messages)
