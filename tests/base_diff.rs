@@ -145,3 +145,16 @@ fn a_rebuilt_component_that_an_agent_delegates_to_is_seen() {
     let diff = diff.current_dir(repository.0.path("work")).args(["diff", "--base", "HEAD"]).output().unwrap();
     assert_has(Output::from(diff).expect(1).stdout, "through probe");
 }
+
+#[test]
+fn git_is_given_no_credential() {
+    let mut repository = Repository::new();
+    let (spy, seen) = (repository.0.path("bin/git"), repository.0.path("seen"));
+    repository.0.write("bin/git", format!("#!/bin/sh\n/usr/bin/env > {seen:?}; exit 1"));
+    std::fs::set_permissions(&spy, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let path = repository.0.path("bin").display().to_string();
+    repository.0.env.extend([("PATH", path), ("ERP_KEY", "s3cret".into()), ("GIT_TRACE", "0".into())]);
+    repository.run(env!("CARGO_BIN_EXE_remit"), "diff --base main").refusal();
+    let seen = repository.0.read("seen");
+    assert!(seen.contains("GIT_TRACE=0") && !seen.contains("s3cret"), "{seen}");
+}

@@ -1,6 +1,7 @@
 //! Policy allows, blocks or escalates each call, and whatever goes wrong with it fails closed.
 
 use remit_build::Package;
+use remit_runtime::Proposal;
 use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Options};
 
 use crate::support::*;
@@ -283,4 +284,25 @@ fn code_cannot_search_where_that_is_disallowed_nor_change_a_pack() {
         json!([{ "workspace": { "search": [".", "a", null] } }, { "workspace": { "write": ["p.cedar", "a"] } }]);
     let run = home.run_with(probe(json!({ "disallowedTools": ["search"] })), steps, &["--workspace", "config/remit"]);
     assert_eq!(run.statuses(), ["denied not_permitted", "denied protected"]);
+}
+
+#[test]
+fn rules_that_cannot_be_evaluated_in_time_give_no_ruling() {
+    let home = home_with(SPENDING);
+    let (policy, package) =
+        (Config::load(&home.locations()).unwrap().policy().unwrap(), Package::read(probe(json!({}))).unwrap());
+    let grant = package.agent().grants().iter().find(|grant| grant.import == "tool:api/post").unwrap();
+    let rules = policy.rules(package.agent(), package.digest(), grant).unwrap();
+    let decide = || {
+        let proposal = Proposal { arguments: json!({ "amount": 1 }), ..Proposal::default() };
+        rules.clone().decide(proposal, 1 << 20)
+    };
+    // The only thread that could evaluate them is kept busy.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(1).build().unwrap();
+    runtime.block_on(async {
+        assert_eq!(decide().await.unwrap()[0].rule, "small");
+        let (_busy, until_done) = std::sync::mpsc::channel::<()>();
+        tokio::task::spawn_blocking(move || until_done.recv());
+        assert!(decide().await.is_none());
+    });
 }

@@ -114,6 +114,19 @@ fn the_fallback_is_tried_once_the_retries_are_spent() {
 }
 
 #[test]
+fn the_fallbacks_reservation_is_durable_before_its_request_leaves() {
+    let server = Server::start(|request, _| if request.index == 0 { Reply::status(400, "no") } else { Reply::Hang });
+    let home = routes(&server);
+    home.write("a.agent.md", "---\nruntime_policy: { fallback_policy: 'route:strong' }\n---\nYou help.");
+    let mut child = home.spawn(&["run", "a.agent.md", "Go."]);
+    server.wait_for(2);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let intents = home.records("last").into_iter().filter(|record| record["kind"] == remit_journal::kind::INTENT);
+    assert_eq!(intents.filter(|intent| intent["body"]["reserved"].is_array()).count(), 2);
+    assert_eq!(models(&server), ["default", "strong"]);
+}
+
+#[test]
 fn only_what_can_pass_is_retried() {
     let attempts = |reply: fn() -> Reply| {
         let server = Server::start(move |_, _| reply().header("retry-after", "0"));

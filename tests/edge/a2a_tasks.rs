@@ -58,6 +58,19 @@ fn each_ending_has_its_state_and_tells_a_peer_only_what_is_its_own_doing() {
 }
 
 #[test]
+fn a_task_whose_model_breaks_down_has_failed_and_was_not_rejected() {
+    let model = Server::start(|_, _| Reply::status(400, "internal detail"));
+    let served = Served::enabled(model.home());
+    served.publish(ACME, "quoter", "version: 1.0.0\ninterop: { a2a_profile: { endpoint_ids: desk } }").expect(201);
+    let peer = Peer { path: "/a2a/acme/quoter/desk", ..Peer::new(&served, "partner") };
+    let task = peer.send(message(json!("Price this")));
+    assert_eq!(served.settled("last")["reason"], "internal_error");
+    assert!(state(&task) == "FAILED" && !task.to_string().contains("internal detail"), "{task}");
+    let count = |state: &str| peer.ask("ListTasks", json!({ "status": state }))["totalSize"].clone();
+    assert_eq!(["TASK_STATE_FAILED", "TASK_STATE_REJECTED"].map(count), [1, 0]);
+}
+
+#[test]
 fn a_task_is_streamed_followed_from_another_node_and_outlives_its_streams() {
     let (api, latch) = held_back(json!(1));
     let served = Served::probing(&api.as_api(""), with_profile(json!({})));

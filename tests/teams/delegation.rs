@@ -149,6 +149,21 @@ fn a_parent_is_told_of_a_failed_childs_changes_and_never_of_a_doubtful_one() {
 }
 
 #[test]
+fn a_parent_is_not_told_that_a_child_failed_when_its_effect_fails_on_being_sent_again() {
+    let server =
+        Server::start(|request, _| if request.index == 0 { Reply::Hang } else { Reply::status(409, "in use") });
+    let home = with_worker(&server.as_api("").replace("approval_tier", "idempotent = true, approval_tier"), json!({}));
+    home.write("agent.wasm", foreman(json!({})));
+    let mut process = home.start(&json!([[doing(json!({ "post": {} }))]]));
+    server.wait_for(1);
+    process.kill().and_then(|()| process.wait()).unwrap();
+    let waiting = home.go_on(&["resume", "last"]);
+    assert_has(waiting.message(), "tool:api/post may have taken effect");
+    assert_has(home.go_on(&["decline", waiting.decision()]).message(), "agent:worker/invoke may have taken effect");
+    assert_eq!(server.lines().len(), 2);
+}
+
+#[test]
 fn cycles_and_depth_are_bounded() {
     let home = Home::new("");
     home.write("worker.wasm", foreman(json!({})));
