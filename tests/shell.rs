@@ -36,12 +36,14 @@ fn a_command_has_limits_that_it_cannot_raise() {
         "head -c 3000000 /dev/zero > big; wc -c < big",
         "head -c 200000000 /dev/zero | tail",
         "ulimit -d unlimited; ulimit -Hu; test $(nice) -gt 0 && echo behind",
+        "touch /a /dev/a ~/a /dev/shm/a 2>&1 | wc -l; df --output=size -BG ~ /tmp /dev/shm | xargs",
     ];
     let (_home, said) = run_in("work", "[shell]\nmemory_mb = 64\nfile_mb = 1\nprocesses = 900", |_| {}, lines);
     assert_has(&said[0], "1048576");
     assert_has(&said[1], "memory exhausted");
     assert_has(&said[2], "cannot modify limit");
     assert_has(&said[2], "900\nbehind");
+    assert_has(&said[3], "2\n1G-blocks 1G 1G 1G");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! nothing else of the host but system programs and the toolchains that the operator lists.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -37,9 +38,9 @@ pub struct ShellConfig {
     read_only: Vec<PathBuf>,
     env: BTreeMap<String, String>,
     timeout_ms: Option<u64>,
-    memory_mb: Option<u32>,
-    file_mb: Option<u32>,
-    processes: Option<u32>,
+    memory_mb: Option<NonZeroU32>,
+    file_mb: Option<NonZeroU32>,
+    processes: Option<NonZeroU32>,
 }
 
 /// What a command is kept from.
@@ -116,7 +117,7 @@ impl Shell {
 
     /// Tries the confinement once, and refuses where it does not work.
     pub fn open(config: &ShellConfig) -> Result<Self> {
-        let home = std::env::home_dir().unwrap_or("/tmp".into());
+        let home = std::env::home_dir().filter(|home| home.parent().is_some()).unwrap_or("/tmp".into());
         let toolchains = config.read_only.iter().map(|path| {
             let path = path.strip_prefix("~").map_or(path.clone(), |rest| home.join(rest));
             ensure!(
@@ -143,14 +144,14 @@ impl Shell {
         Duration::from_millis(self.config.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS))
     }
 
-    /// A script that runs its `$0` under limits that it cannot raise, and behind the host in line for the processor.
+    /// A script that runs its `$0` under limits that it cannot raise, and at a low priority.
     fn bounded(&self) -> String {
         let ShellConfig { memory_mb, file_mb, processes, .. } = self.config;
         let kib = |mb: u32| u64::from(mb) << 10;
         let limits = [
-            ('d', kib(memory_mb.unwrap_or(DEFAULT_MEMORY_MB))),
-            ('f', kib(file_mb.unwrap_or(DEFAULT_FILE_MB))),
-            ('u', processes.unwrap_or(DEFAULT_PROCESSES).into()),
+            ('d', kib(memory_mb.map_or(DEFAULT_MEMORY_MB, u32::from))),
+            ('f', kib(file_mb.map_or(DEFAULT_FILE_MB, u32::from))),
+            ('u', processes.map_or(DEFAULT_PROCESSES, u32::from).into()),
             ('c', 0),
         ];
         // Setting one fails only where a lower one is inherited.
@@ -171,9 +172,10 @@ impl Shell {
             "--new-session",
             "--die-with-parent",
         ]);
-        bwrap
-            .args(["--proc", "/proc", "--dev", "/dev", "--size", TMP_BYTES, "--tmpfs", "/tmp", "--dir"])
-            .arg(&self.home);
+        bwrap.args(["--proc", "/proc", "--dev", "/dev"]);
+        for scratch in [Path::new("/dev/shm"), Path::new("/tmp"), &self.home] {
+            bwrap.args(["--size", TMP_BYTES, "--tmpfs"]).arg(scratch);
+        }
         for path in SYSTEM.iter().map(Path::new).chain(self.toolchains.iter().map(PathBuf::as_path)) {
             bwrap.arg("--ro-bind-try").args([path, path]);
         }
@@ -216,6 +218,8 @@ impl Shell {
                 };
             }
         }
+        // These are held in memory too, but with no size of their own.
+        bwrap.args(["--remount-ro", "/dev", "--remount-ro", "/"]);
         Ok(stand_ins)
     }
 
