@@ -81,13 +81,18 @@ fn the_credential_is_added_by_the_host_and_reaches_no_guest_or_record() {
 #[test]
 fn a_short_credential_is_removed_where_it_is_a_word_of_its_own() {
     let server = Server::start(|request, _| match request.index {
-        0 => Reply::ok(json!({ "sent": [request.headers["authorization"]], "n": 4711, "part": "a4711 47112" })),
+        0 => {
+            Reply::ok(json!({ "sent": [request.headers["authorization"]], "n": 4711, "4711": "a4711 47112 k%3D4711" }))
+        }
         _ => Reply::status(401, "wrong key: 4711."),
     });
     let mut home = Home::new(&server.as_api("api_key_env = 'API_KEY'"));
     home.env.push(("API_KEY", "4711".into()));
     let run = home.run(probe(json!({})), json!([{ "get": { "id": 1 } }, { "get": { "id": 2 } }]));
-    assert_eq!(run.result()[0], json!({ "sent": ["Bearer [redacted]"], "n": 4711, "part": "a4711 47112" }));
+    assert_eq!(
+        run.result()[0],
+        json!({ "sent": ["Bearer [redacted]"], "n": 4711, "[redacted]": "a4711 47112 k%3D[redacted]" })
+    );
     assert_has(run.result()[1]["message"].to_string(), "wrong key: [redacted].");
 }
 

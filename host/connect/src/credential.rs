@@ -1,10 +1,13 @@
 //! A secret that is added to requests on the way out, and removed from replies on the way in.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result};
 use percent_encoding::utf8_percent_encode;
-use regex::Regex;
+use regex::{Captures, Regex};
 use remit_definition::read_text;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::endpoint::COMPONENT;
@@ -48,29 +51,33 @@ impl Scrubber {
                 self.spellings.push(spelling);
             }
         }
-        let bare = secret.split_once(' ').map_or(secret, |(_, rest)| rest);
-        if bare.len() < DISTINCTIVE_BYTES {
-            let word = format!(r"(?-u:\b{{start-half}}){}(?-u:\b{{end-half}})", regex::escape(bare));
+        if secret.len() < DISTINCTIVE_BYTES {
+            // An escape ends a word too, though it ends in a letter or a digit.
+            let word = format!(
+                r"(?-u)(\b{{start-half}}|\\[nrt]|%[[:xdigit:]]{{2}})(?u:{})\b{{end-half}}",
+                regex::escape(secret)
+            );
             self.words.push(Regex::new(&word).expect("it is short, and escaped"));
         }
     }
 
     /// `reply` without the secrets, which some servers repeat in errors and echoes.
     pub fn scrub(&self, reply: String) -> String {
-        let mut reply = self.scrub_distinctive(reply);
+        static JSON_STRING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("it is valid"));
+        let reply = self.scrub_distinctive(reply);
         if self.words.is_empty() {
             return reply;
         }
-        // In JSON, only within its strings, so that it stays JSON.
-        match serde_json::from_str(&reply) {
-            Ok(mut value) => {
-                if self.blot_within(&mut value) {
-                    reply = value.to_string();
-                }
-            }
-            Err(_) => drop(self.blot(&mut reply)),
+        if serde_json::from_str::<IgnoredAny>(&reply).is_err() {
+            return self.blotted(&reply).unwrap_or(reply);
         }
-        reply
+        // Only within its strings, so that it stays JSON.
+        let within = |literal: &Captures<'_>| {
+            let blotted = serde_json::from_str::<String>(&literal[0]).ok().and_then(|text| self.blotted(&text));
+            blotted.map_or_else(|| literal[0].to_owned(), |text| Value::from(text).to_string())
+        };
+        JSON_STRING.replace_all(&reply, within).into_owned()
     }
 
     /// The same, but leaving any that could be an ordinary word.
@@ -86,21 +93,10 @@ impl Scrubber {
         }
     }
 
-    /// Says whether `value` held any of the short ones.
-    fn blot_within(&self, value: &mut Value) -> bool {
-        let each = |held, part| self.blot_within(part) | held;
-        match value {
-            Value::String(text) => self.blot(text),
-            Value::Array(items) => items.iter_mut().fold(false, each),
-            Value::Object(fields) => fields.values_mut().fold(false, each),
-            _ => false,
-        }
-    }
-
-    fn blot(&self, text: &mut String) -> bool {
-        let found = Vec::from_iter(self.words.iter().filter(|word| word.is_match(text)));
-        found.iter().for_each(|word| *text = word.replace_all(text, REDACTED).into_owned());
-        !found.is_empty()
+    /// `text` without the short ones, if it has any.
+    fn blotted(&self, text: &str) -> Option<String> {
+        let blot = |text: String, word: &Regex| word.replace_all(&text, format!("${{1}}{REDACTED}")).into_owned();
+        self.words.iter().any(|word| word.is_match(text)).then(|| self.words.iter().fold(text.into(), blot))
     }
 }
 

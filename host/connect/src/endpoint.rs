@@ -26,8 +26,7 @@ pub(crate) struct Endpoint {
     key: Option<Arc<Credential>>,
     tokens: Option<Box<TokenSource>>,
     timeout: Duration,
-    /// Whether its answers are written by a model, which never sees the credential. A local server's is often a mere word.
-    is_model: bool,
+    never_echoes: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -101,7 +100,7 @@ pub(crate) struct Service {
     oauth: Option<OAuthConfig>,
     /// The authorities to trust besides the system's.
     roots: Vec<Certificate>,
-    is_model: bool,
+    never_echoes: bool,
 }
 
 impl Service {
@@ -124,7 +123,7 @@ impl Service {
             );
             headers.insert(&name, value.parse().with_context(|| format!("the header `{name}` has an invalid value"))?);
         }
-        Ok(Self { base, headers, key: None, oauth: None, roots: Vec::new(), is_model: false })
+        Ok(Self { base, headers, key: None, oauth: None, roots: Vec::new(), never_echoes: false })
     }
 
     /// The same, with the credential in `key_env`, sent in `key_header`.
@@ -139,8 +138,9 @@ impl Service {
         Ok(Self { oauth: oauth.cloned(), ..self })
     }
 
-    pub fn of_model(self) -> Self {
-        Self { is_model: true, ..self }
+    /// For a server whose good answers would hold a short credential only by chance: a model's text, or a new token.
+    pub fn never_echoing(self) -> Self {
+        Self { never_echoes: true, ..self }
     }
 
     pub fn trusting(self, roots: Vec<Certificate>) -> Self {
@@ -160,7 +160,7 @@ impl Service {
             key: key.transpose()?,
             tokens: tokens.transpose()?,
             timeout,
-            is_model: self.is_model,
+            never_echoes: self.never_echoes,
         })
     }
 }
@@ -267,7 +267,7 @@ impl Endpoint {
         }
         let body = body.trim_start_matches('\u{feff}').to_owned();
         let body = match credential {
-            Some(credential) if self.is_model && status.is_success() => credential.secrets.scrub_distinctive(body),
+            Some(credential) if self.never_echoes && status.is_success() => credential.secrets.scrub_distinctive(body),
             Some(credential) => credential.secrets.scrub(body),
             None => body,
         };

@@ -63,7 +63,7 @@ impl OAuthConfig {
         if self.secret_in_body {
             fields.extend([("client_id", id.as_str()), ("client_secret", secret.as_str())]);
         }
-        let mut endpoint = self.service()?.trusting(roots.to_vec()).connect(timeout_ms)?;
+        let mut endpoint = self.service()?.never_echoing().trusting(roots.to_vec()).connect(timeout_ms)?;
         if !self.secret_in_body {
             endpoint = endpoint.with_key(credential);
         }

@@ -172,7 +172,7 @@ impl ModelConfig {
             key_header = key_header.or(self.api_key_env.as_ref().map(|_| "x-api-key"));
         }
         Service::named("base_url", &self.base_url, &headers)?
-            .of_model()
+            .never_echoing()
             .with_key(self.api_key_env.as_deref(), key_header)
     }
 }

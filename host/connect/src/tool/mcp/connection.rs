@@ -200,7 +200,7 @@ impl Connection {
         for _ in 0..MAX_PAGES {
             let params = rmcp::model::PaginatedRequestParams::default().with_cursor(cursor);
             let page = self.request(self.service.list_tools(Some(params))).await?;
-            let json = self.secrets.scrub(serde_json::to_string(&page.tools)?);
+            let json = self.secrets.scrub_distinctive(serde_json::to_string(&page.tools)?);
             size += json.len();
             ensure!(size <= MAX_LIST_BYTES, "its list of tools is larger than {} MiB", MAX_LIST_BYTES >> 20);
             for tool in serde_json::from_str::<Vec<Tool>>(&json)? {
