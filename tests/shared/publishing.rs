@@ -159,6 +159,8 @@ fn an_id_that_policy_trusts_in_every_project_is_for_the_instances_owner_to_publi
         forbid (principal, action, resource) unless { principal == Agent::"exempt" || context.agent == "spelt" };
         permit (principal == Agent::"pinned", action, resource) when { context.project == "acme" };
         permit (principal, action, resource) when { context.agent like "ops-*-bot*" && context.operation like "*" };
+        forbid (principal, action, resource) when { context.agent like "*-test" && !(context.agent like "qa-*") };
+        permit (principal, action, resource) unless { context.agent like "ext-*" };
         forbid (principal == Agent::"barred", action, resource);"#;
     home.write("config/remit/p.cedar", rules);
     let served = Served::enabled(home);
@@ -171,10 +173,10 @@ fn an_id_that_policy_trusts_in_every_project_is_for_the_instances_owner_to_publi
             probe(json!({ "agent_id": id })),
         )
     };
-    for id in ["permitted", "exempt", "spelt", "ops-a-bot", "ops--bots"] {
+    for id in ["permitted", "exempt", "spelt", "ops-a-bot", "ops--bots", "qa-test"] {
         assert_has(publish(id).problem(403, "reserved_id"), "only its owner");
     }
-    for id in ["pinned", "barred", "early", "ops-bot", "devops-a-bot"] {
+    for id in ["pinned", "barred", "early", "ops-bot", "devops-a-bot", "a-test", "ext-a"] {
         publish(id).expect(201);
     }
     served.upload(ACME, probe(json!({ "agent_id": "permitted" }))).expect(201);

@@ -24,21 +24,39 @@ impl Pattern {
     }
 }
 
+const ID: (&str, &str) = ("context", "agent");
+
+fn reads(wanted: (&str, &str), within: &Value) -> bool {
+    nodes(within).any(|part| field(part) == Some(wanted))
+}
+
 /// The agents that a rule permits something or may exempt, unless it looks at their project or their digest too.
 pub(super) fn favoured_by(policy: &Policy, json: &Value) -> Vec<Pattern> {
-    const ID: (&str, &str) = ("context", "agent");
-    let reads = |wanted, within| nodes(within).any(|part| field(part) == Some(wanted));
     if reads(("context", "project"), json) || reads(("principal", "digest"), json) {
         return Vec::new();
     }
     let allows = policy.effect() == Effect::Permit && policy.annotation("escalate").is_none();
     let is_by_text = reads(ID, json);
-    let named = nodes(if allows { json } else { &json["conditions"] }).filter_map(|part| {
-        match (entity(part), part["pattern"].as_array()) {
-            (Some(("Agent", id)), _) => Some(Pattern(vec![id.into()])),
-            (_, Some(elements)) if reads(ID, &part["left"]) => Some(Pattern::like(elements)),
-            _ => part["Value"].as_str().filter(|_| is_by_text).map(|id| Pattern(vec![id.into()])),
-        }
+    let named = nodes(if allows { json } else { &json["conditions"] }).filter_map(|part| match entity(part) {
+        Some(("Agent", id)) => Some(id),
+        _ => part["Value"].as_str().filter(|_| is_by_text),
     });
-    named.collect()
+    let conditions = json["conditions"].as_array().into_iter().flatten();
+    let patterns = conditions.flat_map(|clause| gainful(&clause["body"], allows == (clause["kind"] == "when")));
+    named.map(|id| Pattern(vec![id.into()])).chain(patterns).collect()
+}
+
+/// The patterns in `condition` that it could pay an id to match, given whether it pays for the whole to hold.
+fn gainful(condition: &Value, pays: bool) -> Vec<Pattern> {
+    match condition.as_object().and_then(|operator| operator.iter().next()) {
+        Some((operator, of)) if operator == "!" => gainful(&of["arg"], !pays),
+        Some((operator, of)) if operator == "&&" || operator == "||" => {
+            ["left", "right"].into_iter().flat_map(|side| gainful(&of[side], pays)).collect()
+        }
+        Some((operator, _)) if operator == "like" && !pays => Vec::new(),
+        _ => nodes(condition)
+            .filter_map(|part| part["pattern"].as_array().filter(|_| reads(ID, &part["left"])))
+            .map(|elements| Pattern::like(elements))
+            .collect(),
+    }
 }
