@@ -79,3 +79,31 @@ fn only_a_page_that_is_sure_to_be_of_a_b_tree_is_wiped() {
     assert_eq!([overflow, pointer_map, torn].map(|start| gap(start, 1000)), [None, None, None]);
     assert_eq!(gap(inner, 1 << 24), None, "in so large a file, it could be an overflow page");
 }
+
+#[test]
+fn no_page_is_left_for_a_program_that_only_has_the_database_open_to_copy() {
+    let home = Home::with_database("", None);
+    block_on(async {
+        let (store, mut browser) = (home.store().await, outsider(&home).await);
+        sqlx::raw_sql("SELECT count(*) FROM records").execute(&mut browser).await.unwrap();
+        say(&store.project("p"), 1).await;
+        store.close().await;
+        assert_has(String::from_utf8_lossy(&std::fs::read(home.path("data/remit/remit.db")).unwrap()), "<secret 1>");
+    });
+}
+
+#[test]
+fn compacting_gives_back_the_space_of_what_was_pruned() {
+    let mut home = Home::with_database("[retention.classes]\noperational = 0", None);
+    home.is_altered = true.into();
+    home.write("agent.wasm", wat_agent(json!({}), "", "unreachable"));
+    home.write("input.json", json!("x".repeat(900_000)).to_string());
+    home.remit(&["run", "agent.wasm", "--input", "@input.json"]).expect(1);
+    let size = |arguments: &[&str]| {
+        home.remit(arguments).expect(0);
+        home.path("data/remit/remit.db").metadata().unwrap().len()
+    };
+    let (pruned, compacted) = (size(&["prune"]), size(&["prune", "--compact"]));
+    assert!(compacted + 800_000 < pruned, "{pruned} {compacted}");
+    home.remit(&["verify"]).expect(0);
+}

@@ -55,13 +55,20 @@ impl Project {
     /// The same for memories too, and it fails where any copy is left.
     pub async fn scrub(&self) -> Result<()> {
         let is_done = self.drop_copies("VACUUM records, memories, memory_index, memory_terms, memory_vectors").await?;
-        ensure!(is_done, "another process is reading the store, so its write-ahead log could not be emptied");
+        ensure!(is_done, "the store has been under a long read, so its write-ahead log could not be emptied");
         Ok(())
+    }
+
+    /// Writes SQLite's file afresh, for every project. That gives its free space back, and every write waits for it.
+    pub async fn compact(&self) -> Result<()> {
+        ensure!(self.pick(true, false), "only SQLite is compacted; PostgreSQL has VACUUM FULL");
+        self.store.query("VACUUM").run().await?;
+        self.scrub().await
     }
 
     async fn drop_copies(&self, on_postgres: &'static str) -> Result<bool> {
         match &self.store.pool {
-            Dialect::Sqlite(pool) => sqlite::empty_log(pool, &self.store.turns).await,
+            Dialect::Sqlite(pool) => sqlite::empty_log(pool, &self.store.turns, &self.store.emptying).await,
             Dialect::Postgres(_) => self.store.query(on_postgres).run().await.map(|_| true),
         }
     }

@@ -22,6 +22,8 @@ pub struct Store {
     pub(crate) owner: Arc<Owner>,
     pub(crate) signer: Arc<Signer>,
     pub(crate) turns: Turns,
+    /// For emptying SQLite's write-ahead log.
+    pub(crate) emptying: Turns,
 }
 
 impl Store {
@@ -34,7 +36,7 @@ impl Store {
         let (signer, turns) = (Arc::new(Signer::new(key)), Turns::new(1));
         let scribe = sqlite::Scribe::new(path, signer.clone(), owner.name.clone(), turns.clone())?;
         let writer = Writer::spawn(Dialect::Sqlite(scribe), pool.close_event());
-        let store = Self { pool: Pool::Sqlite(pool), writer, owner, signer, turns };
+        let store = Self { pool: Pool::Sqlite(pool), writer, owner, signer, turns, emptying: Turns::new(1) };
         store.recognise().await?;
         Ok(store)
     }
@@ -60,6 +62,7 @@ impl Store {
             owner,
             signer,
             turns: Turns::new(postgres::CONNECTIONS as usize / 2),
+            emptying: Turns::new(1),
         };
         store.recognise().await?;
         Ok(store)
@@ -77,6 +80,9 @@ impl Store {
 
     /// Closes the database. SQLite folds its write-ahead log into the main file; PostgreSQL frees this process's runs.
     pub async fn close(&self) {
+        if let Dialect::Sqlite(pool) = &self.pool {
+            sqlite::settle_log(pool).await;
+        }
         on_both!(&self.pool, pool => pool.close().await);
         match &self.owner.lock {
             Dialect::Sqlite(_) => self.writer.stopped().await,

@@ -13,12 +13,20 @@ pub struct Prune {
     /// Only list the runs that are due
     #[arg(long)]
     dry_run: bool,
+    /// Then write SQLite's file afresh, to give its free space back; every write waits meanwhile
+    #[arg(long, conflicts_with = "dry_run")]
+    compact: bool,
 }
 
 impl Prune {
     pub fn execute(self, session: &Session) -> Result<Exit> {
-        let Pruned { runs, memories, messages } =
-            session.with_instance(async |instance, project| instance.prune(project, self.dry_run).await)?;
+        let Pruned { runs, memories, messages } = session.with_instance(async |instance, project| {
+            let pruned = instance.prune(project, self.dry_run).await?;
+            if self.compact {
+                project.compact().await?;
+            }
+            Ok(pruned)
+        })?;
         if session.json {
             print_json(&json!({ "runs": runs, "memories": memories, "messages": messages, "erased": !self.dry_run }))?;
         } else {

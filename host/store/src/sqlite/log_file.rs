@@ -17,9 +17,12 @@ const WAIT_BRIEFLY: &str = "PRAGMA busy_timeout = 20";
 const PAUSE: Duration = Duration::from_millis(200);
 
 /// Copies the log to the database and empties it. False where a reader has kept it in use for too long.
-pub(crate) async fn empty_log(pool: &SqlitePool, turns: &Turns) -> Result<bool> {
+/// Those who want this wait in `line`, so that their attempts do not add up to keep writers out.
+pub(crate) async fn empty_log(pool: &SqlitePool, turns: &Turns, line: &Turns) -> Result<bool> {
+    let began = Instant::now();
+    let Ok(_first) = line.take().await else { return Ok(false) };
     // One of the pool's would keep pages in its cache, and could write them to the log again.
-    let (mut connection, began) = (pool.connect_options().connect().await?, Instant::now());
+    let mut connection = pool.connect_options().connect().await?;
     sqlx::query(WAIT_BRIEFLY).execute(&mut connection).await?;
     let is_empty = loop {
         let turn = turns.take().await?;
@@ -31,4 +34,10 @@ pub(crate) async fn empty_log(pool: &SqlitePool, turns: &Turns) -> Result<bool> 
         tokio::time::sleep(PAUSE).await;
     };
     Ok(connection.close().await.map(|()| is_empty)?)
+}
+
+/// Copies what it can of the log to the database. Otherwise whichever program closes it last would, without wiping its pages.
+pub(crate) async fn settle_log(pool: &SqlitePool) {
+    // What this leaves is safe in the log.
+    drop(sqlx::query("PRAGMA wal_checkpoint(PASSIVE)").execute(pool).await);
 }
