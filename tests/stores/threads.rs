@@ -85,3 +85,19 @@ fn a_change_to_a_thread_is_located() {
         assert_has(home.remit(&["verify"]).expect(1).stdout, fault);
     }
 }
+
+#[test]
+fn changes_at_the_same_moment_share_a_transaction_and_its_fate() {
+    let home = Home::new("");
+    block_on(async {
+        let project = home.store().await.project("p");
+        let shared = |thread: &'static str| {
+            project.share(move |transaction| Box::pin(async move { Ok(append(transaction, thread).await?.clock) }))
+        };
+        assert_eq!(Vec::from_iter(join_all(["a"; 70].map(shared)).await.into_iter().flatten()), Vec::from_iter(0..70));
+        assert!(join_all(["a", "run_A"].map(shared)).await.iter().all(Result::is_err));
+        drop(futures_util::FutureExt::now_or_never(shared("a")));
+        assert_eq!(shared("a").await.unwrap(), 70, "neither the failed one nor the abandoned one was made");
+    });
+    home.remit(&["verify"]).expect(0);
+}

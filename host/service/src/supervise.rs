@@ -77,11 +77,9 @@ impl Sink for StoreSink {
         let (agent, project) = (self.0.agent.agent().id().to_lowercase(), self.0.project.clone());
         // Neither the version nor the caller is part of a lane.
         let lanes = rates.iter().map(|rate| (format!("{agent} {} {}", rate.limit, rate.imports.join(" ")), rate.limit));
-        let (lanes, line) = (Vec::from_iter(lanes), self.0.instance.0.lanes.line(format!("{} rates", project.name())));
+        let lanes = Vec::from_iter(lanes);
         Box::pin(async move {
-            // One of a project's at a time, so that other projects' commits never wait behind more.
-            let _head = line.lock().await;
-            project.take_rates(&lanes).await
+            project.share(|transaction| Box::pin(async move { transaction.take_rates(&lanes).await })).await
         })
     }
 }

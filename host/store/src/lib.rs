@@ -19,6 +19,7 @@ mod query;
 pub mod queue;
 pub mod registry;
 mod runs;
+mod sharing;
 mod snapshot;
 mod sqlite;
 mod threads;

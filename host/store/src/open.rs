@@ -10,6 +10,7 @@ use crate::log::Signer;
 use crate::ownership::Owner;
 use crate::project::Project;
 use crate::query::{Dialect, Pool, on_both};
+use crate::sharing::Sharing;
 use crate::transaction::Turns;
 use crate::writer::{CommitStats, Writer};
 use crate::{postgres, sqlite};
@@ -24,6 +25,7 @@ pub struct Store {
     pub(crate) turns: Turns,
     /// For emptying SQLite's write-ahead log.
     pub(crate) emptying: Turns,
+    pub(crate) sharing: Sharing,
 }
 
 impl Store {
@@ -36,9 +38,7 @@ impl Store {
         let (signer, turns) = (Arc::new(Signer::new(key)), Turns::new(1));
         let scribe = sqlite::Scribe::new(path, signer.clone(), owner.name.clone(), turns.clone())?;
         let writer = Writer::spawn(Dialect::Sqlite(scribe), pool.close_event());
-        let store = Self { pool: Pool::Sqlite(pool), writer, owner, signer, turns, emptying: Turns::new(1) };
-        store.recognise().await?;
-        Ok(store)
+        Self::of(Pool::Sqlite(pool), writer, owner, signer, turns).await
     }
 
     /// Opens the PostgreSQL database at `url`, creating its tables if need be. All who open it must sign
@@ -56,16 +56,12 @@ impl Store {
             pool.close_event(),
         );
         let owner = Arc::new(Owner { name, lock: Dialect::Postgres(lock) });
-        let store = Self {
-            pool: Pool::Postgres(pool),
-            writer,
-            owner,
-            signer,
-            turns: Turns::new(postgres::CONNECTIONS as usize / 2),
-            emptying: Turns::new(1),
-        };
-        store.recognise().await?;
-        Ok(store)
+        Self::of(Pool::Postgres(pool), writer, owner, signer, Turns::new(postgres::CONNECTIONS as usize / 2)).await
+    }
+
+    async fn of(pool: Pool, writer: Writer, owner: Arc<Owner>, signer: Arc<Signer>, turns: Turns) -> Result<Self> {
+        let store = Self { pool, writer, owner, signer, turns, emptying: Turns::new(1), sharing: Sharing::default() };
+        store.recognise().await.map(|()| store)
     }
 
     /// The handle through which one project's data is reached.

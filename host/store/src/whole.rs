@@ -13,7 +13,7 @@ const ERASURE_KIND: &str = "erasure";
 const ERASURE_RECORD: &str = "core.project.erasure.v1";
 
 /// What erasing removes outright, each table before those that it is found through.
-const REMOVALS: [&str; 24] = [
+const REMOVALS: [&str; 25] = [
     "DELETE FROM memory_index WHERE record IN (SELECT seq FROM memories WHERE project = $1)",
     "DELETE FROM memory_vectors WHERE record IN (SELECT seq FROM memories WHERE project = $1)",
     "DELETE FROM memory_uses WHERE record IN (SELECT seq FROM memories WHERE project = $1)",
@@ -34,6 +34,7 @@ const REMOVALS: [&str; 24] = [
     "DELETE FROM tallied WHERE project = $1",
     "DELETE FROM totals WHERE project = $1",
     "DELETE FROM endings WHERE project = $1",
+    "DELETE FROM ended_tasks WHERE project = $1",
     "DELETE FROM import_uses WHERE project = $1",
     "DELETE FROM rate_calls WHERE project = $1",
     "DELETE FROM seats WHERE project = $1",

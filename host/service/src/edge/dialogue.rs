@@ -91,7 +91,9 @@ impl Endpoint {
         task.queueing.place = Some(Box::new(place));
         if let Some((key, content)) = claim {
             let mut transaction = member.project.begin().await?;
-            transaction.claim_key(key, content, id).await?;
+            if transaction.claimed(key).await?.is_none() {
+                transaction.claim_key(key, content, id).await?;
+            }
             transaction.commit().await?;
         }
         instance.set_going(&member.project, agent, task, held, wait).await.map_err(conceal)?;

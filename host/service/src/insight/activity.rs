@@ -43,6 +43,11 @@ impl Member {
     /// Has the totals catch up with the runs, and says whether they have. If not, that goes on in the background.
     pub async fn tally(&self) -> Result<bool> {
         self.require(Permission::Read)?;
+        self.catch_up().await
+    }
+
+    /// The same for anyone.
+    pub(crate) async fn catch_up(&self) -> Result<bool> {
         let project = self.project.clone();
         let (name, tally) =
             (format!("tallying {}", project.name()), async move { project.tally().await.map(|()| Vec::new()) });

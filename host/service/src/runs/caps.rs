@@ -16,6 +16,14 @@ use crate::tiers::Daily;
 /// When to come back for what other runs have only reserved.
 const SOON: Duration = Duration::from_secs(5);
 
+enum Entered {
+    /// The key is taken: the digest of that request, and its run.
+    Repeated((Digest, String)),
+    Refused(Refusal),
+    /// With what is reserved for it, where there are caps.
+    Granted(Option<Amount>),
+}
+
 impl Member {
     /// Claims an idempotency key and reserves against the caps, together or not at all.
     /// Where the key is taken, gives the digest of that request and its run.
@@ -28,37 +36,55 @@ impl Member {
         if claim.is_none() && caps == Daily::default() {
             return Ok(None);
         }
-        Box::pin(async {
-            let (mut transaction, Ready { agent, task, .. }) = (self.project.begin().await?, ready);
-            if let Some((key, request)) = claim
-                && let Some(taken) = transaction.claim_key(key, request, &task.id).await?
-            {
-                return Ok(Some(taken));
-            }
-            if caps != Daily::default() {
-                let limits = agent.limits();
-                let spends = agent.spends();
-                let most = Amount {
-                    runs: 1,
-                    tokens: limits.budgets[Budget::Tokens],
-                    usd: agent.most_usd().unwrap_or_default(),
-                };
-                let granted = self
-                    .grant(&mut transaction, caps, if spends { most } else { Amount { runs: 1, ..Amount::default() } })
-                    .await?;
-                transaction.reserve(&task.id, &self.tier, granted).await?;
-                task.limits = spends.then(|| {
+        let Ready { agent, task, .. } = ready;
+        let (limits, spends) = (agent.limits(), agent.spends());
+        let most =
+            Amount { runs: 1, tokens: limits.budgets[Budget::Tokens], usd: agent.most_usd().unwrap_or_default() };
+        let wanted = if spends { most } else { Amount { runs: 1, ..Amount::default() } };
+        let (member, run) = (self.clone(), task.id.clone());
+        let entered = self.project.share(move |transaction| {
+            Box::pin(async move { member.enter(transaction, &run, claim, caps, wanted).await })
+        });
+        match Box::pin(entered).await? {
+            Entered::Repeated(earlier) => Ok(Some(earlier)),
+            Entered::Refused(refusal) => Err(refusal.into()),
+            Entered::Granted(granted) => {
+                task.limits = granted.filter(|_| spends).map(|granted| {
                     limits.with_at_most(Budget::Tokens, granted.tokens).with_usd(caps.usd.map(|_| granted.usd))
                 });
+                Ok(None)
             }
-            transaction.commit().await.map(|()| None)
-        })
-        .await
+        }
+    }
+
+    async fn enter(
+        &self,
+        transaction: &mut Transaction,
+        run: &str,
+        claim: Option<(Digest, Digest)>,
+        caps: Daily,
+        wanted: Amount,
+    ) -> Result<Entered> {
+        if let Some((key, _)) = claim
+            && let Some(earlier) = transaction.claimed(key).await?
+        {
+            return Ok(Entered::Repeated(earlier));
+        }
+        let mut granted = None;
+        if caps != Daily::default() {
+            match self.grant(transaction.daily_use(&self.tier).await?, caps, wanted) {
+                Ok(amount) => transaction.reserve(run, &self.tier, *granted.insert(amount)).await?,
+                Err(refusal) => return Ok(Entered::Refused(refusal)),
+            }
+        }
+        if let Some((key, request)) = claim {
+            transaction.claim_key(key, request, run).await?;
+        }
+        Ok(Entered::Granted(granted))
     }
 
     /// `wanted`, or all that is left of the day where no other run holds any of it.
-    async fn grant(&self, transaction: &mut Transaction, caps: Daily, wanted: Amount) -> Result<Amount> {
-        let [used, reserved] = transaction.daily_use(&self.tier).await?;
+    fn grant(&self, [used, reserved]: [Amount; 2], caps: Daily, wanted: Amount) -> Result<Amount, Refusal> {
         let tomorrow = Duration::from_micros((Time::DAY - Time::now().0 % Time::DAY) as u64);
         let grant = |what: &str, cap: Option<f64>, of: fn(Amount) -> f64| {
             let (Some(cap), wanted) = (cap, of(wanted)) else { return Ok(of(wanted)) };
@@ -84,7 +110,7 @@ impl Member {
         let caps = if self.is_local() { Daily::default() } else { self.instance().config().tier(&self.tier)?.daily };
         if caps != Daily::default() {
             let wanted = Amount { runs: 0, tokens, usd: price.map_or(0.0, |price| price.most(tokens, 0)) };
-            let granted = self.grant(&mut self.project.begin().await?, caps, wanted).await?;
+            let granted = self.grant(self.project.begin().await?.daily_use(&self.tier).await?, caps, wanted)?;
             if granted.tokens < wanted.tokens || granted.usd < wanted.usd {
                 bail!(Refusal::conflict("daily_cap", "this may need more than is left of the tier's daily cap"));
             }

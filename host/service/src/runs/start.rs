@@ -88,8 +88,10 @@ impl Member {
         self.require(Permission::Run)?;
         // Whether to wait is no part of what a key stands for.
         let wait = std::mem::take(&mut new.wait);
-        let claim = key.map(|key| self.claim(key, &new)).transpose()?;
-        self.start(new, claim, wait, Extras::default()).await
+        let Some(key) = key else { return self.start(new, None, wait, Extras::default()).await };
+        // A caller who hangs up must not leave the key claimed for no run, since they are about to try again.
+        let (claim, member) = (self.claim(key, &new)?, self.clone());
+        tokio::spawn(Box::pin(async move { member.start(new, Some(claim), wait, Extras::default()).await })).await?
     }
 
     /// Starts a run, unless `claim`, the digests of a key and of a request, has been made before.

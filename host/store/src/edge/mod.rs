@@ -62,17 +62,46 @@ macro_rules! tasks {
     };
 }
 
-macro_rules! listed {
-    ($columns:literal, $rest:literal) => {
+/// What [`TaskFilter::outcomes`] calls the state of a row of `run_states`.
+macro_rules! state {
+    () => {
+        "CASE WHEN reason = 'internal_error' THEN 'failed' WHEN outcome IS NOT NULL THEN outcome \
+         WHEN owner IS NULL THEN 'waiting' ELSE 'running' END"
+    };
+}
+
+/// Adds the tasks among the runs that are `$ended` to those that are listed without reading them.
+macro_rules! tally_tasks {
+    ($ended:expr) => {
         concat!(
-            "SELECT ", $columns, " FROM (", tasks!("project = $1"), ") AS tasks \
-             WHERE ($5 IS NULL OR origin ->> 'context' = $5) AND ($6 IS NULL OR updated_at >= $6) \
-             AND ($7 IS NULL OR instr($7, CASE WHEN reason = 'internal_error' THEN 'failed' WHEN outcome IS NOT NULL THEN outcome \
-               WHEN owner IS NULL THEN 'waiting' ELSE 'running' END) > 0) \
-             AND ($8 IS NULL OR $8 = coalesce((SELECT body ->> 'subject' = 'question' AND body ->> 'approvers' = '[]' \
-               AND body ->> 'addressed_to' = '[\"caller\"]' \
-               FROM records WHERE thread = tasks.id AND kind = $9 ORDER BY clock DESC LIMIT 1), false)) ",
-            $rest
+            "INSERT INTO ended_tasks SELECT project, caller, agent, (body ->> 'a2a') ->> 'endpoint', ended_at, runs.id, \
+             (body ->> 'a2a') ->> 'context', ",
+            $crate::edge::state!(),
+            " FROM runs JOIN outcomes ON run = runs.id JOIN records ON thread = runs.id AND clock = 0 \
+             WHERE runs.parent IS NULL AND body ->> 'a2a' IS NOT NULL AND ",
+            $ended
+        )
+    };
+}
+pub(crate) use {state, tally_tasks};
+
+/// `$rest` can read `matching`: the tasks that have been tallied, and those that are unended or have ended since.
+macro_rules! listed {
+    ($($rest:tt)+) => {
+        concat!(
+            "WITH matching AS (SELECT id, updated_at FROM ( \
+               SELECT run AS id, ended_at AS updated_at, context, state FROM ended_tasks \
+               WHERE project = $1 AND caller = $2 AND agent = $3 AND endpoint = $4 \
+               UNION ALL SELECT id, updated_at, origin ->> 'context', ", state!(), " FROM (",
+            tasks!("project || '' = $1 AND found.id IN (SELECT run FROM unended UNION SELECT run FROM log \
+               WHERE position >= coalesce((SELECT position FROM tallied WHERE project = $1), 0) \
+               AND record = (SELECT head FROM outcomes WHERE outcomes.run = log.run))"),
+            ") AS untallied) AS tasks \
+             WHERE ($5 IS NULL OR context = $5) AND ($6 IS NULL OR updated_at >= $6) AND ($7 IS NULL OR instr($7, state) > 0) \
+             AND ($8 IS NULL OR state = 'waiting' AND $8 = coalesce((SELECT body ->> 'subject' = 'question' \
+               AND body ->> 'approvers' = '[]' AND body ->> 'addressed_to' = '[\"caller\"]' \
+               FROM records WHERE thread = tasks.id AND kind = $9 ORDER BY clock DESC LIMIT 1), false))) ",
+            $($rest)+
         )
     };
 }
@@ -99,12 +128,13 @@ impl Tasks<'_> {
             let query = self.query(sql).bind(filter.context.as_deref()).bind(filter.since);
             query.bind(outcomes.as_deref()).bind(filter.is_asking).bind(kind::REQUEST)
         };
-        let count = matching(listed!("count(*) AS count", "")).map(|row| row.get("count")).await?.pop();
+        let count =
+            matching(listed!("SELECT count(*) AS count FROM matching")).map(|row| row.get("count")).await?.pop();
         let (time, id) = filter.after.as_ref().map(|(time, id)| (*time, id.as_str())).unzip();
-        let page = listed!(
-            "*",
-            "AND ($10 IS NULL OR (updated_at, id) < ($10, $11)) ORDER BY updated_at DESC, id DESC LIMIT $12"
-        );
+        let page = listed!(tasks!(
+            "found.id IN (SELECT id FROM matching WHERE $10 IS NULL OR (updated_at, id) < ($10, $11) \
+             ORDER BY updated_at DESC, id DESC LIMIT $12) ORDER BY updated_at DESC, found.id DESC"
+        ));
         Ok((matching(page).bind(time).bind(id).bind(filter.limit).map(task).await?, count.unwrap_or_default()))
     }
 }

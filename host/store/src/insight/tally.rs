@@ -4,6 +4,7 @@ use anyhow::Result;
 use remit_journal::Time;
 
 use super::calls::let_through;
+use crate::edge::tally_tasks;
 use crate::load::{Amount, amount, spent};
 use crate::project::Project;
 use crate::query::Row;
@@ -95,7 +96,9 @@ impl Project {
             "INSERT INTO endings SELECT project, outcome, id, agent FROM runs JOIN outcomes ON run = id WHERE ",
             ended!()
         );
-        transaction.query(endings).bind(from).bind(to).run().await?;
+        for insert in [endings, tally_tasks!(ended!())] {
+            transaction.query(insert).bind(from).bind(to).run().await?;
+        }
         let add = "INSERT INTO totals VALUES ($1, 1, $2, $3, $4, $5, $6, $7), ($1, 24, $2 / 24, $3, $4, $5, $6, $7) \
                    ON CONFLICT (project, hours, period, agent, outcome) \
                    DO UPDATE SET runs = totals.runs + $5, tokens = totals.tokens + $6, usd = totals.usd + $7";

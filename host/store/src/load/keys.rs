@@ -25,15 +25,16 @@ impl Project {
 }
 
 impl Transaction {
-    /// Gives `key` to `run`, unless it is taken. Then gives the digest of that request, and its run.
-    pub async fn claim_key(&mut self, key: Digest, request: Digest, run: &str) -> Result<Option<(Digest, String)>> {
-        let taken = claimed(self.query(CLAIMED), key).await?;
-        if taken.is_none() {
-            let claim = "INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4, $5) \
-                ON CONFLICT (project, key) DO UPDATE SET request = $3, run = $4, at = $5";
-            self.query(claim).bind(key).bind(request).bind(run).bind(Time::now()).run().await?;
-        }
-        Ok(taken)
+    /// The same as [`Project::claimed`].
+    pub async fn claimed(&mut self, key: Digest) -> Result<Option<(Digest, String)>> {
+        claimed(self.query(CLAIMED), key).await
+    }
+
+    /// Gives `key` to `run`.
+    pub async fn claim_key(&mut self, key: Digest, request: Digest, run: &str) -> Result<()> {
+        let claim = "INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4, $5) \
+            ON CONFLICT (project, key) DO UPDATE SET request = $3, run = $4, at = $5";
+        self.query(claim).bind(key).bind(request).bind(run).bind(Time::now()).run().await.map(drop)
     }
 }
 

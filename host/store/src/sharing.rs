@@ -1,0 +1,88 @@
+//! Small changes that many runs make at once share a transaction, and so its sync.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::{Context, Result, anyhow};
+use futures_util::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::project::Project;
+use crate::transaction::{Transaction, Unavailable, is_outage};
+
+/// On SQLite, other projects' commits wait for no more than this many.
+const MAX_GROUP: usize = 64;
+
+type Work = Box<dyn for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Result<()>> + Send>;
+type Change = (Work, oneshot::Sender<Result<()>>);
+
+/// Where each project that has changes waiting takes more.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Sharing(Arc<Mutex<HashMap<Arc<str>, mpsc::UnboundedSender<Change>>>>);
+
+impl Sharing {
+    fn lines(&self) -> MutexGuard<'_, HashMap<Arc<str>, mpsc::UnboundedSender<Change>>> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+}
+
+impl Project {
+    /// Does `work` in a transaction that others may share, and gives its result once that is committed.
+    ///
+    /// An error fails them all. So `work` gives a refusal as its result, and before it has changed anything.
+    pub async fn share<T: Send + 'static>(
+        &self,
+        work: impl for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let ((give, result), (tell, committed)) = (oneshot::channel(), oneshot::channel());
+        let work: Work = Box::new(|transaction| {
+            let working = work(transaction);
+            Box::pin(async { working.await.map(|result| drop(give.send(result))) })
+        });
+        self.join((work, tell));
+        committed.await.context("the store has closed")??;
+        Ok(result.await?)
+    }
+
+    fn join(&self, change: Change) {
+        let mut lines = self.store.sharing.lines();
+        if lines.get(&self.name).is_none_or(mpsc::UnboundedSender::is_closed) {
+            let (line, waiting) = mpsc::unbounded_channel();
+            lines.insert(self.name.clone(), line);
+            tokio::spawn(self.clone().serve(waiting));
+        }
+        drop(lines[&self.name].send(change));
+    }
+
+    async fn serve(self, mut waiting: mpsc::UnboundedReceiver<Change>) {
+        loop {
+            // The group is whoever has come by the time that the transaction begins, and still waits.
+            let begun = self.begin().await;
+            let group = std::iter::from_fn(|| waiting.try_recv().ok()).filter(|(_, tell)| !tell.is_closed());
+            let (works, callers): (Vec<_>, Vec<_>) = group.take(MAX_GROUP).unzip();
+            let written = async {
+                let mut transaction = begun?;
+                for work in works {
+                    work(&mut transaction).await?;
+                }
+                transaction.commit().await
+            };
+            let written = written.await;
+            for tell in callers {
+                drop(tell.send(written.as_ref().copied().map_err(copy)));
+            }
+            let mut lines = self.store.sharing.lines();
+            if waiting.is_empty() {
+                return drop(lines.remove(&self.name));
+            }
+        }
+    }
+}
+
+fn copy(error: &anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<Unavailable>() {
+        Some(unavailable) => unavailable.clone().into(),
+        None if is_outage(error) => Unavailable(format!("{error:#}")).into(),
+        None => anyhow!("{error:#}"),
+    }
+}
