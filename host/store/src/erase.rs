@@ -5,17 +5,23 @@ use remit_journal::Time;
 
 use crate::project::Project;
 use crate::query::Dialect;
-use crate::sqlite;
 use crate::transaction::Transaction;
 
 impl Project {
     /// Replaces the parts of some records of a finished run or a thread, each given by its clock.
     pub async fn erase(&self, run: &str, remaining: Vec<(u64, Vec<u8>)>) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        for (clock, parts) in remaining {
-            transaction.shrink(run, [clock as i64; 2], parts).await?;
-        }
-        transaction.commit().await
+        let run = run.to_owned();
+        self.share(|transaction| {
+            Box::pin(async move {
+                // Neighbours that keep the same, which is nothing, take one statement.
+                for alike in remaining.chunk_by(|left, right| left.0 + 1 == right.0 && left.1 == right.1) {
+                    let (first, parts) = (alike[0].0 as i64, alike[0].1.clone());
+                    transaction.shrink(&run, [first, first + alike.len() as i64 - 1], parts).await?;
+                }
+                Ok(())
+            })
+        })
+        .await
     }
 
     /// Erases all the payloads of a finished run or a thread.
@@ -68,7 +74,7 @@ impl Project {
 
     async fn drop_copies(&self, on_postgres: &'static str) -> Result<bool> {
         match &self.store.pool {
-            Dialect::Sqlite(pool) => sqlite::empty_log(pool, &self.store.turns, &self.store.emptying).await,
+            Dialect::Sqlite(pool) => self.store.emptying.empty_log(pool, &self.store.turns).await,
             Dialect::Postgres(_) => self.store.query(on_postgres).run().await.map(|_| true),
         }
     }

@@ -23,8 +23,7 @@ pub struct Store {
     pub(crate) owner: Arc<Owner>,
     pub(crate) signer: Arc<Signer>,
     pub(crate) turns: Turns,
-    /// For emptying SQLite's write-ahead log.
-    pub(crate) emptying: Turns,
+    pub(crate) emptying: sqlite::Emptying,
     pub(crate) sharing: Sharing,
 }
 
@@ -60,7 +59,8 @@ impl Store {
     }
 
     async fn of(pool: Pool, writer: Writer, owner: Arc<Owner>, signer: Arc<Signer>, turns: Turns) -> Result<Self> {
-        let store = Self { pool, writer, owner, signer, turns, emptying: Turns::new(1), sharing: Sharing::default() };
+        let store =
+            Self { pool, writer, owner, signer, turns, emptying: Default::default(), sharing: Sharing::default() };
         store.recognise().await.map(|()| store)
     }
 

@@ -73,11 +73,11 @@ pub(super) fn vector_of(vector: &Vector) -> (&str, &str) {
 
 impl remit_runtime::Memory for Broker {
     fn enter<'a>(&'a self, run: &'a str) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let mut transaction = self.project.begin().await?;
-            transaction.enter_run(&self.place(run), run, self.working_until()).await?;
-            transaction.commit().await
-        })
+        let (place, run, until) = (self.place(run), run.to_owned(), self.working_until());
+        Box::pin(
+            self.project
+                .share(move |transaction| Box::pin(async move { transaction.enter_run(&place, &run, until).await })),
+        )
     }
 
     fn act(
@@ -145,9 +145,11 @@ impl Broker {
     pub(super) async fn show(&self, run: &str, mut records: Vec<Memory>) -> Result<Vec<Memory>> {
         let numbers: Vec<i64> = records.iter().map(|record| record.seq).collect();
         if !self.shown.lock().expect("noting does not panic").is_superset(&HashSet::from_iter(numbers.clone())) {
-            let mut transaction = self.project.begin().await?;
-            let remaining = transaction.note_use(run, &numbers).await?;
-            transaction.commit().await?;
+            let run = run.to_owned();
+            let remaining = self
+                .project
+                .share(|transaction| Box::pin(async move { transaction.note_use(&run, &numbers).await }))
+                .await?;
             self.shown.lock().expect("noting does not panic").extend(&remaining);
             records.retain(|record| remaining.contains(&record.seq));
         }

@@ -1,9 +1,11 @@
 //! The write-ahead log, which holds pages as they were before anything in them was erased.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use sqlx::{ConnectOptions, Connection, SqlitePool};
+use tokio::sync::Mutex;
 
 use crate::transaction::{PATIENCE, Turns};
 
@@ -16,24 +18,35 @@ pub(super) const BUSY_PAGES: u32 = 4000;
 const WAIT_BRIEFLY: &str = "PRAGMA busy_timeout = 20";
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// Copies the log to the database and empties it. False where a reader has kept it in use for too long.
-/// Those who want this wait in `line`, so that their attempts do not add up to keep writers out.
-pub(crate) async fn empty_log(pool: &SqlitePool, turns: &Turns, line: &Turns) -> Result<bool> {
-    let began = Instant::now();
-    let Ok(_first) = line.take().await else { return Ok(false) };
+/// When the log was last about to be emptied, and then was. Those who want that wait in line here, so that one
+/// emptying serves them all and their attempts do not add up to keep writers out.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Emptying(Arc<Mutex<Option<Instant>>>);
+
+impl Emptying {
+    /// Copies the log to the database and empties it. False where a reader has kept it in use for too long.
+    pub async fn empty_log(&self, pool: &SqlitePool, turns: &Turns) -> Result<bool> {
+        let asked = Instant::now();
+        let mut emptied = self.0.lock().await;
+        while *emptied < Some(asked) && asked.elapsed() < PATIENCE {
+            match try_to_empty(pool, turns).await? {
+                None => tokio::time::sleep(PAUSE).await,
+                began => *emptied = began,
+            }
+        }
+        Ok(*emptied >= Some(asked))
+    }
+}
+
+/// When it began, if it succeeded.
+async fn try_to_empty(pool: &SqlitePool, turns: &Turns) -> Result<Option<Instant>> {
     // One of the pool's would keep pages in its cache, and could write them to the log again.
     let mut connection = pool.connect_options().connect().await?;
     sqlx::query(WAIT_BRIEFLY).execute(&mut connection).await?;
-    let is_empty = loop {
-        let turn = turns.take().await?;
-        let is_busy: bool = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut connection).await?;
-        drop(turn);
-        if !is_busy || began.elapsed() > PATIENCE {
-            break !is_busy;
-        }
-        tokio::time::sleep(PAUSE).await;
-    };
-    Ok(connection.close().await.map(|()| is_empty)?)
+    let (turn, began) = (turns.take().await?, Instant::now());
+    let is_busy: bool = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut connection).await?;
+    drop(turn);
+    Ok(connection.close().await.map(|()| (!is_busy).then_some(began))?)
 }
 
 /// Copies what it can of the log to the database. Otherwise whichever program closes it last would, without wiping its pages.

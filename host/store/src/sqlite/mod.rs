@@ -16,7 +16,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePo
 use crate::migrate::migrate;
 use crate::query::Dialect;
 use crate::transaction::PATIENCE;
-pub(crate) use log_file::{empty_log, settle_log};
+pub(crate) use log_file::{Emptying, settle_log};
 pub(crate) use owner::LockFile;
 pub(crate) use scribe::Scribe;
 
