@@ -8,6 +8,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
+/// In a request, this becomes other text of the same length each time that it is sent.
+pub const UNIQUE: &str = "-UNIQUE-UNIQUE-X";
+
 /// A `POST`, and what each answer to it must hold.
 #[derive(Clone)]
 pub struct Request {
@@ -50,7 +53,9 @@ impl Request {
 
     /// The body of the answer, whatever it holds.
     pub async fn ask(&self, Connection(stream): &mut Connection) -> Result<String> {
-        stream.write_all(self.bytes.as_bytes()).await?;
+        let fresh =
+            self.bytes.contains(UNIQUE).then(|| self.bytes.replace(UNIQUE, &format!("{:016x}", rand::random::<u64>())));
+        stream.write_all(fresh.as_deref().unwrap_or(&self.bytes).as_bytes()).await?;
         let mut head = String::new();
         while stream.read_line(&mut head).await? > "\r\n".len() {}
         let length = head

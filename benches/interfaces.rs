@@ -6,17 +6,18 @@ use anyhow::{Context, Result};
 use remit_build::Package;
 use serde_json::{Value, json};
 
-use crate::clients::{Request, block_on};
+use crate::clients::{Request, UNIQUE, block_on};
 use crate::measure::{Unit, medians, timed};
 use crate::server::{Reply, Server};
 use crate::servers::{COMPLETED, Node, Postgres, Site};
 use crate::workload::{Workload, output};
 
 const ROUNDS: usize = 15;
-const TOOLS: &str = "[tools.echo]\nkind = 'echo'\noperations.read.side_effect_class = 'none'\noperations.effect = {}";
+pub const TOOLS: &str =
+    "[tools.echo]\nkind = 'echo'\noperations.read.side_effect_class = 'none'\noperations.effect = {}";
 
-/// `component` as the agent `name`, with an A2A endpoint and room for the large job.
-fn offered(workload: &Workload, name: &str, component: PathBuf) -> Result<PathBuf> {
+/// `component` as the agent `name`, with an A2A endpoint and room for the large job, and `change`d further.
+pub fn offered(workload: &Workload, name: &str, component: PathBuf, change: fn(&mut Value)) -> Result<PathBuf> {
     let (package, mut section) = (Package::read(std::fs::read(component)?)?, Vec::new());
     remit_build::embed(&mut section, package.agent().manifest());
     let mut bytes = package.bytes().strip_suffix(section.as_slice()).context("its definition is not last")?.to_vec();
@@ -26,19 +27,20 @@ fn offered(workload: &Workload, name: &str, component: PathBuf) -> Result<PathBu
     definition["runtime_policy"]["max_tool_hops"] = 2000.into();
     definition["interop"]["a2a_profile"] =
         json!({ "endpoint_ids": ["e"], "data_scopes": ["*"], "authentication": "member-token" });
+    change(definition);
     remit_build::embed(&mut bytes, &serde_json::from_value(manifest)?);
     let path = workload.fresh_dir()?.join("agent.wasm");
     Ok(std::fs::write(&path, bytes).map(|()| path)?)
 }
 
-/// The request with `number` for a run of `agent`, through the API, MCP and A2A.
-fn requests(node: &Node, token: &str, agent: &str, input: &Value, number: usize) -> [Request; 3] {
+/// The request for a run of `agent`, through the API, MCP and A2A.
+pub fn requests(node: &Node, token: &str, agent: &str, input: &Value) -> [Request; 3] {
     let call = |path: &str, method: &str, params: Value, expected| {
-        let body = json!({ "jsonrpc": "2.0", "id": number, "method": method, "params": params });
+        let body = json!({ "jsonrpc": "2.0", "id": UNIQUE, "method": method, "params": params });
         Request::new(&node.address, path, token, &body, expected)
     };
     let (argument, part) = if input.is_string() { ("goal", "text") } else { ("input", "data") };
-    let message = json!({ "messageId": format!("{agent}-{number}"), "role": "ROLE_USER", "parts": [{ part: input }] });
+    let message = json!({ "messageId": UNIQUE, "role": "ROLE_USER", "parts": [{ part: input }] });
     [
         node.run("bench", token, json!({ "agent": agent, "input": input, "wait": true }), COMPLETED),
         call("/mcp", "tools/call", json!({ "name": agent, "arguments": { argument: input } }), COMPLETED)
@@ -69,26 +71,25 @@ pub fn run(workload: &Workload) -> Result<()> {
     ];
 
     println!("| Store | Guest | Job | `remit run` | API | MCP | A2A |\n|---|---|---|---|---|---|---|");
-    let (postgres, mut number) = (Postgres::start()?, 0);
+    let postgres = Postgres::start()?;
     for (store, database) in [("SQLite", ""), ("PostgreSQL", &postgres.url)] {
         let site = Site::new(workload, Some(&config), database)?;
         let token = site.echo()?;
         output(site.remit().args(["project", "enable", "bench", "default"]))?;
         let node = site.serve()?;
         for (name, component, jobs) in &guests {
-            let component = offered(workload, name, component.clone())?;
+            let component = offered(workload, name, component.clone(), |_| ())?;
             output(site.remit().args(["publish", "--project", "bench"]).arg(&component))?;
             for (job, input) in *jobs {
                 let mut command = site.remit();
                 command.arg("run").arg(&component).args(["--input", &input.to_string()]);
                 let times = block_on(async {
-                    let mut connection = requests(&node, &token, name, input, 0)[0].connect().await?;
+                    let mut connection = requests(&node, &token, name, input)[0].connect().await?;
                     let process = async || Ok([timed(async { output(&mut command).map(drop) }).await?]);
                     let [process] = medians(5, process).await?;
                     let [api, mcp, a2a] = medians(ROUNDS, async || {
-                        number += 1;
                         let mut times = [0.0; 3];
-                        for (time, request) in times.iter_mut().zip(requests(&node, &token, name, input, number)) {
+                        for (time, request) in times.iter_mut().zip(requests(&node, &token, name, input)) {
                             *time = request.time(&mut connection).await?;
                         }
                         Ok(times)

@@ -4,6 +4,7 @@
 mod bare;
 mod clients;
 mod console;
+mod crowds;
 mod endurance;
 mod guests;
 mod http;
@@ -74,6 +75,7 @@ fn main() -> Result<()> {
     let workload = Workload::build()?;
     match filter.as_str() {
         "endurance" => return endurance::run(&workload),
+        "crowds" => return crowds::run(&workload),
         "interfaces" => return interfaces::run(&workload),
         _ => {}
     }

@@ -10,6 +10,7 @@ mod threads;
 
 use futures_util::future::join_all;
 use remit_journal::{Chain, Closing, Commit, Digest, Outcome, Payload, RunEnd, RunStart, Time, did, kind};
+use remit_store::edge::{TaskFilter, Tasks};
 use remit_store::{Project, Run, RunFilter, Store, Switch};
 
 use crate::support::*;
@@ -201,6 +202,43 @@ fn runs_come_in_pages_and_by_parent() {
         assert_eq!(ids(&project, RunFilter { before: Some("run_C"), ..two }).await, ["run_B", "run_A"]);
         assert_eq!(ids(&project, RunFilter { before: Some("run_D"), prefix: "run_A", ..two }).await, ["run_A"]);
         assert_eq!(ids(&project, RunFilter { parent: Some("run_A"), ..two }).await, ["run_D", "run_B"]);
+    });
+}
+
+#[test]
+fn each_task_is_listed_once_however_far_the_tally_has_got() {
+    let home = home();
+    block_on(async {
+        let project = home.store().await.project("p");
+        let begin = async |id: &str, endpoint: &str| {
+            let (mut draft, origin) =
+                (Draft::new(id), json!({ "endpoint": endpoint, "message": id, "context": id, "correlation": id }));
+            project.commit(draft.step_with(json!({ "a2a": origin }))).await.unwrap();
+            draft
+        };
+        let caller = did("operator", "tester");
+        let tasks = Tasks { project: &project, caller: &caller, agent: "a", endpoint: "desk" };
+        let listed = async |filter: TaskFilter| {
+            let (rows, count) = tasks.list(&TaskFilter { limit: 9, ..filter }).await.unwrap();
+            assert_eq!(rows.len() as u64, count);
+            Vec::from_iter(rows.into_iter().map(|row| row.run.run)).join(" ")
+        };
+        for (id, endpoint) in [("run_A", "desk"), ("run_B", "other")] {
+            project.commit(begin(id, endpoint).await.end()).await.unwrap();
+        }
+        let (mut parked, _running) = (begin("run_C", "desk").await, begin("run_D", "desk").await);
+        project.commit(parked.park()).await.unwrap();
+        project.tally().await.unwrap();
+        project.commit(begin("run_E", "desk").await.end()).await.unwrap();
+        for _ in 0..2 {
+            assert_eq!(listed(TaskFilter::default()).await, "run_C run_D run_E run_A");
+            assert_eq!(
+                listed(TaskFilter { outcomes: Some(vec!["completed"]), ..Default::default() }).await,
+                "run_E run_A"
+            );
+            assert_eq!(listed(TaskFilter { context: Some("run_E".into()), ..Default::default() }).await, "run_E");
+            project.tally().await.unwrap();
+        }
     });
 }
 
