@@ -84,7 +84,8 @@ fn a_short_credential_is_removed_where_it_is_a_word_of_its_own() {
         0 => {
             Reply::ok(json!({ "sent": [request.headers["authorization"]], "n": 4711, "4711": "a4711 47112 k%3D4711" }))
         }
-        _ => Reply::status(401, "wrong key: 4711."),
+        1 => Reply::status(401, "wrong key: 4711."),
+        _ => Reply::status(401, r#""4711 \ud83d""#),
     });
     let mut home = Home::new(&server.as_api("api_key_env = 'API_KEY'"));
     home.env.push(("API_KEY", "4711".into()));
@@ -94,6 +95,10 @@ fn a_short_credential_is_removed_where_it_is_a_word_of_its_own() {
         json!({ "sent": ["Bearer [redacted]"], "n": 4711, "[redacted]": "a4711 47112 k%3D[redacted]" })
     );
     assert_has(run.result()[1]["message"].to_string(), "wrong key: [redacted].");
+
+    home.write("config/remit/remit.toml", server.as_api("api_key_env = 'SCHEMED'\napi_key_header = 'authorization'"));
+    home.env.push(("SCHEMED", "Token 4711".into()));
+    assert_has(home.run(probe(json!({})), json!([{ "get": { "id": 3 } }])).result().to_string(), "[redacted] ");
 }
 
 #[test]

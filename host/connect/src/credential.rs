@@ -15,6 +15,7 @@ use crate::endpoint::COMPONENT;
 const REDACTED: &str = "[redacted]";
 /// A shorter secret could be part of any word, so it is removed only where it stands as a word of its own.
 const DISTINCTIVE_BYTES: usize = 8;
+const SCHEMES: [&str; 6] = ["apikey", "api-key", "basic", "bearer", "key", "token"];
 
 /// Reads the variable `source`, or where that is an absolute path, the file.
 pub fn read_secret(source: &str) -> Result<String> {
@@ -51,11 +52,13 @@ impl Scrubber {
                 self.spellings.push(spelling);
             }
         }
-        if secret.len() < DISTINCTIVE_BYTES {
+        let schemed = secret.split_once(' ').filter(|(scheme, _)| SCHEMES.contains(&scheme.to_lowercase().as_str()));
+        let bare = schemed.map_or(secret, |(_, rest)| rest);
+        if bare.len() < DISTINCTIVE_BYTES {
             // An escape ends a word too, though it ends in a letter or a digit.
             let word = format!(
                 r"(?-u)(\b{{start-half}}|\\[nrt]|%[[:xdigit:]]{{2}})(?u:{})\b{{end-half}}",
-                regex::escape(secret)
+                regex::escape(bare)
             );
             self.words.push(Regex::new(&word).expect("it is short, and escaped"));
         }
@@ -74,8 +77,12 @@ impl Scrubber {
         }
         // Only within its strings, so that it stays JSON.
         let within = |literal: &Captures<'_>| {
-            let blotted = serde_json::from_str::<String>(&literal[0]).ok().and_then(|text| self.blotted(&text));
-            blotted.map_or_else(|| literal[0].to_owned(), |text| Value::from(text).to_string())
+            let blotted = match serde_json::from_str::<String>(&literal[0]) {
+                Ok(text) => self.blotted(&text).map(|text| Value::from(text).to_string()),
+                // It has half of a surrogate pair.
+                Err(_) => self.blotted(&literal[0]),
+            };
+            blotted.unwrap_or_else(|| literal[0].to_owned())
         };
         JSON_STRING.replace_all(&reply, within).into_owned()
     }
