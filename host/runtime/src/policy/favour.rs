@@ -42,7 +42,8 @@ pub(super) fn favoured_by(policy: &Policy, json: &Value) -> Vec<Pattern> {
         _ => part["Value"].as_str().filter(|_| is_by_text),
     });
     let conditions = json["conditions"].as_array().into_iter().flatten();
-    let patterns = conditions.flat_map(|clause| gainful(&clause["body"], allows == (clause["kind"] == "when")));
+    let pays_to_hold = |clause: &Value| if clause["kind"] == "when" { allows } else { !allows };
+    let patterns = conditions.flat_map(|clause| gainful(&clause["body"], pays_to_hold(clause)));
     named.map(|id| Pattern(vec![id.into()])).chain(patterns).collect()
 }
 
@@ -53,7 +54,7 @@ fn gainful(condition: &Value, pays: bool) -> Vec<Pattern> {
         Some((operator, of)) if operator == "&&" || operator == "||" => {
             ["left", "right"].into_iter().flat_map(|side| gainful(&of[side], pays)).collect()
         }
-        Some((operator, _)) if operator == "like" && !pays => Vec::new(),
+        Some((operator, of)) if operator == "like" && !pays => gainful(&of["left"], pays),
         _ => nodes(condition)
             .filter_map(|part| part["pattern"].as_array().filter(|_| reads(ID, &part["left"])))
             .map(|elements| Pattern::like(elements))
