@@ -106,4 +106,9 @@ fn compacting_gives_back_the_space_of_what_was_pruned() {
     let (pruned, compacted) = (size(&["prune"]), size(&["prune", "--compact"]));
     assert!(compacted + 800_000 < pruned, "{pruned} {compacted}");
     home.remit(&["verify"]).expect(0);
+
+    let on_either_database = Home::new(ECHO_API);
+    let run = on_either_database.run(probe(json!({})), json!([{ "get": "kept" }]));
+    on_either_database.remit(&["prune", "--compact"]).expect(0);
+    assert_eq!(on_either_database.records("last"), run.records);
 }

@@ -7,21 +7,28 @@ use crate::project::Project;
 use crate::query::Dialect;
 use crate::transaction::Transaction;
 
+/// Those who share the transaction wait for no more than these.
+const STRETCHES_AT_ONCE: usize = 32;
+
 impl Project {
     /// Replaces the parts of some records of a finished run or a thread, each given by its clock.
     pub async fn erase(&self, run: &str, remaining: Vec<(u64, Vec<u8>)>) -> Result<()> {
-        let run = run.to_owned();
-        self.share(|transaction| {
-            Box::pin(async move {
-                // Neighbours that keep the same, which is nothing, take one statement.
-                for alike in remaining.chunk_by(|left, right| left.0 + 1 == right.0 && left.1 == right.1) {
-                    let (first, parts) = (alike[0].0 as i64, alike[0].1.clone());
-                    transaction.shrink(&run, [first, first + alike.len() as i64 - 1], parts).await?;
-                }
-                Ok(())
-            })
-        })
-        .await
+        // Neighbours that keep the same, which is nothing, are one stretch.
+        let stretches = remaining.chunk_by(|left, right| left.0 + 1 == right.0 && left.1 == right.1);
+        let stretches = stretches.map(|alike| ([0, alike.len() - 1].map(|at| alike[at].0 as i64), alike[0].1.clone()));
+        for batch in Vec::from_iter(stretches).chunks(STRETCHES_AT_ONCE) {
+            let (run, batch) = (run.to_owned(), batch.to_vec());
+            let erased = self.share(|transaction| {
+                Box::pin(async move {
+                    for (clocks, parts) in batch {
+                        transaction.shrink(&run, clocks, parts).await?;
+                    }
+                    Ok(())
+                })
+            });
+            erased.await?;
+        }
+        Ok(())
     }
 
     /// Erases all the payloads of a finished run or a thread.
@@ -65,10 +72,9 @@ impl Project {
         Ok(())
     }
 
-    /// Writes SQLite's file afresh, for every project. That gives its free space back, and every write waits for it.
+    /// Writes every project's data afresh. That gives free space back to the system, and every write waits for it.
     pub async fn compact(&self) -> Result<()> {
-        ensure!(self.pick(true, false), "only SQLite is compacted; PostgreSQL has VACUUM FULL");
-        self.store.query("VACUUM").run().await?;
+        self.store.query(self.pick("VACUUM", "VACUUM FULL records, memories, components")).run().await?;
         self.scrub().await
     }
 

@@ -59,7 +59,9 @@ impl Project {
             // The group is whoever has come by the time that the transaction begins, and still waits.
             let begun = self.begin().await;
             let group = std::iter::from_fn(|| waiting.try_recv().ok()).filter(|(_, tell)| !tell.is_closed());
-            let (works, callers): (Vec<_>, Vec<_>) = group.take(MAX_GROUP).unzip();
+            // Where it cannot begin, each further group would wait as long to learn the same.
+            let most = if begun.is_ok() { MAX_GROUP } else { usize::MAX };
+            let (works, callers): (Vec<_>, Vec<_>) = group.take(most).unzip();
             let written = async {
                 let mut transaction = begun?;
                 for work in works {

@@ -13,7 +13,7 @@ pub struct Prune {
     /// Only list the runs that are due
     #[arg(long)]
     dry_run: bool,
-    /// Then write SQLite's file afresh, to give its free space back; every write waits meanwhile
+    /// Then write the whole store afresh, to give its free space back; every write waits meanwhile
     #[arg(long, conflicts_with = "dry_run")]
     compact: bool,
 }

@@ -91,6 +91,7 @@ impl Endpoint {
         task.queueing.place = Some(Box::new(place));
         if let Some((key, content)) = claim {
             let mut transaction = member.project.begin().await?;
+            // The answer stands either way, and the id stays its first message's.
             if transaction.claimed(key).await?.is_none() {
                 transaction.claim_key(key, content, id).await?;
             }

@@ -99,7 +99,9 @@ impl Endpoint {
     /// A page of the caller's tasks, without their results, and how many match in all.
     pub async fn list(&self, filter: &TaskFilter) -> Result<(Vec<PeerTask>, u64)> {
         // Only for speed: the tasks that this has yet to reach are listed too.
-        self.member.catch_up().await?;
+        if let Err(error) = self.member.catch_up().await {
+            tracing::warn!("{error:#}");
+        }
         let ((rows, count), mut tasks) = (self.tasks().list(filter).await?, Vec::new());
         for row in rows {
             tasks.push(self.shown(row, None).await?);

@@ -88,10 +88,8 @@ impl Member {
         self.require(Permission::Run)?;
         // Whether to wait is no part of what a key stands for.
         let wait = std::mem::take(&mut new.wait);
-        let Some(key) = key else { return self.start(new, None, wait, Extras::default()).await };
-        // A caller who hangs up must not leave the key claimed for no run, since they are about to try again.
-        let (claim, member) = (self.claim(key, &new)?, self.clone());
-        tokio::spawn(Box::pin(async move { member.start(new, Some(claim), wait, Extras::default()).await })).await?
+        let claim = key.map(|key| self.claim(key, &new)).transpose()?;
+        self.start(new, claim, wait, Extras::default()).await
     }
 
     /// Starts a run, unless `claim`, the digests of a key and of a request, has been made before.
@@ -102,26 +100,33 @@ impl Member {
         wait: bool,
         extras: Extras,
     ) -> Result<Envelope> {
-        if let Some(claim) = claim
-            && let Some(earlier) = Box::pin(self.project.claimed(claim.0)).await?
-        {
-            return Box::pin(self.repeat(earlier, claim.1, wait)).await;
+        let Some((key, request)) = claim else { return self.start_afresh(new, None, wait, extras).await };
+        if let Some(earlier) = Box::pin(self.project.claimed(key)).await? {
+            return Box::pin(self.repeat(earlier, request, wait)).await;
         }
+        // A caller who hangs up must not leave the key claimed for no run, since they are about to try again.
+        let member = self.clone();
+        tokio::spawn(Box::pin(async move { member.start_afresh(new, claim, wait, extras).await })).await?
+    }
+
+    async fn start_afresh(
+        &self,
+        new: NewRun,
+        claim: Option<(Digest, Digest)>,
+        wait: bool,
+        extras: Extras,
+    ) -> Result<Envelope> {
         let timeout_ms = extras.timeout_ms;
         let mut ready = self.prepare(new, None, extras).await?;
-        match self.account(&mut ready, claim).await? {
-            Some(earlier) => {
-                drop(ready);
-                Box::pin(self.repeat(earlier, claim.map_or(Digest([0; 32]), |claim| claim.1), wait)).await
-            }
-            None => {
-                if let Some(most) = timeout_ms {
-                    let limits = ready.task.limits.unwrap_or(ready.agent.limits());
-                    ready.task.limits = Some(limits.with_at_most(Budget::WallClock, most));
-                }
-                self.set_going(ready, wait).await
-            }
+        if let Some((earlier, (_, request))) = self.account(&mut ready, claim).await?.zip(claim) {
+            drop(ready);
+            return Box::pin(self.repeat(earlier, request, wait)).await;
         }
+        if let Some(most) = timeout_ms {
+            let limits = ready.task.limits.unwrap_or(ready.agent.limits());
+            ready.task.limits = Some(limits.with_at_most(Budget::WallClock, most));
+        }
+        self.set_going(ready, wait).await
     }
 
     /// The digests of a key, which is its caller's alone, and of the request that it is used for.

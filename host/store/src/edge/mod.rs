@@ -132,7 +132,7 @@ impl Tasks<'_> {
             matching(listed!("SELECT count(*) AS count FROM matching")).map(|row| row.get("count")).await?.pop();
         let (time, id) = filter.after.as_ref().map(|(time, id)| (*time, id.as_str())).unzip();
         let page = listed!(tasks!(
-            "found.id IN (SELECT id FROM matching WHERE $10 IS NULL OR (updated_at, id) < ($10, $11) \
+            "project || '' = $1 AND found.id IN (SELECT id FROM matching WHERE $10 IS NULL OR (updated_at, id) < ($10, $11) \
              ORDER BY updated_at DESC, id DESC LIMIT $12) ORDER BY updated_at DESC, found.id DESC"
         ));
         Ok((matching(page).bind(time).bind(id).bind(filter.limit).map(task).await?, count.unwrap_or_default()))

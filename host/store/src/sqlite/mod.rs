@@ -11,6 +11,7 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::Result;
+use sqlx::ConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions};
 
 use crate::migrate::migrate;
@@ -62,6 +63,7 @@ pub(crate) async fn connect(path: &Path) -> Result<SqlitePool> {
         // In KiB. Ranking reads the length of each match, and one scope's lie scattered among the others'.
         .pragma("cache_size", "-8192")
         .busy_timeout(PATIENCE)
+        .disable_statement_logging()
         .statement_cache_capacity(256);
     let pool = SqlitePoolOptions::new().max_connections(5).test_before_acquire(false).connect_with(options).await?;
     migrate(&mut *pool.acquire().await?, Dialect::Sqlite(())).await?;
