@@ -58,10 +58,10 @@ lint: remit $(PYTHON_ENV)/installed
 	$(PYTHON_ENV)/bin/mypy --strict --cache-dir $(PYTHON_ENV)/mypy benches/peers example-agents/procurement/erp.py
 
 # Restate listens on every interface and calls out, so all of it runs in a network that has only loopback.
-bench: wasm-target $(PYTHON_ENV)/installed $(RESTATE)/installed
+bench: remit $(PYTHON_ENV)/installed $(RESTATE)/installed
 	tests/postgres.sh install
 	cargo bench --locked --bench bench --no-run
-	cd example-agents/echo && cargo fetch --locked
+	$(AS_GUEST) $(REMIT) build example-agents/echo -o $(DEMO)/echo.wasm
 	PEER_PYTHON=$(PYTHON_ENV)/bin/python PEER_RESTATE=$(RESTATE) CARGO_NET_OFFLINE=true \
 	  unshare --net $$([ $$(id -u) = 0 ] || echo --map-current-user --keep-caps) \
 	  sh -c 'ip link set lo up && cargo bench --locked --bench bench -- $(ROWS)'
