@@ -7,9 +7,10 @@ use remit_journal::{Digest, Time};
 use crate::transaction::Transaction;
 
 /// The number of the next call, unless the window is full, as it is for as long as the call that many places back is in it.
+/// For `NOT EXISTS`, PostgreSQL would read the whole window.
 const NEXT: &str = "SELECT upcoming \
     FROM (SELECT coalesce(max(number), 0) + 1 AS upcoming FROM rate_calls WHERE project = $1 AND lane = $2) AS latest \
-    WHERE NOT EXISTS (SELECT 1 FROM rate_calls WHERE project = $1 AND lane = $2 AND number = upcoming - $3 AND expires_at > $4)";
+    WHERE coalesce((SELECT expires_at FROM rate_calls WHERE project = $1 AND lane = $2 AND number = upcoming - $3), 0) <= $4";
 
 /// The oldest two for each call, so that no backlog builds up and no call pays for one.
 const FORGET: &str = "DELETE FROM rate_calls WHERE (project, lane, number) IN \
