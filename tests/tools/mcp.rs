@@ -112,10 +112,10 @@ fn a_server_gets_only_the_environment_that_the_config_names() {
 fn projects_share_no_server_and_each_has_its_own_credential() {
     let home = Home::new("");
     let [shared, own] = ["shared", "own"].map(|name| home.path(name).display().to_string());
-    // Too short to be taken for secrets, so that they show.
-    home.write("shared", "1");
-    home.write("own", "2");
-    let config = mock_config("", &format!("secret_env = {{ TOKEN = \"{shared}\" }}"));
+    // What is removed from `MODE` shows which of the two a server was given.
+    home.write("shared", "one");
+    home.write("own", "two");
+    let config = mock_config("", &format!("secret_env = {{ TOKEN = \"{shared}\" }}\nenv = {{ MODE = 'one two' }}"));
     home.write("config/remit/remit.toml", format!("{config}[projects.b.credentials]\n\"api/TOKEN\" = \"{own}\""));
     home.remit(&["key"]).expect(0);
     let results = block_on(async {
@@ -138,7 +138,10 @@ fn projects_share_no_server_and_each_has_its_own_credential() {
     });
     assert_eq!(results[0], results[1]);
     assert_ne!(results[0][0], results[2][0]);
-    assert_eq!([&results[0][1], &results[2][1]], ["TOKEN=1 ", "TOKEN=2 "]);
+    assert_eq!(
+        [&results[0][1], &results[2][1]],
+        ["MODE=[redacted] two TOKEN=[redacted] ", "MODE=one [redacted] TOKEN=[redacted] "]
+    );
 }
 
 #[test]
