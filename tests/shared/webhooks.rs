@@ -1,8 +1,8 @@
 //! Webhooks: what is sent, to whom, how it is signed, and what follows a failure.
 
+use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use hmac::{Hmac, KeyInit, Mac};
 
 use super::served::*;
 use crate::support::*;
@@ -43,7 +43,7 @@ pub fn run(served: &Served, project: &str, agent: &str, input: Value) -> Value {
 fn is_signed(request: &Request, key: [u8; 32]) -> bool {
     let signed =
         [request.headers["webhook-id"].as_str(), &request.headers["webhook-timestamp"], &request.body].join(".");
-    let tag = Hmac::<sha2::Sha256>::new_from_slice(&key).unwrap().chain_update(signed).finalize().into_bytes();
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), signed.as_ref());
     request.headers["webhook-signature"].split(' ').any(|signature| signature == format!("v1,{}", BASE64.encode(tag)))
 }
 

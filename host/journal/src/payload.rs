@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use sha2::{Digest as _, Sha256};
 
 use crate::digest::Digest;
 
@@ -59,7 +58,7 @@ pub(crate) struct Reference {
 
 /// The digest by which records refer to a part. Without the salt it reveals nothing.
 fn salted(salt: &Salt, bytes: &[u8]) -> Digest {
-    Digest(Sha256::new().chain_update(salt).chain_update(bytes).finalize().into())
+    Digest::of(&[salt, bytes].concat())
 }
 
 /// Adds a part to `stored` under a fresh salt, and gives its digest.

@@ -6,9 +6,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hmac::{Hmac, KeyInit, Mac};
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::hmac;
 use remit_journal::Digest;
-use sha2::Sha256;
 use tempfile::NamedTempFile;
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -20,7 +20,7 @@ const KEPT_BYTES: u64 = 2 << 30;
 /// Each file is code followed by an HMAC, under this instance's key, of its name and that code.
 pub(crate) struct Cache {
     dir: PathBuf,
-    mac: Hmac<Sha256>,
+    key: hmac::Key,
 }
 
 impl Cache {
@@ -35,7 +35,7 @@ impl Cache {
         }
         let key = std::fs::read(&key_file).with_context(|| format!("cannot read {}", key_file.display()))?;
         ensure!(key.len() == KEY_BYTES, "{} is damaged; delete it, and a new one is made", key_file.display());
-        Ok(Self { dir, mac: Hmac::new_from_slice(&key)? })
+        Ok(Self { dir, key: hmac::Key::new(hmac::HMAC_SHA256, &key) })
     }
 
     /// The compiled form of `code`, from the cache or else freshly made.
@@ -58,10 +58,17 @@ impl Cache {
         Ok(component)
     }
 
+    fn tag(&self, name: &str, code: &[u8]) -> hmac::Tag {
+        let mut mac = hmac::Context::with_key(&self.key);
+        mac.update(name.as_bytes());
+        mac.update(code);
+        mac.sign()
+    }
+
     fn load(&self, engine: &Engine, name: &str) -> Option<Component> {
         let file = std::fs::read(self.dir.join(name)).ok()?;
         let (code, tag) = file.split_last_chunk::<32>()?;
-        self.mac.clone().chain_update(name).chain_update(code).verify_slice(tag).ok()?;
+        verify_slices_are_equal(self.tag(name, code).as_ref(), tag).ok()?;
         #[allow(unsafe_code, reason = "wasmtime cannot check native code itself")]
         // SAFETY: the tag proves that these bytes, now in our own memory, came from `serialize`.
         unsafe { Component::deserialize(engine, code) }.ok()
@@ -69,8 +76,7 @@ impl Cache {
 
     fn save(&self, name: &str, component: &Component) -> Result<()> {
         let mut file = component.serialize()?;
-        let tag = self.mac.clone().chain_update(name).chain_update(&file).finalize().into_bytes();
-        file.extend_from_slice(&tag);
+        file.extend_from_slice(self.tag(name, &file).as_ref());
         staged(&self.dir, &file)?.persist(self.dir.join(name))?;
 
         let entries = self.dir.read_dir()?.flatten().filter_map(|entry| Some((entry.metadata().ok()?, entry.path())));

@@ -1,6 +1,6 @@
 //! Random bytes, stretched from the recorded ones of `context.random`.
 
-use sha2::{Digest, Sha256};
+use remit_journal::Digest;
 use wasmtime::Result;
 
 use super::Interface;
@@ -27,7 +27,7 @@ impl Gate {
         }
         let Stream { seed, blocks_left } = &mut self.wasi().random;
         *blocks_left -= 1;
-        Ok(Sha256::new().chain_update(seed).chain_update(blocks_left.to_le_bytes()).finalize().into())
+        Ok(Digest::of(&[seed.as_slice(), &blocks_left.to_le_bytes()].concat()).0)
     }
 
     fn random_bytes(&mut self, length: u64) -> Result<Vec<u8>> {
