@@ -81,9 +81,9 @@ fn the_credential_is_added_by_the_host_and_reaches_no_guest_or_record() {
 #[test]
 fn a_short_credential_is_removed_where_it_is_a_word_of_its_own() {
     let server = Server::start(|request, _| match request.index {
-        0 => {
-            Reply::ok(json!({ "sent": [request.headers["authorization"]], "n": 4711, "4711": "a4711 47112 k%3D4711" }))
-        }
+        0 => Reply::ok(
+            json!({ "sent": [request.headers["authorization"]], "n": [4711, 4711.5, 47112], "4711": "a4711 47112 k%3D4711" }),
+        ),
         1 => Reply::status(401, "wrong key: 4711."),
         _ => Reply::status(401, r#""4711 \ud83d""#),
     });
@@ -92,13 +92,22 @@ fn a_short_credential_is_removed_where_it_is_a_word_of_its_own() {
     let run = home.run(probe(json!({})), json!([{ "get": { "id": 1 } }, { "get": { "id": 2 } }]));
     assert_eq!(
         run.result()[0],
-        json!({ "sent": ["Bearer [redacted]"], "n": 4711, "[redacted]": "a4711 47112 k%3D[redacted]" })
+        json!({ "sent": ["Bearer [redacted]"], "n": ["[redacted]", 4711.5, 47112], "[redacted]": "a4711 47112 k%3D[redacted]" })
     );
     assert_has(run.result()[1]["message"].to_string(), "wrong key: [redacted].");
 
     home.write("config/remit/remit.toml", server.as_api("api_key_env = 'SCHEMED'\napi_key_header = 'authorization'"));
     home.env.push(("SCHEMED", "Token 4711".into()));
     assert_has(home.run(probe(json!({})), json!([{ "get": { "id": 3 } }])).result().to_string(), "[redacted] ");
+}
+
+#[test]
+fn a_long_credential_that_comes_back_as_a_number_leaves_json() {
+    let server = Server::start(|_, _| Reply::ok(json!({ "key": 47_110_815, "n": 4711 })));
+    let mut home = Home::new(&server.as_api("api_key_env = 'API_KEY'"));
+    home.env.push(("API_KEY", "47110815".into()));
+    let run = home.run(probe(json!({})), json!([{ "get": { "id": 1 } }]));
+    assert_eq!(run.result()[0], json!({ "key": "[redacted]", "n": 4711 }));
 }
 
 #[test]

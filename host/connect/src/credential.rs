@@ -8,13 +8,14 @@ use regex::{Captures, Regex};
 use remit_definition::read_text;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use crate::endpoint::COMPONENT;
 
 const REDACTED: &str = "[redacted]";
 /// A shorter secret could be part of any word, so it is removed only where it stands as a word of its own.
 const DISTINCTIVE_BYTES: usize = 8;
+const STRING: &str = r#""(?:[^"\\]|\\.)*""#;
 const SCHEMES: [&str; 6] = ["apikey", "api-key", "basic", "bearer", "key", "token"];
 
 /// Reads the variable `source`, or where that is an absolute path, the file.
@@ -33,6 +34,8 @@ pub(crate) struct Scrubber {
     spellings: Vec<String>,
     /// Those that are too short to be distinctive.
     words: Vec<Regex>,
+    /// Those that could come back as JSON numbers.
+    numbers: Vec<String>,
 }
 
 impl Scrubber {
@@ -52,8 +55,10 @@ impl Scrubber {
                 self.spellings.push(spelling);
             }
         }
+        // A short last word is a secret of its own only after a known scheme. A passphrase's may be any word.
         let schemed = secret.split_once(' ').filter(|(scheme, _)| SCHEMES.contains(&scheme.to_lowercase().as_str()));
         let bare = schemed.map_or(secret, |(_, rest)| rest);
+        self.numbers.extend(bare.parse::<Number>().is_ok().then(|| bare.into()));
         if bare.len() < DISTINCTIVE_BYTES {
             // An escape ends a word too, though it ends in a letter or a digit.
             let word = format!(
@@ -66,13 +71,12 @@ impl Scrubber {
 
     /// `reply` without the secrets, which some servers repeat in errors and echoes.
     pub fn scrub(&self, reply: String) -> String {
-        static JSON_STRING: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("it is valid"));
-        let reply = self.scrub_distinctive(reply);
+        static JSON_STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(STRING).expect("it is valid"));
+        let reply = self.scrub_distinctive(self.with_numbers_quoted(reply));
         if self.words.is_empty() {
             return reply;
         }
-        if serde_json::from_str::<IgnoredAny>(&reply).is_err() {
+        if !is_json(&reply) {
             return self.blotted(&reply).unwrap_or(reply);
         }
         // Only within its strings, so that it stays JSON.
@@ -100,11 +104,29 @@ impl Scrubber {
         }
     }
 
+    /// `reply` with a string for each JSON number that is a secret, so that it stays JSON when they are removed.
+    fn with_numbers_quoted(&self, reply: String) -> String {
+        static LITERAL: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(&format!("{STRING}|[-+.0-9eE]+")).expect("it is valid"));
+        if !self.numbers.iter().any(|number| reply.contains(number)) || !is_json(&reply) {
+            return reply;
+        }
+        let quoted = |literal: &Captures<'_>| match self.numbers.iter().any(|number| *number == literal[0]) {
+            true => format!("\"{}\"", &literal[0]),
+            false => literal[0].to_owned(),
+        };
+        LITERAL.replace_all(&reply, quoted).into_owned()
+    }
+
     /// `text` without the short ones, if it has any.
     fn blotted(&self, text: &str) -> Option<String> {
         let blot = |text: String, word: &Regex| word.replace_all(&text, format!("${{1}}{REDACTED}")).into_owned();
         self.words.iter().any(|word| word.is_match(text)).then(|| self.words.iter().fold(text.into(), blot))
     }
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 pub(crate) struct Credential {
