@@ -1,5 +1,9 @@
 //! Starting, following and cancelling runs.
 
+use std::io::Write;
+use std::net::TcpStream;
+use std::time::Duration;
+
 use super::served::*;
 use crate::support::*;
 
@@ -123,6 +127,27 @@ fn an_idempotency_key_gives_one_run_however_it_is_raced_and_is_its_callers_alone
     served.start_once(&ada, &"k".repeat(257), &new(true)).unwrap().problem(422, "bad_idempotency_key");
     assert_eq!(served.start_once(&served.owner, "k", &new(true)).unwrap().expect(200)["result"], json!([1]));
     assert_eq!(api.requests().len(), 2);
+}
+
+#[test]
+fn a_caller_who_hangs_up_at_any_moment_gets_one_run_by_asking_again_under_the_same_key() {
+    let api = Server::start(|_, _| Reply::ok(1));
+    let served = Served::probing(&api.as_api(""), json!({}));
+    let (new, owner) = (json!({ "agent": "probe", "input": [{ "post": {} }], "wait": true }), &served.owner);
+    let (address, body) = (served.url.trim_prefix("http://"), new.to_string());
+    for key in 0..40 {
+        let head = format!("POST {ACME}/runs HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {owner}");
+        let rest = format!("content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        let mut connection = TcpStream::connect(address).unwrap();
+        connection.write_all(format!("{head}\r\nidempotency-key: {key}\r\n{rest}").as_bytes()).unwrap();
+        std::thread::sleep(Duration::from_micros(250 * key));
+        drop(connection);
+        until(|| match served.start_once(owner, &key.to_string(), &new).unwrap() {
+            answer if answer.status == 429 => false,
+            answer => answer.field(200, "outcome") == "completed",
+        });
+    }
+    assert_eq!(api.requests().len(), 40);
 }
 
 #[test]

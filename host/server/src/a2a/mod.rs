@@ -48,7 +48,7 @@ async fn call(State(access): State<Access>, Path(address): Path<Address>, reques
     let door = Door { access, address, token: bearer(&parts).into() };
     let endpoint = door.enter().await?;
     let (id, request) = read(&parts, &read_body(&parts, body).await?);
-    // A peer that hangs up must not leave a message claimed for no run.
+    // A peer that hangs up must not leave a change half made, such as a message that is claimed for no run.
     let replied = tokio::spawn(async move { methods::dispatch(&endpoint, request?).await }).await?;
     let response = match replied {
         Ok(Reply::Once(result)) => JsonRpcResponse::success(id, result),

@@ -93,6 +93,7 @@ impl Member {
     }
 
     /// Starts a run, unless `claim`, the digests of a key and of a request, has been made before.
+    /// Dropping this future can leave the key claimed for no run.
     pub(crate) async fn start(
         &self,
         new: NewRun,
@@ -100,22 +101,11 @@ impl Member {
         wait: bool,
         extras: Extras,
     ) -> Result<Envelope> {
-        let Some((key, request)) = claim else { return self.start_afresh(new, None, wait, extras).await };
-        if let Some(earlier) = Box::pin(self.project.claimed(key)).await? {
+        if let Some((key, request)) = claim
+            && let Some(earlier) = Box::pin(self.project.claimed(key)).await?
+        {
             return Box::pin(self.repeat(earlier, request, wait)).await;
         }
-        // A caller who hangs up must not leave the key claimed for no run, since they are about to try again.
-        let member = self.clone();
-        tokio::spawn(Box::pin(async move { member.start_afresh(new, claim, wait, extras).await })).await?
-    }
-
-    async fn start_afresh(
-        &self,
-        new: NewRun,
-        claim: Option<(Digest, Digest)>,
-        wait: bool,
-        extras: Extras,
-    ) -> Result<Envelope> {
         let timeout_ms = extras.timeout_ms;
         let mut ready = self.prepare(new, None, extras).await?;
         if let Some((earlier, (_, request))) = self.account(&mut ready, claim).await?.zip(claim) {
