@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod erasing;
+mod load;
 mod on_postgres;
 mod queue;
 mod queue_faults;

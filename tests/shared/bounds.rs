@@ -31,6 +31,23 @@ fn each_limit_on_concurrency_holds_across_nodes_and_the_rest_wait_their_turn() {
 }
 
 #[test]
+fn runs_that_are_seated_together_pass_no_limit_that_they_share_with_another_agent() {
+    let (api, latch) = held_back(json!(1));
+    let config = api.as_api("") + "\n[tiers.standard]\nconcurrency = 7";
+    let served = Served::probing(&config, json!({ "runtime_policy": { "concurrency_limit": 6 } }));
+    served.upload(ACME, probe(json!({ "agent_id": "other" }))).expect(201);
+    let runs: [String; 24] = at_once(|n| {
+        let agent = ["probe", "other"][n % 2];
+        served.ask(&served.owner, json!({ "agent": agent, "input": POST() })).field(202, "run")
+    });
+    api.wait_for(7);
+    let has_begun = |run: &&String| served.column(&format!("{ACME}/runs/{run}/records"), "kind").len() > 1;
+    assert_eq!(runs.iter().filter(has_begun).count(), 7);
+    latch.set(()).unwrap();
+    assert!(runs.iter().all(|run| served.settled(run)["outcome"] == "completed"));
+}
+
+#[test]
 fn a_run_that_waits_for_a_person_holds_no_seat() {
     let api = Server::start(|_, _| Reply::ok(1));
     let served = Served::probing(&api.as_gated_api(), json!({ "runtime_policy": { "concurrency_limit": 1 } }));

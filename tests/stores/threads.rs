@@ -101,3 +101,21 @@ fn changes_at_the_same_moment_share_a_transaction_and_its_fate() {
     });
     home.remit(&["verify"]).expect(0);
 }
+
+#[test]
+fn slow_changes_leave_the_rest_to_a_later_transaction_and_each_caller_learns_the_truth() {
+    let home = Home::new("");
+    block_on(async {
+        let project = home.store().await.project("p");
+        let slow = |thread: &'static str| {
+            project.share(move |transaction| {
+                Box::pin(async move {
+                    tokio::time::sleep(std::time::Duration::from_millis(25)).await;
+                    Ok(append(transaction, thread).await?.clock)
+                })
+            })
+        };
+        let clocks = join_all(["a", "a", "a", "run_A", "a"].map(slow)).await.into_iter().map(Result::ok);
+        assert_eq!(Vec::from_iter(clocks), [Some(0), Some(1), None, None, Some(2)]);
+    });
+}

@@ -15,9 +15,10 @@ use crate::instance::Instance;
 /// How soon a seat that another process has freed is noticed.
 const POLL: Duration = Duration::from_millis(100);
 
-type Line = tokio::sync::Mutex<()>;
+/// Holds how many may pass its head without waiting, as far as the last head knew.
+type Line = tokio::sync::Mutex<u64>;
 
-/// The runs of this process that wait for the same seats stand in one line, and only its head asks the store.
+/// The runs of this process that wait for the same seats stand in one line, and only its head asks the store again and again.
 #[derive(Default)]
 pub(crate) struct Lanes {
     lines: Mutex<HashMap<String, Weak<Line>>>,
@@ -60,14 +61,35 @@ impl Instance {
             if is_resumed {
                 project.leave_seats(&run).await?;
             }
-            let line = instance.0.lanes.line(format!("{} {lanes:?}", project.name()));
-            let _head = line.lock().await;
-            while let freed = instance.0.lanes.freed.notified()
-                && !project.take_seats(&run, &lanes).await?
-            {
+            let [line, front] =
+                ["line", "front"].map(|part| instance.0.lanes.line(format!("{} {lanes:?} {part}", project.name())));
+            let ask = || {
+                let (run, lanes) = (run.clone(), lanes.clone());
+                project.share(|transaction| Box::pin(async move { transaction.take_seats(&run, &lanes).await }))
+            };
+            let mut room = line.lock().await;
+            // Those that there seems to be room for ask together. One that is wrong stays ahead of the line.
+            let head = if let Some(less) = room.checked_sub(1) {
+                *room = less;
+                drop(room);
+                if ask().await?.is_some() {
+                    return Ok(());
+                }
+                None
+            } else {
+                Some(room)
+            };
+            let _front = front.lock().await;
+            loop {
+                let freed = instance.0.lanes.freed.notified();
+                if let Some(left) = ask().await? {
+                    if let Some(mut room) = head {
+                        *room = left;
+                    }
+                    return Ok(());
+                }
                 drop(tokio::time::timeout(POLL, freed).await);
             }
-            Ok(())
         })))
     }
 }

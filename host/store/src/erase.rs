@@ -15,9 +15,10 @@ impl Project {
     pub async fn erase(&self, run: &str, remaining: Vec<(u64, Vec<u8>)>) -> Result<()> {
         // Neighbours that keep the same, which is nothing, are one stretch.
         let stretches = remaining.chunk_by(|left, right| left.0 + 1 == right.0 && left.1 == right.1);
-        let stretches = stretches.map(|alike| ([0, alike.len() - 1].map(|at| alike[at].0 as i64), alike[0].1.clone()));
+        let stretch =
+            |alike: &&[(u64, Vec<u8>)]| ([0, alike.len() - 1].map(|at| alike[at].0 as i64), alike[0].1.clone());
         for batch in Vec::from_iter(stretches).chunks(STRETCHES_AT_ONCE) {
-            let (run, batch) = (run.to_owned(), batch.to_vec());
+            let (run, batch) = (run.to_owned(), Vec::from_iter(batch.iter().map(stretch)));
             let erased = self.share(|transaction| {
                 Box::pin(async move {
                     for (clocks, parts) in batch {

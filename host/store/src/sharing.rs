@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::BoxFuture;
@@ -10,8 +11,9 @@ use tokio::sync::{mpsc, oneshot};
 use crate::project::Project;
 use crate::transaction::{Transaction, Unavailable, is_outage};
 
-/// On SQLite, other projects' commits wait for no more than this many.
-const MAX_GROUP: usize = 64;
+/// A transaction takes on no more work after this long, since on SQLite other projects' commits wait for it.
+/// The first work is not timed: what it counts, the others need not.
+const MAX_HOLD: Duration = Duration::from_millis(20);
 
 type Work = Box<dyn for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Result<()>> + Send>;
 type Change = (Work, oneshot::Sender<Result<()>>);
@@ -29,7 +31,7 @@ impl Sharing {
 impl Project {
     /// Does `work` in a transaction that others may share, and gives its result once that is committed.
     ///
-    /// An error fails them all. So `work` gives a refusal as its result, and before it has changed anything.
+    /// An error fails them all. So `work` gives a refusal as its result, and nothing that it has changed by then is undone.
     pub async fn share<T: Send + 'static>(
         &self,
         work: impl for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Result<T>> + Send + 'static,
@@ -56,18 +58,23 @@ impl Project {
 
     async fn serve(self, mut waiting: mpsc::UnboundedReceiver<Change>) {
         loop {
-            // The group is whoever has come by the time that the transaction begins, and still waits.
-            let begun = self.begin().await;
-            let group = std::iter::from_fn(|| waiting.try_recv().ok()).filter(|(_, tell)| !tell.is_closed());
-            // Where it cannot begin, each further group would wait as long to learn the same.
-            let most = if begun.is_ok() { MAX_GROUP } else { usize::MAX };
-            let (works, callers): (Vec<_>, Vec<_>) = group.take(most).unzip();
+            // The group is of those who have come by the time that the transaction begins, so none gets an older answer.
+            let (begun, come, mut callers) = (self.begin().await, waiting.len(), Vec::new());
             let written = async {
-                let mut transaction = begun?;
-                for work in works {
-                    work(&mut transaction).await?;
+                let (mut begun, mut since) = (begun, None);
+                for _ in 0..come {
+                    let (work, tell) = waiting.try_recv()?;
+                    // Where it cannot begin, each further group would wait as long to learn the same.
+                    if !callers.push_mut(tell).is_closed()
+                        && let Ok(transaction) = &mut begun
+                    {
+                        work(transaction).await?;
+                        if since.get_or_insert_with(Instant::now).elapsed() > MAX_HOLD {
+                            break;
+                        }
+                    }
                 }
-                transaction.commit().await
+                begun?.commit().await
             };
             let written = written.await;
             for tell in callers {

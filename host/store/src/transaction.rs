@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::load::Counted;
 use crate::log::{self, Mark};
 use crate::project::Project;
 use crate::query::{Begun, Query};
@@ -61,6 +62,7 @@ pub struct Transaction {
     pub(crate) unsigned: Vec<Mark>,
     /// The bytes that it adds to its project, less those that it frees.
     pub(crate) grown: i64,
+    pub(crate) counted: Counted,
     _turn: OwnedSemaphorePermit,
 }
 
@@ -69,7 +71,14 @@ impl Project {
     pub async fn begin(&self) -> Result<Transaction> {
         let turn = self.store.turns.take().await?;
         let begun = self.store.pool.begin(self.pick("BEGIN IMMEDIATE", "BEGIN")).await?;
-        let mut transaction = Transaction { begun, project: self.clone(), unsigned: Vec::new(), grown: 0, _turn: turn };
+        let mut transaction = Transaction {
+            begun,
+            project: self.clone(),
+            unsigned: Vec::new(),
+            grown: 0,
+            counted: Counted::default(),
+            _turn: turn,
+        };
         if let Some(lock) = self.pick(None, Some("SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0))"))
         {
             transaction.query(lock).run().await?;

@@ -9,8 +9,8 @@ use remit_connect::{Failure, Vector};
 use remit_definition::spec::{RecallScope, RetentionClass, Tier};
 use remit_journal::{Time, did};
 use remit_runtime::{Admitted, Content, Direction, MemoryCall, Recall};
-use remit_store::Project;
 use remit_store::memory::{Memory, Place, State, Way};
+use remit_store::{Project, Transaction};
 use serde_json::json;
 
 use super::shown::Shown;
@@ -200,29 +200,8 @@ impl Broker {
             true => (RetentionClass::Session, self.working_until()),
             false => (self.retention, self.config.retention.memory_expiry(self.retention)),
         };
-        let mut transaction = self.project.begin().await?;
-        if transaction.propose(&mut memory).await? {
-            if let Some(version) = memory.version
-                && let latest = transaction.predecessor(&memory).await?.as_ref().map_or(0, Memory::live_version)
-                && version <= latest
-            {
-                return Ok(Err(Failure::error(
-                    "conflict",
-                    format!("the record is at version {latest}; read it again"),
-                )));
-            }
-            if let Some(vector) = &vector {
-                transaction.set_vector(&memory, vector_of(vector)).await?;
-            }
-            if is_working {
-                transaction.admit(&mut memory, &self.did).await?;
-                if memory.value.is_none() {
-                    transaction.discard(&memory, State::Replaced, &self.did, None).await?;
-                }
-            }
-        }
-        transaction.commit().await?;
-        reply(json!({ "id": memory.id }))
+        let by = self.did.clone();
+        self.project.share(|transaction| Box::pin(async move { write(transaction, memory, vector, &by).await })).await
     }
 
     async fn ask_to_forget(&self, mut request: Memory) -> Result<Reply> {
@@ -235,4 +214,27 @@ impl Broker {
         transaction.commit().await?;
         reply(json!({ "id": request.id }))
     }
+}
+
+/// Stores a proposal, unless an earlier process of its run has. Working memory needs no curator.
+async fn write(transaction: &mut Transaction, mut memory: Memory, vector: Option<Vector>, by: &str) -> Result<Reply> {
+    if let Some(version) = memory.version
+        && let latest = transaction.predecessor(&memory).await?.as_ref().map_or(0, Memory::live_version)
+        && version <= latest
+        && transaction.memory(&memory.id).await?.is_none()
+    {
+        return Ok(Err(Failure::error("conflict", format!("the record is at version {latest}; read it again"))));
+    }
+    if transaction.propose(&mut memory).await? {
+        if let Some(vector) = &vector {
+            transaction.set_vector(&memory, vector_of(vector)).await?;
+        }
+        if memory.tier == Some(Tier::Working) {
+            transaction.admit(&mut memory, by).await?;
+            if memory.value.is_none() {
+                transaction.discard(&memory, State::Replaced, by, None).await?;
+            }
+        }
+    }
+    reply(json!({ "id": memory.id }))
 }

@@ -39,6 +39,29 @@ pub(super) async fn commit(transaction: &mut Transaction, mut memory: Memory, by
     Ok(true)
 }
 
+/// Does with an undecided proposal what the curator says.
+async fn decide(transaction: &mut Transaction, mut memory: Memory, curation: Curation, by: &str) -> Result<Reply> {
+    match curation {
+        Curation::Commit { scope, days, .. } => {
+            let until = |days| Time(i64::from(days).saturating_mul(Time::DAY).saturating_add(Time::now().0));
+            memory.scope = memory.scope.min(scope.unwrap_or(memory.scope));
+            memory.expires_at = memory.expires_at.min(days.map_or(memory.expires_at, until));
+            if !commit(transaction, memory, by).await? {
+                return Ok(Err(Failure::error("conflict", "another version was committed first")));
+            }
+        }
+        Curation::Reject { reason, .. } => transaction.discard(&memory, State::Rejected, by, Some(&reason)).await?,
+        _ => {
+            let Some(original) = transaction.original(&memory).await? else {
+                return Ok(Err(Failure::error("not_duplicate", "no record says the same")));
+            };
+            transaction.renew(&original, &memory).await?;
+            transaction.discard(&memory, State::Merged, by, None).await?;
+        }
+    }
+    reply(())
+}
+
 impl Broker {
     pub(super) async fn curate(&self, run: &str, curation: Curation) -> Result<Reply> {
         let Some(proposer) = &self.curates else {
@@ -46,42 +69,28 @@ impl Broker {
         };
         let id = match &curation {
             Curation::Next { after } => return self.next(run, proposer, after.as_deref()).await,
-            Curation::Commit { id, .. } | Curation::Merge { id } | Curation::Reject { id, .. } => id,
+            Curation::Commit { id, .. } | Curation::Merge { id } | Curation::Reject { id, .. } => id.clone(),
         };
-        let mut transaction = self.project.begin().await?;
-        let is_open = |memory: &Memory| memory.state == State::Proposed && memory.run.as_ref() == Some(proposer);
-        let Some(mut memory) = transaction.memory(id).await?.filter(is_open) else {
-            return Ok(Err(Failure::error("not_found", "no undecided proposal of this run has that id")));
-        };
-        let mut is_done = true;
-        match curation {
-            Curation::Commit { scope, days, .. } => {
-                memory.scope = memory.scope.min(scope.unwrap_or(memory.scope));
-                memory.expires_at =
-                    memory.expires_at.min(Time(days.map_or(i64::MAX, |days| {
-                        i64::from(days).saturating_mul(Time::DAY).saturating_add(Time::now().0)
-                    })));
-                is_done = commit(&mut transaction, memory, &self.did).await?;
-            }
-            Curation::Reject { reason, .. } => {
-                transaction.discard(&memory, State::Rejected, &self.did, Some(&reason)).await?
-            }
-            _ => {
-                let Some(original) = transaction.original(&memory).await? else {
-                    return Ok(Err(Failure::error("not_duplicate", "no record says the same")));
-                };
-                transaction.renew(&original, &memory).await?;
-                transaction.discard(&memory, State::Merged, &self.did, None).await?;
-            }
-        }
-        transaction.commit().await?;
-        if is_done { reply(()) } else { Ok(Err(Failure::error("conflict", "another version was committed first"))) }
+        let (proposer, by) = (proposer.clone(), self.did.clone());
+        let decided = self.project.share(|transaction| {
+            Box::pin(async move {
+                let is_open = |memory: &Memory| memory.state == State::Proposed && memory.run == Some(proposer);
+                match transaction.memory(&id).await?.filter(is_open) {
+                    Some(memory) => decide(transaction, memory, curation, &by).await,
+                    None => Ok(Err(Failure::error("not_found", "no undecided proposal of this run has that id"))),
+                }
+            })
+        });
+        decided.await
     }
 
     async fn next(&self, run: &str, proposer: &str, after: Option<&str>) -> Result<Reply> {
         let next = Vec::from_iter(self.project.next_proposal(proposer, after).await?);
-        let Some(mut memory) = self.show(run, next).await?.pop() else { return reply(()) };
-        let is_duplicate = self.project.begin().await?.original(&memory).await?.is_some();
+        let Some(memory) = self.show(run, next).await?.pop() else { return reply(()) };
+        let compared = self
+            .project
+            .share(|transaction| Box::pin(async move { Ok((transaction.original(&memory).await?.is_some(), memory)) }));
+        let (is_duplicate, mut memory) = compared.await?;
         if let (Some(source), Some((relation, target))) = (&memory.key, &memory.edge) {
             memory.text = format!("{source} {relation} {target}");
         }

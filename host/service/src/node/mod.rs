@@ -130,7 +130,7 @@ impl Instance {
         let ((tell, stored), run) = (oneshot::channel(), task.id.clone());
         task.queueing.stored = (!wait).then_some(tell);
         let (instance, own) = (self.clone(), project.clone());
-        let running = tokio::spawn(async move { (instance.run(&own, &agent, task).await, held).0 });
+        let running = tokio::spawn(Box::pin(async move { (instance.run(&own, &agent, task).await, held).0 }));
         if !wait && stored.await.is_ok() {
             return Ok(None);
         }

@@ -96,9 +96,7 @@ impl Project {
             "SELECT * FROM memories WHERE run = $2 AND project || '' = $1 AND tier = 'working' AND session = $2";
         let records = self.query(query).bind(run).map(Memory::read).await?;
         if !records.is_empty() {
-            let mut transaction = self.begin().await?;
-            transaction.remove(&records).await?;
-            transaction.commit().await?;
+            self.share(|transaction| Box::pin(async move { transaction.remove(&records).await })).await?;
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use rusqlite::{Connection, params};
 use crate::writer::Pending;
 use crate::{log, queue};
 
+/// Where a statement has triggers, `OR ROLLBACK` spares SQLite copying pages so as to undo that statement alone.
 pub(super) fn commit(connection: &Connection, pending: &Pending, owner: &str) -> Result<()> {
     let Pending { project, commit, jobs, .. } = pending;
     let (project, run) = (&**project, &*commit.run);
@@ -22,25 +23,27 @@ pub(super) fn commit(connection: &Connection, pending: &Pending, owner: &str) ->
         let (outcome, reason) = (ending.outcome.as_str(), ending.reason.map(Reason::as_str));
         let (kind, limit) = (ending.budget_kind.map(BudgetKind::as_str), &ending.limit);
         connection
-            .prepare_cached("INSERT INTO outcomes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)")?
+            .prepare_cached(
+                "INSERT OR ROLLBACK INTO outcomes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+            )?
             .execute((
-            run,
-            outcome,
-            reason,
-            kind,
-            limit,
-            tokens,
-            usage.usd,
-            fuel,
-            wall_ms,
-            calls,
-            &end.head.0,
-            end.ended_at.0,
-        ))?;
+                run,
+                outcome,
+                reason,
+                kind,
+                limit,
+                tokens,
+                usage.usd,
+                fuel,
+                wall_ms,
+                calls,
+                &end.head.0,
+                end.ended_at.0,
+            ))?;
     }
     if let Some(start) = &commit.start {
-        let mut insert =
-            connection.prepare_cached("INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)")?;
+        let mut insert = connection
+            .prepare_cached("INSERT OR ROLLBACK INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)")?;
         let [agent, version, caller, engine] = [&start.agent, &start.version, &start.caller, &start.engine];
         let (parent, digest, at) = (&start.parent, &start.digest.0, start.started_at.0);
         insert.execute((run, project, parent, agent, version, digest, caller, engine, at, commit.epoch, owner))?;
