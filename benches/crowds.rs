@@ -1,5 +1,7 @@
 //! Runs of 10 reads from 64 clients, with each interface and each feature that adds to a run's work in the store.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -45,10 +47,21 @@ fn with_subject(node: &Node, token: &str) -> Request {
     node.run("bench", token, new, COMPLETED)
 }
 
+/// This is for the concierge example, which recalls three times and proposes twice. The curator's run is part of each.
+const MEMORY: Feature = (
+    "Memory, with its curator",
+    "",
+    |_| (),
+    |node, token| {
+        let input = json!({ "says": "The kettle leaks", "facts": { "name": "Ada" } });
+        node.run("bench", token, json!({ "agent": AGENT, "input": input, "subject": UNIQUE, "wait": true }), COMPLETED)
+    },
+);
+
 /// The median runs a second.
-fn rate(workload: &Workload, database: &str, (_, settings, change, request): Feature) -> Result<f64> {
+fn rate(workload: &Workload, agent: &Path, database: &str, (_, settings, change, request): Feature) -> Result<f64> {
     let site = Site::new(workload, Some(&format!("{TOOLS}\n{settings}")), database)?;
-    site.project("bench", "echo", &offered(workload, AGENT, workload.component.clone(), change)?)?;
+    site.project("bench", "echo", &offered(workload, AGENT, agent.into(), change)?)?;
     let token = output(site.remit().args("token create --project bench --actor crowd --role admin".split(' ')))?;
     let node = site.serve()?;
     let requests = [request(&node, token.trim())];
@@ -57,8 +70,12 @@ fn rate(workload: &Workload, database: &str, (_, settings, change, request): Fea
 
 pub fn run(workload: &Workload) -> Result<()> {
     println!("| With | SQLite | PostgreSQL |\n|---|---|---|");
-    for feature in FEATURES {
-        let [sqlite, postgres] = [rate(workload, "", feature)?, rate(workload, &Postgres::start()?.url, feature)?];
+    let concierge = workload.rust_agent("example-agents/concierge")?;
+    for (feature, agent) in
+        FEATURES.map(|feature| (feature, &workload.component)).into_iter().chain([(MEMORY, &concierge)])
+    {
+        let rate = |database: &str| rate(workload, agent, database, feature);
+        let [sqlite, postgres] = [rate("")?, rate(&Postgres::start()?.url)?];
         println!("| {} | {sqlite:.0} | {postgres:.0} |", feature.0);
     }
     Ok(())

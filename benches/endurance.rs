@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use crate::clients::{Connection, Request, block_on};
 use crate::servers::{Node, Site};
-use crate::workload::{Workload, output, repository};
+use crate::workload::{Workload, output};
 
 const CLIENTS: usize = 64;
 /// The server is looked at after each, when it has nothing in hand.
@@ -162,11 +162,8 @@ impl Trial {
 
 pub fn run(workload: &Workload) -> Result<()> {
     let total: usize = std::env::var("ENDURANCE_RUNS").context("run this through `make endurance`")?.parse()?;
-    let (site, probe) = (Site::new(workload, Some(CONFIG), "")?, workload.fresh_dir()?.join("probe.wasm"));
-    let mut build = workload.remit();
-    build.env("CARGO_TARGET_DIR", std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests"));
-    output(build.arg("build").arg(repository("tests/guests/probe")).arg("-o").arg(&probe))?;
-    site.project("endurance", "api", &probe)?;
+    let site = Site::new(workload, Some(CONFIG), "")?;
+    site.project("endurance", "api", &workload.rust_agent("tests/guests/probe")?)?;
     let issue = "token create --project endurance --actor ada --role manager".split(' ');
     let token = output(site.remit().args(issue))?.trim().into();
     let trial = Arc::new(Trial { node: site.serve()?, token, mix: mix(), sent: 0.into(), hang_ups: 0.into() });

@@ -44,12 +44,17 @@ pub fn output(command: &mut Command) -> Result<String> {
 impl Workload {
     pub fn build() -> Result<Self> {
         let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
-        let workload =
-            Self { component: dir.path().join("echo.wasm"), config: repository("example-agents/echo/remit.toml"), dir };
-        let mut build = workload.remit();
-        build.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests"));
-        output(build.arg("build").arg(repository("example-agents/echo")).arg("-o").arg(&workload.component))?;
+        let mut workload =
+            Self { component: PathBuf::new(), config: repository("example-agents/echo/remit.toml"), dir };
+        workload.component = workload.rust_agent("example-agents/echo")?;
         Ok(workload)
+    }
+
+    /// Builds the one at this path of the repository.
+    pub fn rust_agent(&self, path: &str) -> Result<PathBuf> {
+        let (mut build, component) = (self.remit(), self.fresh_dir()?.join("agent.wasm"));
+        build.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests"));
+        output(build.arg("build").arg(repository(path)).arg("-o").arg(&component)).map(|_| component)
     }
 
     pub fn remit(&self) -> Command {
