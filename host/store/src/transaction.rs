@@ -79,8 +79,9 @@ impl Project {
             counted: Counted::default(),
             _turn: turn,
         };
-        if let Some(lock) = self.pick(None, Some("SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0))"))
-        {
+        // A plan that was made while a table was small would go on reading all of it, and hold the lock meanwhile.
+        let lock = "SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0)), set_config('enable_seqscan', 'off', true)";
+        if let Some(lock) = self.pick(None, Some(lock)) {
             transaction.query(lock).run().await?;
         }
         Ok(transaction)

@@ -53,7 +53,7 @@ impl Transaction {
         for memory in records.into_iter().filter(|memory| !matches!(memory.state, State::Forgetting | State::Forgotten))
         {
             self.discard(&memory, State::Forgetting, by, None).await?;
-            let update = "UPDATE memories SET subject = '', session = '', slot = NULL, fingerprint = NULL WHERE project = $1 AND seq = $2";
+            let update = "UPDATE memories SET subject = '', session = '', slot = NULL, fingerprint = NULL WHERE project || '' = $1 AND seq = $2";
             self.query(update).bind(memory.seq).run().await?;
             wiped.extend(memory.tier.map(|_| memory.id));
         }
@@ -72,7 +72,7 @@ impl Transaction {
                 self.query(inherit).bind(memory.seq).bind(writer).run().await?;
             }
             self.query("DELETE FROM memory_uses WHERE record = $2").bind(memory.seq).run().await?;
-            let delete = self.query("DELETE FROM memories WHERE project = $1 AND seq = $2");
+            let delete = self.query("DELETE FROM memories WHERE project || '' = $1 AND seq = $2");
             let removed = delete.bind(memory.seq).run().await?;
             self.grown -= removed as i64 * (super::write::ROW_BYTES + memory.content_bytes());
         }
@@ -140,7 +140,7 @@ impl Project {
         for &seq in &erasure.records {
             transaction.query("DELETE FROM memory_uses WHERE record = $2").bind(seq).run().await?;
             transaction
-                .query("UPDATE memories SET state = 'forgotten' WHERE project = $1 AND seq = $2")
+                .query("UPDATE memories SET state = 'forgotten' WHERE project || '' = $1 AND seq = $2")
                 .bind(seq)
                 .run()
                 .await?;

@@ -69,7 +69,7 @@ impl Reach<'_> {
                 if reached.contains_key(target) {
                     let mut path = Vec::new();
                     for (_, edge) in std::iter::successors(reached.get(target), |(before, _)| reached.get(before)) {
-                        let query = self.project.query("SELECT * FROM memories WHERE project = $1 AND seq = $2");
+                        let query = self.project.query("SELECT * FROM memories WHERE project || '' = $1 AND seq = $2");
                         path.splice(..0, query.bind(*edge).map(Memory::read).await?);
                     }
                     return Ok(Some(path));

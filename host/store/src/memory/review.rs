@@ -84,8 +84,8 @@ impl Project {
 
     /// The runs with proposals that the curator has yet to see: `run`, and any that ended before `ended_before`.
     pub async fn uncurated(&self, run: &str, ended_before: Time) -> Result<Vec<String>> {
-        let query = "SELECT DISTINCT memories.run FROM memories JOIN outcomes ON outcomes.run = memories.run \
-            WHERE project = $1 AND state = 'proposed' AND (memories.run = $2 OR ended_at < $3) ORDER BY 1";
+        let query = "SELECT DISTINCT run FROM memories WHERE project = $1 AND state = 'proposed' AND (run = $2 OR proposed_at < $3) \
+            AND (SELECT run = $2 OR ended_at < $3 FROM outcomes WHERE run = memories.run) ORDER BY 1";
         self.query(query).bind(run).bind(ended_before).map(|row| row.get("run")).await
     }
 

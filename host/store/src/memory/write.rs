@@ -57,7 +57,7 @@ impl Transaction {
         macro_rules! upsert {
             ($vector:literal) => {
                 concat!(
-                    "INSERT INTO memory_vectors SELECT seq, $3, ", $vector, " FROM memories WHERE project = $1 AND seq = $2 \
+                    "INSERT INTO memory_vectors SELECT seq, $3, ", $vector, " FROM memories WHERE project || '' = $1 AND seq = $2 \
                     AND text <> '' ON CONFLICT (record) DO UPDATE SET model = excluded.model, embedding = excluded.embedding"
                 )
             };
@@ -83,7 +83,7 @@ impl Transaction {
             return Ok(false);
         }
         if is_stale {
-            let update = "UPDATE memories SET state = 'replaced', slot = $3, version = 0, committer = $4 WHERE project = $1 AND seq = $2";
+            let update = "UPDATE memories SET state = 'replaced', slot = $3, version = 0, committer = $4 WHERE project || '' = $1 AND seq = $2";
             return self
                 .query(update)
                 .bind(memory.seq)
@@ -97,7 +97,7 @@ impl Transaction {
             self.discard(last, State::Replaced, committer, None).await?;
         } else if let Some(last) = last.as_ref().filter(|last| last.state == State::Committed) {
             self.unindex(last).await?;
-            self.query("UPDATE memories SET state = 'replaced' WHERE project = $1 AND seq = $2")
+            self.query("UPDATE memories SET state = 'replaced' WHERE project || '' = $1 AND seq = $2")
                 .bind(last.seq)
                 .run()
                 .await?;
@@ -106,7 +106,7 @@ impl Transaction {
         memory.version = Some(1 + last.and_then(|last| last.version).unwrap_or(0));
         (memory.state, memory.committer) = (State::Committed, Some(committer.into()));
         let update = "UPDATE memories SET state = 'committed', scope = $3, slot = $4, version = $5, committer = $6, expires_at = $7 \
-            WHERE project = $1 AND seq = $2";
+            WHERE project || '' = $1 AND seq = $2";
         let update = self.query(update).bind(memory.seq).bind(memory.scope.as_str()).bind(memory.slot(&project));
         update.bind(memory.version.map(|version| version as i64)).bind(committer).bind(memory.expires_at).run().await?;
         self.index(memory).await.map(|()| true)
@@ -120,18 +120,23 @@ impl Transaction {
 
         let words = terms::of_record(&format!("{} {}", memory.key.as_deref().unwrap_or_default(), memory.text));
         let (insert, has_positions) = self.pick(
-            ("INSERT INTO memory_terms (rowid, terms) VALUES ($2, $3)", false),
-            ("INSERT INTO memory_terms VALUES ($2, CAST($3 AS tsvector))", true),
+            ("INSERT INTO memory_terms (rowid, terms) SELECT $2 + key, value FROM json_each($3)", false),
+            (
+                "INSERT INTO memory_terms SELECT $2 + number - 1, CAST(terms AS tsvector) \
+                FROM json_array_elements_text(CAST($3 AS json)) WITH ORDINALITY AS scopes (terms, number)",
+                true,
+            ),
         );
-        for (depth, scope) in (0..).zip(memory.place.scopes(&project).collect::<Vec<_>>()) {
-            let terms = words.iter().enumerate().map(|(at, word)| match terms::term(scope, tier.as_str(), word) {
-                term if has_positions => format!("{term}:{} ", LAST_POSITION.min(at + 1)),
-                term => term + " ",
-            });
-            let terms: String = terms.collect();
-            self.query(insert).bind(memory.seq * 4 + depth).bind(terms).run().await?;
-        }
-        Ok(())
+        let terms_in = |scope| {
+            String::from_iter(words.iter().enumerate().map(|(at, word)| {
+                match terms::term(scope, tier.as_str(), word) {
+                    term if has_positions => format!("{term}:{} ", LAST_POSITION.min(at + 1)),
+                    term => term + " ",
+                }
+            }))
+        };
+        let by_depth = serde_json::to_string(&Vec::from_iter(memory.place.scopes(&project).map(terms_in)))?;
+        self.query(insert).bind(memory.seq * 4).bind(by_depth).run().await.map(drop)
     }
 
     /// Takes a record out of everything that recall reads.
@@ -154,7 +159,7 @@ impl Transaction {
         self.unindex(memory).await?;
         self.grown -= memory.content_bytes();
         let update = "UPDATE memories SET state = $3, committer = $4, reason = $5, key = NULL, relation = NULL, target = NULL, \
-            text = '', value = NULL WHERE project = $1 AND seq = $2";
+            text = '', value = NULL WHERE project || '' = $1 AND seq = $2";
         self.query(update).bind(memory.seq).bind(state.as_str()).bind(by).bind(reason).run().await.map(drop)
     }
 
@@ -176,7 +181,7 @@ impl Transaction {
 
     /// Keeps a record for at least as long as `proposal` would be kept.
     pub async fn renew(&mut self, memory: &Memory, proposal: &Memory) -> Result<()> {
-        let update = "UPDATE memories SET expires_at = $3, retention = $4, proposed_at = $5 WHERE project = $1 AND seq = $2 AND expires_at < $3";
+        let update = "UPDATE memories SET expires_at = $3, retention = $4, proposed_at = $5 WHERE project || '' = $1 AND seq = $2 AND expires_at < $3";
         let update = self.query(update).bind(memory.seq).bind(proposal.expires_at).bind(proposal.retention.as_str());
         update.bind(proposal.proposed_at).run().await.map(drop)
     }
@@ -188,6 +193,10 @@ impl Transaction {
         let insert =
             with_lookups!("INSERT INTO memory_runs SELECT $1, lookup, $3 FROM every WHERE true ON CONFLICT DO NOTHING");
         self.query(insert).bind(lookups).bind(run).run().await?;
+        // A run that is its own session keeps that memory until it ends.
+        if place.session == run {
+            return Ok(());
+        }
         let renew = "UPDATE memories SET expires_at = $3, proposed_at = $4 WHERE project || '' = $1 AND expires_at > $4 \
             AND seq IN (SELECT record FROM memory_index WHERE lookup = $2)";
         let working = place.scope(&project, RecallScope::Session).lookup(&[Tier::Working.as_str()]);
@@ -199,14 +208,14 @@ impl Transaction {
         macro_rules! note {
             ($listed:literal) => {
                 concat!(
-                    "INSERT INTO memory_uses SELECT seq, $2 FROM memories WHERE seq IN (", $listed, ") AND project || '' = $1 \
+                    "INSERT INTO memory_uses SELECT seq, $2 FROM memories WHERE seq ", $listed, " AND project || '' = $1 \
                     AND state NOT IN ('forgetting', 'forgotten') ON CONFLICT (record, run) DO UPDATE SET run = $2 RETURNING record"
                 )
             };
         }
         let note = self.pick(
-            note!("SELECT value FROM json_each($3)"),
-            note!("SELECT CAST(json_array_elements_text(CAST($3 AS json)) AS bigint)"),
+            note!("IN (SELECT value FROM json_each($3))"),
+            note!("= ANY (CAST(translate($3, '[]', '{}') AS bigint[]))"),
         );
         let listed = serde_json::to_string(records)?;
         self.query(note).bind(run).bind(listed).map(|row| row.get("record")).await

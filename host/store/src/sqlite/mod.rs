@@ -7,6 +7,7 @@ mod page;
 mod scribe;
 mod wiping;
 
+use std::ffi::{c_char, c_int};
 use std::fs::File;
 use std::path::Path;
 
@@ -24,21 +25,36 @@ pub(crate) use scribe::Scribe;
 /// Every commit is synced, and what is erased is overwritten.
 const PRAGMAS: [(&str, &str); 2] = [("synchronous", "FULL"), ("secure_delete", "ON")];
 
-/// Offers connections the vector functions and [`wiping`], and stops SQLite from
-/// counting its memory, which takes one lock for all threads at every allocation.
-#[allow(unsafe_code, reason = "both can be done only through SQLite's C interface")]
+/// What it takes to undo one statement stays in memory up to this size. With SQLite's 64 KiB, most would open a file.
+const UNDO_BYTES: c_int = 512 << 10;
+
+/// Offers connections the vector functions and [`wiping`], and sets what no pragma can.
+#[allow(unsafe_code, reason = "this can be done only through SQLite's C interface")]
 fn configure() {
     use libsqlite3_sys::{
-        SQLITE_CONFIG_MEMSTATUS, sqlite3, sqlite3_api_routines, sqlite3_auto_extension, sqlite3_config,
+        SQLITE_CONFIG_MEMSTATUS, SQLITE_CONFIG_STMTJRNL_SPILL, SQLITE_DBCONFIG_ENABLE_QPSG, sqlite3,
+        sqlite3_api_routines, sqlite3_auto_extension, sqlite3_config, sqlite3_db_config,
     };
-    use std::ffi::{c_char, c_int};
     type Init = unsafe extern "C" fn(*mut sqlite3, *mut *mut c_char, *const sqlite3_api_routines) -> c_int;
+
+    /// Otherwise a statement whose limit is a placeholder is compiled again each time that it runs.
+    unsafe extern "C" fn keep_plans(
+        database: *mut sqlite3,
+        _: *mut *mut c_char,
+        _: *const sqlite3_api_routines,
+    ) -> c_int {
+        // SAFETY: SQLite passes an open connection. The option takes an integer and a pointer, which may be null.
+        unsafe { sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_QPSG, 1, std::ptr::null_mut::<c_int>()) }
+    }
 
     static ONCE: std::sync::Once = std::sync::Once::new();
     // SAFETY: the crate declares its entry point without parameters; in C it has an extension's signature.
-    // The option takes one integer, and is refused where SQLite is in use already.
+    // Each option takes one integer, and is refused where SQLite is in use already.
     ONCE.call_once(|| unsafe {
+        // Counting its memory takes one lock for all threads at every allocation.
         sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+        sqlite3_config(SQLITE_CONFIG_STMTJRNL_SPILL, UNDO_BYTES);
+        sqlite3_auto_extension(Some(keep_plans));
         sqlite3_auto_extension(Some(std::mem::transmute::<*const (), Init>(sqlite_vec::sqlite3_vec_init as *const ())));
         wiping::register();
     });
