@@ -103,11 +103,11 @@ fn a_short_credential_is_removed_where_it_is_a_word_of_its_own() {
 
 #[test]
 fn a_long_credential_that_comes_back_as_a_number_leaves_json() {
-    let server = Server::start(|_, _| Reply::ok(json!({ "key": 47_110_815, "n": 4711 })));
+    let server = Server::start(|_, _| Reply::ok(json!({ "key": 47_110_815, "n": [4711, 147_110_815] })));
     let mut home = Home::new(&server.as_api("api_key_env = 'API_KEY'"));
     home.env.push(("API_KEY", "47110815".into()));
     let run = home.run(probe(json!({})), json!([{ "get": { "id": 1 } }]));
-    assert_eq!(run.result()[0], json!({ "key": "[redacted]", "n": 4711 }));
+    assert_eq!(run.result()[0], json!({ "key": "[redacted]", "n": [4711, "1[redacted]"] }));
 }
 
 #[test]

@@ -111,7 +111,11 @@ impl Scrubber {
         if !self.numbers.iter().any(|number| reply.contains(number)) || !is_json(&reply) {
             return reply;
         }
-        let quoted = |literal: &Captures<'_>| match self.numbers.iter().any(|number| *number == literal[0]) {
+        let is_within = |literal: &str, number: &str| {
+            literal == number
+                || number.len() >= DISTINCTIVE_BYTES && !literal.starts_with('"') && literal.contains(number)
+        };
+        let quoted = |literal: &Captures<'_>| match self.numbers.iter().any(|number| is_within(&literal[0], number)) {
             true => format!("\"{}\"", &literal[0]),
             false => literal[0].to_owned(),
         };

@@ -68,7 +68,7 @@ impl Instance {
                 project.share(|transaction| Box::pin(async move { transaction.take_seats(&run, &lanes).await }))
             };
             let mut room = line.lock().await;
-            // Those that there seems to be room for ask together. One that is wrong stays ahead of the line.
+            // Those that there seems to be room for ask together. One that is wrong waits beside the head, not behind the line.
             let head = if let Some(less) = room.checked_sub(1) {
                 *room = less;
                 drop(room);

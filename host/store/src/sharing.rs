@@ -56,10 +56,19 @@ impl Project {
         drop(lines[&self.name].send(change));
     }
 
+    async fn begin_shared(&self) -> Result<Transaction> {
+        let mut transaction = self.begin().await?;
+        // These changes are all by key. A plan that was made while a table was small would go on reading all of it.
+        if let Some(by_index) = self.pick(None, Some("SET LOCAL enable_seqscan = off")) {
+            transaction.begun.query(by_index).run().await?;
+        }
+        Ok(transaction)
+    }
+
     async fn serve(self, mut waiting: mpsc::UnboundedReceiver<Change>) {
         loop {
             // The group is of those who have come by the time that the transaction begins, so none gets an older answer.
-            let (begun, come, mut callers) = (self.begin().await, waiting.len(), Vec::new());
+            let (begun, come, mut callers) = (self.begin_shared().await, waiting.len(), Vec::new());
             let written = async {
                 let (mut begun, mut since) = (begun, None);
                 for _ in 0..come {

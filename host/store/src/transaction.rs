@@ -56,7 +56,7 @@ impl Turns {
 ///
 /// Until it ends, write only through it: on SQLite any other write waits for it.
 pub struct Transaction {
-    begun: Begun,
+    pub(crate) begun: Begun,
     pub(crate) project: Project,
     /// Signed at the commit, so that the log's lock is the last to be taken and is held briefly.
     pub(crate) unsigned: Vec<Mark>,
@@ -79,9 +79,8 @@ impl Project {
             counted: Counted::default(),
             _turn: turn,
         };
-        // A plan that was made while a table was small would go on reading all of it, and hold the lock meanwhile.
-        let lock = "SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0)), set_config('enable_seqscan', 'off', true)";
-        if let Some(lock) = self.pick(None, Some(lock)) {
+        if let Some(lock) = self.pick(None, Some("SELECT pg_advisory_xact_lock(hashtextextended('project:' || $1, 0))"))
+        {
             transaction.query(lock).run().await?;
         }
         Ok(transaction)
