@@ -25,15 +25,12 @@ pub(crate) use scribe::Scribe;
 /// Every commit is synced, and what is erased is overwritten.
 const PRAGMAS: [(&str, &str); 2] = [("synchronous", "FULL"), ("secure_delete", "ON")];
 
-/// What it takes to undo one statement stays in memory up to this size. With SQLite's 64 KiB, most would open a file.
-const UNDO_BYTES: c_int = 512 << 10;
-
 /// Offers connections the vector functions and [`wiping`], and sets what no pragma can.
 #[allow(unsafe_code, reason = "this can be done only through SQLite's C interface")]
 fn configure() {
     use libsqlite3_sys::{
-        SQLITE_CONFIG_MEMSTATUS, SQLITE_CONFIG_STMTJRNL_SPILL, SQLITE_DBCONFIG_ENABLE_QPSG, sqlite3,
-        sqlite3_api_routines, sqlite3_auto_extension, sqlite3_config, sqlite3_db_config,
+        SQLITE_CONFIG_MEMSTATUS, SQLITE_DBCONFIG_ENABLE_QPSG, sqlite3, sqlite3_api_routines, sqlite3_auto_extension,
+        sqlite3_config, sqlite3_db_config,
     };
     type Init = unsafe extern "C" fn(*mut sqlite3, *mut *mut c_char, *const sqlite3_api_routines) -> c_int;
 
@@ -49,11 +46,10 @@ fn configure() {
 
     static ONCE: std::sync::Once = std::sync::Once::new();
     // SAFETY: the crate declares its entry point without parameters; in C it has an extension's signature.
-    // Each option takes one integer, and is refused where SQLite is in use already.
+    // The option takes one integer, and is refused where SQLite is in use already.
     ONCE.call_once(|| unsafe {
         // Counting its memory takes one lock for all threads at every allocation.
         sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-        sqlite3_config(SQLITE_CONFIG_STMTJRNL_SPILL, UNDO_BYTES);
         sqlite3_auto_extension(Some(keep_plans));
         sqlite3_auto_extension(Some(std::mem::transmute::<*const (), Init>(sqlite_vec::sqlite3_vec_init as *const ())));
         wiping::register();
