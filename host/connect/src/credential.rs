@@ -7,10 +7,10 @@ use percent_encoding::utf8_percent_encode;
 use regex::{Captures, Regex};
 use remit_definition::read_text;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use serde::de::IgnoredAny;
 use serde_json::{Number, Value};
 
 use crate::endpoint::COMPONENT;
+use crate::json::check_json;
 
 const REDACTED: &str = "[redacted]";
 /// A shorter secret could be part of any word, so it is removed only where it stands as a word of its own.
@@ -76,7 +76,7 @@ impl Scrubber {
         if self.words.is_empty() {
             return reply;
         }
-        if !is_json(&reply) {
+        if check_json(&reply).is_err() {
             return self.blotted(&reply).unwrap_or(reply);
         }
         // Only within its strings, so that it stays JSON.
@@ -108,7 +108,7 @@ impl Scrubber {
     fn with_numbers_quoted(&self, reply: String) -> String {
         static LITERAL: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(&format!("{STRING}|[-+.0-9eE]+")).expect("it is valid"));
-        if !self.numbers.iter().any(|number| reply.contains(number)) || !is_json(&reply) {
+        if !self.numbers.iter().any(|number| reply.contains(number)) || check_json(&reply).is_err() {
             return reply;
         }
         let is_within = |literal: &str, number: &str| {
@@ -127,10 +127,6 @@ impl Scrubber {
         let blot = |text: String, word: &Regex| word.replace_all(&text, format!("${{1}}{REDACTED}")).into_owned();
         self.words.iter().any(|word| word.is_match(text)).then(|| self.words.iter().fold(text.into(), blot))
     }
-}
-
-fn is_json(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 pub(crate) struct Credential {
