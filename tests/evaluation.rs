@@ -83,13 +83,7 @@ fn a_case_passes_the_real_gate_with_no_key_no_request_and_no_store() {
 
 #[test]
 fn the_operators_guard_judges_a_case_and_another_agent_is_stubbed() {
-    let guard = built("example-agents/policy-guard");
-    let digest = remit_journal::Digest::of(&guard);
-    let home = Home::new(&format!(
-        "{ECHO_API}[policy.guard]\ncomponent = \"guard.wasm\"\ndigest = \"{digest}\"\ncontext = \"rules.json\""
-    ));
-    home.write("config/remit/guard.wasm", guard);
-    home.write("config/remit/rules.json", r#"{"rules": []}"#);
+    let home = crate::policy::guarded(json!([]));
     home.write("agent.wasm", built("tests/guests/probe"));
     let suite = "{name: uncovered, input: [post: 1], expect: {calls: [{call: api/post, policy: block}]}}";
     assert_eq!(messages(&home, "agent.wasm", suite, 0), [""]);

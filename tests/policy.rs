@@ -4,6 +4,7 @@ use remit_build::Package;
 use remit_runtime::Proposal;
 use remit_service::{Caller, Config, Instance, LOCAL_PROJECT, Launch, Options};
 
+use crate::shared::served::*;
 use crate::support::*;
 
 const SPENDING: &str = r#"
@@ -147,15 +148,36 @@ fn an_effect_leads_back_to_its_agent_its_rule_and_its_approver() {
     assert!(unused.contains("tool:api/get") && !unused.contains("tool:api/post"), "{unused}");
 }
 
-#[test]
-fn a_guard_judges_each_effect_and_its_failure_escalates() {
+/// A home whose guard is the example's, with these `rules`.
+pub fn guarded(rules: Value) -> Home {
     let guard = built("example-agents/policy-guard");
     let digest = remit_journal::Digest::of(&guard);
     let home =
         Home::new(&format!("{ECHO_API}[policy.guard]\ncomponent = 'g.wasm'\ndigest = '{digest}'\ncontext = 'r.json'"));
     home.write("config/remit/g.wasm", guard);
-    let rule = json!({ "id": "r", "action": "tool:api/post", "agents": ["probe"], "escalate_above_cents": 10, "block_above_cents": 20 });
-    home.write("config/remit/r.json", json!({ "rules": [rule] }).to_string());
+    home.write("config/remit/r.json", json!({ "rules": rules }).to_string());
+    home
+}
+
+fn up_to_ten_cents() -> Value {
+    json!([{ "id": "r", "action": "tool:api/post", "agents": ["probe"], "escalate_above_cents": 10, "block_above_cents": 20 }])
+}
+
+/// Such a run needs a turn among the heavy guests for each step, and then so does its guard.
+#[test]
+fn a_server_gets_the_guards_answer_for_a_run_that_computes_at_length() {
+    let served = Served::enabled(guarded(up_to_ten_cents()));
+    served.upload(ACME, probe(json!({}))).expect(201);
+    let round = [json!({ "repeat": [500_000, "nan"] }), json!({ "post": { "amount_cents": 1 } })];
+    let steps = Value::from_iter(round.iter().cycle().take(20).cloned());
+    for envelope in at_once::<4, _>(|_| served.probe(&served.owner, steps.clone())) {
+        assert_eq!(envelope["outcome"], "completed", "{envelope}");
+    }
+}
+
+#[test]
+fn a_guard_judges_each_effect_and_its_failure_escalates() {
+    let home = guarded(up_to_ten_cents());
     let post = |cents: u32| home.run(probe(json!({})), json!([{ "post": { "amount_cents": cents } }]));
     assert_eq!([10, 11, 21].map(|cents| ruling(&post(cents))), ["allow r", "escalate r", "block r"]);
     let namesake = probe(json!({ "agent_id": "policy-guard" }));

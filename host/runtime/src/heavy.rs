@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::sync::{Notify, Semaphore};
+use tokio::task::JoinSet;
 
 const LONG_SLICE: Duration = Duration::from_micros(500);
 /// After this many long slices running, it is no accident of the system's scheduling.
@@ -19,7 +20,7 @@ const STRIKES: u32 = 2;
 
 pub(crate) struct HeavyLane {
     width: usize,
-    threads: Semaphore,
+    threads: Arc<Semaphore>,
     /// For each project that has a guest here, what keeps it from filling the line for `threads`.
     projects: Mutex<HashMap<Arc<str>, Weak<Semaphore>>>,
 }
@@ -36,7 +37,7 @@ impl Wake for Signal {
 impl HeavyLane {
     pub fn new() -> Self {
         let width = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
-        Self { width, threads: Semaphore::new(width), projects: Mutex::default() }
+        Self { width, threads: Semaphore::new(width).into(), projects: Mutex::default() }
     }
 
     fn turns(&self, project: &Arc<str>, create: bool) -> Option<Arc<Semaphore>> {
@@ -67,8 +68,13 @@ impl HeavyLane {
             let (unfinished, polled, took) = match &turns {
                 None => slice(),
                 Some(turns) => {
-                    let _permits = (turns.acquire().await?, self.threads.acquire().await?);
-                    tokio::task::spawn_blocking(slice).await?
+                    let (turns, threads, mut turn) = (turns.clone(), self.threads.clone(), JoinSet::new());
+                    // In a task of its own, or a run within another could get the turn without which nothing polls it.
+                    turn.spawn(async move {
+                        let _permits = (turns.acquire().await?, threads.acquire().await?);
+                        anyhow::Ok(tokio::task::spawn_blocking(slice).await?)
+                    });
+                    turn.join_next().await.expect("it has one task")??
                 }
             };
             if let Poll::Ready(done) = polled {

@@ -105,7 +105,7 @@ impl Gate {
         let (decision, rule) = if guard.digest == self.agent.digest {
             (Decision::Escalate, "a guard never judges itself".into())
         } else {
-            let mut judged = judge(guard.clone(), task);
+            let mut judged = judge(guard, task);
             let (envelope, stopped) = tokio::select! {
                 envelope = &mut judged => (envelope.ok(), Ok(())),
                 halt = self.meter.stopped() => {
@@ -132,12 +132,9 @@ impl Gate {
     }
 }
 
-/// In a task of its own: within its caller's, the guard could get the turn in the heavy lane without which nothing polls it.
 /// Boxed, because a run that holds a run would have a type of endless size.
-fn judge(guard: std::sync::Arc<Admitted>, task: Task) -> BoxFuture<'static, anyhow::Result<Envelope>> {
-    let mut judging = tokio::task::JoinSet::new();
-    judging.spawn(Box::pin(async move { guard.run(task).await }));
-    Box::pin(async move { judging.join_next().await.expect("it has one task")? })
+fn judge(guard: &std::sync::Arc<Admitted>, task: Task) -> BoxFuture<'_, anyhow::Result<Envelope>> {
+    Box::pin(guard.run(task))
 }
 
 fn verdict(envelope: Option<Envelope>) -> (Decision, String) {
