@@ -61,6 +61,7 @@ fn forgetting_reaches_a_conversation_that_goes_on_from_one_that_recalled_it() {
     let run =
         home.ask("tools: [memory-recall]\nmemory_profile: { profile_memory_access: read, recall_scope: subject }", &[]);
     home.remit(&["run", "--continue", run.id(), "And?"]).expect(0);
+    home.remit(&["run", "--continue", "last", "And then?"]).expect(0);
     assert_has(model.last().body, PRIVATE);
     home.memory(&["forget", id.as_str().unwrap()]);
     assert_gone(&mut home);

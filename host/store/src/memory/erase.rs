@@ -114,18 +114,13 @@ impl Project {
         if erasure.records.is_empty() {
             return Ok(None);
         }
-        let query = "SELECT runs.id, runs.parent, body FROM runs JOIN records ON thread = runs.id AND clock = 0 \
-            WHERE project = $1 AND (runs.parent IS NOT NULL OR body LIKE '%\"continues\":%')";
-        let link = |row: &crate::query::Row| {
-            let body: serde_json::Value = serde_json::from_str(&row.get::<String>("body")?)?;
-            Ok((row.get::<String>("id")?, [row.get("parent")?, body["continues"].as_str().map(String::from)]))
-        };
-        let mut links = self.query(query).map(link).await?;
-        while let heirs = Vec::from_iter(
-            links.extract_if(.., |(_, from)| from.iter().flatten().any(|run| erasure.runs.contains(run))),
-        ) && !heirs.is_empty()
-        {
-            erasure.runs.extend(heirs.into_iter().map(|(run, _)| run));
+        let heirs = "SELECT id FROM runs WHERE parent = $2 AND project || '' = $1 \
+            UNION SELECT thread FROM records WHERE body ->> 'continues' = $2 AND clock = 0 AND instr(body, '\"continues\":') > 0 \
+            AND (SELECT project FROM runs WHERE runs.id = thread) = $1";
+        let mut unasked = Vec::from_iter(erasure.runs.clone());
+        while let Some(run) = unasked.pop() {
+            let heirs = self.query(heirs).bind(run).map(|row| row.get::<String>("id")).await?;
+            unasked.extend(heirs.into_iter().filter(|heir| erasure.runs.insert(heir.clone())));
         }
         Ok(Some(erasure))
     }

@@ -12,14 +12,14 @@ const FUSION_DAMPING: f64 = 60.0;
 /// Each ranking is read at least this deep, so that what both find fairly good can come out first.
 const FUSION_DEPTH: u32 = 50;
 
-/// The index row is asked for too, since a term is only half as long as a lookup.
+/// Between `$before` and `$after`, the record of a `hit`. The index row is asked for too, since a term is only half as
+/// long as a lookup.
 macro_rules! by_text {
-    ($matches:literal, $order:literal) => {
+    ($before:literal, $after:literal) => {
         concat!(
-            "SELECT memories.* FROM (SELECT ", $matches, ") AS hit CROSS JOIN memories WHERE seq = hit.place / 4 \
-            AND project || '' = $1 AND expires_at > $4 \
-            AND EXISTS (SELECT 1 FROM memory_index AS found WHERE lookup = $2 AND found.at = memories.at AND record = seq) \
-            ", $order, " LIMIT $5"
+            "SELECT memories.* FROM ", $before, " memories WHERE seq = hit.place / 4 AND project || '' = $1 AND expires_at > $4 \
+            AND EXISTS (SELECT 1 FROM memory_index AS found WHERE lookup = $2 AND found.at = memories.at AND record = seq) ",
+            $after, " LIMIT $5"
         )
     };
 }
@@ -45,19 +45,21 @@ impl Reach<'_> {
             project.query(query).bind(self.scope.lookup(&[self.tier])).bind(sought).bind(Time::now()).bind(depth)
         };
         let terms: Vec<_> = terms::of_query(text).iter().map(|word| terms::term(self.scope, self.tier, word)).collect();
+        // Each join keeps the order of its left side, so only the best matches' records are read.
         let (query, either) = project.pick(
-            // SQLite's cross join keeps the order of its left side, so only the best matches' records are read.
             (
                 by_text!(
-                    "rowid AS place FROM memory_terms WHERE memory_terms MATCH $3 ORDER BY bm25(memory_terms), 1 DESC LIMIT -1",
+                    "(SELECT rowid AS place FROM memory_terms WHERE memory_terms MATCH $3 \
+                    ORDER BY bm25(memory_terms), 1 DESC LIMIT -1) AS hit CROSS JOIN",
                     ""
                 ),
                 " OR ",
             ),
             (
                 by_text!(
-                    "rowid AS place, terms FROM memory_terms WHERE terms @@ CAST($3 AS tsquery)",
-                    "ORDER BY ts_rank(terms, CAST($3 AS tsquery), 1) DESC, seq DESC"
+                    "(SELECT rowid AS place, ts_rank(terms, CAST($3 AS tsquery), 1) AS rank FROM memory_terms \
+                    WHERE terms @@ CAST($3 AS tsquery) ORDER BY 2 DESC, 1 DESC) AS hit CROSS JOIN LATERAL (SELECT * FROM",
+                    "OFFSET 0) AS memories ORDER BY rank DESC, place DESC"
                 ),
                 " | ",
             ),
