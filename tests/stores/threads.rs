@@ -103,6 +103,26 @@ fn changes_at_the_same_moment_share_a_transaction_and_its_fate() {
 }
 
 #[test]
+fn a_shared_change_that_panics_is_undone_and_leaves_the_store_writable() {
+    let home = Home::new("");
+    block_on(async {
+        let project = home.store().await.project("p");
+        let shared = |panics: bool| {
+            project.share(move |transaction| {
+                Box::pin(async move {
+                    let clock = append(transaction, "a").await?.clock;
+                    assert!(!panics, "as planned");
+                    Ok(clock)
+                })
+            })
+        };
+        assert!(shared(true).await.is_err());
+        assert_eq!(shared(false).await.unwrap(), 0);
+    });
+    home.remit(&["verify"]).expect(0);
+}
+
+#[test]
 fn slow_changes_leave_the_rest_to_a_later_transaction_and_each_caller_learns_the_truth() {
     let home = Home::new("");
     block_on(async {

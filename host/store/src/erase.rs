@@ -1,10 +1,9 @@
-//! Erases payloads, and the copies of them that a database leaves.
+//! Erases payloads.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use remit_journal::Time;
 
 use crate::project::Project;
-use crate::query::Dialect;
 use crate::transaction::Transaction;
 
 /// Those who share the transaction wait for no more than these.
@@ -58,32 +57,6 @@ impl Project {
             transaction.commit().await?;
         }
         Ok(count)
-    }
-
-    /// Drops the copies in which erased payloads would linger, as far as that can be done now: SQLite's write-ahead log,
-    /// or PostgreSQL's dead rows.
-    pub async fn purge(&self) -> Result<()> {
-        self.drop_copies("VACUUM (SKIP_LOCKED, INDEX_CLEANUP off, TRUNCATE false) records").await.map(drop)
-    }
-
-    /// The same for memories too, and it fails where any copy is left.
-    pub async fn scrub(&self) -> Result<()> {
-        let is_done = self.drop_copies("VACUUM records, memories, memory_index, memory_terms, memory_vectors").await?;
-        ensure!(is_done, "the store has been under a long read, so its write-ahead log could not be emptied");
-        Ok(())
-    }
-
-    /// Writes every project's data afresh. That gives free space back to the system, and every write waits for it.
-    pub async fn compact(&self) -> Result<()> {
-        self.store.query(self.pick("VACUUM", "VACUUM FULL records, memories, components")).run().await?;
-        self.scrub().await
-    }
-
-    async fn drop_copies(&self, on_postgres: &'static str) -> Result<bool> {
-        match &self.store.pool {
-            Dialect::Sqlite(pool) => self.store.emptying.empty_log(pool, &self.store.turns).await,
-            Dialect::Postgres(_) => self.store.query(on_postgres).run().await.map(|_| true),
-        }
     }
 }
 

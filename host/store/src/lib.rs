@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod backup;
+mod copies;
 pub mod edge;
 mod erase;
 pub mod insight;

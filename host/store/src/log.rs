@@ -8,7 +8,7 @@ use remit_journal::{Digest, Record};
 
 use crate::postgres;
 use crate::project::Project;
-use crate::query::{Begun, Row};
+use crate::query::{Begun, Dialect, Row};
 
 pub(crate) const ADD_ENTRY: &str = "INSERT INTO log VALUES ($1, $2, $3, $4, $5, $6)";
 pub(crate) const SET_CHECKPOINT: &str = "REPLACE INTO checkpoint VALUES (1, $1, $2, $3)";
@@ -62,7 +62,7 @@ pub(crate) async fn enter(begun: &mut Begun, signer: &Signer, marks: &[Mark]) ->
     if marks.is_empty() {
         return Ok(());
     }
-    if let Begun::Postgres(begun) = begun {
+    if let Begun::Pooled(Dialect::Postgres(begun)) = begun {
         return postgres::enter(begun, signer, marks).await;
     }
     let latest = begun.query("SELECT * FROM checkpoint").map(checkpoint).await?.pop();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use remit_journal::proof::{Key, PublicKey};
 
+use crate::copies::Purged;
 use crate::log::Signer;
 use crate::ownership::Owner;
 use crate::project::Project;
@@ -23,7 +24,7 @@ pub struct Store {
     pub(crate) owner: Arc<Owner>,
     pub(crate) signer: Arc<Signer>,
     pub(crate) turns: Turns,
-    pub(crate) emptying: sqlite::Emptying,
+    pub(crate) purged: Purged,
     pub(crate) sharing: Sharing,
 }
 
@@ -59,8 +60,7 @@ impl Store {
     }
 
     async fn of(pool: Pool, writer: Writer, owner: Arc<Owner>, signer: Arc<Signer>, turns: Turns) -> Result<Self> {
-        let store =
-            Self { pool, writer, owner, signer, turns, emptying: Default::default(), sharing: Sharing::default() };
+        let store = Self { pool, writer, owner, signer, turns, purged: Purged::default(), sharing: Sharing::default() };
         store.recognise().await.map(|()| store)
     }
 
@@ -81,7 +81,11 @@ impl Store {
         }
         on_both!(&self.pool, pool => pool.close().await);
         match &self.owner.lock {
-            Dialect::Sqlite(_) => self.writer.stopped().await,
+            Dialect::Sqlite(_) => {
+                self.writer.stopped().await;
+                // A shared transaction may still have the writer's connection.
+                drop(self.turns.take().await);
+            }
             Dialect::Postgres(lock) => lock.release().await,
         }
     }

@@ -5,9 +5,13 @@ use sqlx::{PgPool, Postgres, Sqlite, SqlitePool};
 
 use crate::open::Store;
 use crate::project::Project;
+use crate::sqlite;
 use crate::transaction::Turns;
 pub(crate) use crate::value::Row;
 use crate::value::{self, Value};
+
+/// How many each connection keeps prepared.
+pub(crate) const CACHED_STATEMENTS: usize = 256;
 
 /// Something of SQLite's, or its like of PostgreSQL's.
 #[derive(Debug, Clone)]
@@ -30,7 +34,10 @@ pub(crate) use on_both;
 pub(crate) type Pool = Dialect<SqlitePool, PgPool>;
 
 /// A transaction of the database's own. Dropping it rolls it back.
-pub(crate) type Begun = Dialect<sqlx::Transaction<'static, Sqlite>, sqlx::Transaction<'static, Postgres>>;
+pub(crate) enum Begun {
+    Pooled(Dialect<sqlx::Transaction<'static, Sqlite>, sqlx::Transaction<'static, Postgres>>),
+    Direct(sqlite::Direct),
+}
 
 impl<S, P> Dialect<S, P> {
     pub fn pick<T>(&self, sqlite: T, postgres: T) -> T {
@@ -48,10 +55,10 @@ impl Pool {
 
     /// Begins a transaction with `statement`.
     pub async fn begin(&self, statement: &'static str) -> Result<Begun> {
-        Ok(match self {
-            Self::Sqlite(pool) => Begun::Sqlite(pool.begin_with(statement).await?),
-            Self::Postgres(pool) => Begun::Postgres(pool.begin_with(statement).await?),
-        })
+        Ok(Begun::Pooled(match self {
+            Self::Sqlite(pool) => Dialect::Sqlite(pool.begin_with(statement).await?),
+            Self::Postgres(pool) => Dialect::Postgres(pool.begin_with(statement).await?),
+        }))
     }
 }
 
@@ -61,7 +68,10 @@ impl Begun {
     }
 
     pub async fn commit(self) -> Result<()> {
-        Ok(on_both!(self, begun => begun.commit().await)?)
+        match self {
+            Self::Pooled(begun) => Ok(on_both!(begun, begun => begun.commit().await)?),
+            Self::Direct(begun) => begun.commit(),
+        }
     }
 }
 
@@ -105,15 +115,17 @@ pub(crate) struct Query<'a> {
 }
 
 /// Expands `$body` with the bound statement and its executor, for each database and each target.
+/// A direct transaction has the method `$direct` for the same.
 macro_rules! send {
-    ($query:expr, |$statement:ident, $executor:ident| $body:expr) => {{
+    ($query:expr, $direct:ident, |$statement:ident, $executor:ident| $body:expr) => {{
         let Query { target, sql, values, .. } = $query;
         match target {
             Target::Pool(pool) => on_both!(pool, $executor => {
                 let $statement = value::bind(sqlx::query(sql), values);
                 $body
             }),
-            Target::Begun(begun) => on_both!(begun, begun => {
+            Target::Begun(Begun::Direct(begun)) => begun.$direct(sql, &values)?,
+            Target::Begun(Begun::Pooled(begun)) => on_both!(begun, begun => {
                 let ($statement, $executor) = (value::bind(sqlx::query(sql), values), &mut **begun);
                 $body
             }),
@@ -130,7 +142,9 @@ impl Query<'_> {
 
     /// Every row.
     pub async fn all(self) -> Result<Vec<Row>> {
-        Ok(send!(self, |statement, executor| statement.fetch_all(executor).await?.into_iter().map(Row::from).collect()))
+        Ok(send!(self, all, |statement, executor| {
+            statement.fetch_all(executor).await?.into_iter().map(Row::from).collect()
+        }))
     }
 
     /// The first row, if there is one. The statement runs to its end, so what it wrote is not left uncommitted.
@@ -144,7 +158,7 @@ impl Query<'_> {
             Some(turns) => Some(turns.take().await?),
             None => None,
         };
-        Ok(send!(self, |statement, executor| statement.execute(executor).await?.rows_affected()))
+        Ok(send!(self, run, |statement, executor| statement.execute(executor).await?.rows_affected()))
     }
 
     /// Every row, as `read` reads it.

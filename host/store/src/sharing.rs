@@ -6,9 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::BoxFuture;
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinError;
 
 use crate::project::Project;
+use crate::query::{Begun, Dialect};
 use crate::transaction::{Transaction, Unavailable, is_outage};
 
 /// A transaction takes on no more work after this long, since on SQLite other projects' commits wait for it.
@@ -16,7 +19,8 @@ use crate::transaction::{Transaction, Unavailable, is_outage};
 const MAX_HOLD: Duration = Duration::from_millis(20);
 
 type Work = Box<dyn for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Result<()>> + Send>;
-type Change = (Work, oneshot::Sender<Result<()>>);
+type Caller = oneshot::Sender<Result<()>>;
+type Change = (Work, Caller);
 
 /// Where each project that has changes waiting takes more.
 #[derive(Debug, Clone, Default)]
@@ -57,43 +61,54 @@ impl Project {
     }
 
     async fn begin_shared(&self) -> Result<Transaction> {
-        let mut transaction = self.begin().await?;
         // These changes are all by key. A plan that was made while a table was small would go on reading all of it.
-        if let Some(by_index) = self.pick(None, Some("SET LOCAL enable_seqscan = off")) {
-            transaction.begun.query(by_index).run().await?;
+        match self.pick(None, Some("BEGIN; SET LOCAL enable_seqscan = off")) {
+            Some(by_index) => self.begin_by(self.store.pool.begin(by_index)).await,
+            None => self.begin_by(async { self.store.writer.lend().map(Begun::Direct) }).await,
         }
-        Ok(transaction)
     }
 
-    async fn serve(self, mut waiting: mpsc::UnboundedReceiver<Change>) {
+    async fn serve(self, mut waiting: mpsc::UnboundedReceiver<Change>) -> Result<(), JoinError> {
         loop {
-            // The group is of those who have come by the time that the transaction begins, so none gets an older answer.
-            let (begun, come, mut callers) = (self.begin_shared().await, waiting.len(), Vec::new());
-            let written = async {
-                let (mut begun, mut since) = (begun, None);
-                for _ in 0..come {
-                    let (work, tell) = waiting.try_recv()?;
-                    // Where it cannot begin, each further group would wait as long to learn the same.
-                    if !callers.push_mut(tell).is_closed()
-                        && let Ok(transaction) = &mut begun
-                    {
-                        work(transaction).await?;
-                        if since.get_or_insert_with(Instant::now).elapsed() > MAX_HOLD {
-                            break;
-                        }
-                    }
-                }
-                begun?.commit().await
+            let (project, runtime, mut callers) = (self.clone(), Handle::current(), Vec::new());
+            let group = async move { (project.write_group(&mut waiting, &mut callers).await, callers, waiting) };
+            let (written, callers, rest) = match self.store.pool {
+                Dialect::Sqlite(_) => tokio::task::spawn_blocking(move || runtime.block_on(group)).await?,
+                Dialect::Postgres(_) => group.await,
             };
-            let written = written.await;
             for tell in callers {
                 drop(tell.send(written.as_ref().copied().map_err(copy)));
             }
             let mut lines = self.store.sharing.lines();
-            if waiting.is_empty() {
-                return drop(lines.remove(&self.name));
+            if rest.is_empty() {
+                lines.remove(&self.name);
+                return Ok(());
+            }
+            waiting = rest;
+        }
+    }
+
+    /// Makes some of the changes that are `waiting`, and notes their `callers`. On SQLite it blocks.
+    async fn write_group(
+        &self,
+        waiting: &mut mpsc::UnboundedReceiver<Change>,
+        callers: &mut Vec<Caller>,
+    ) -> Result<()> {
+        let (mut begun, mut since) = (self.begin_shared().await, None);
+        // The group is of those who have come by the time that the transaction begins, so none gets an older answer.
+        for _ in 0..waiting.len() {
+            let (work, tell) = waiting.try_recv()?;
+            // Where it cannot begin, each further group would wait as long to learn the same.
+            if !callers.push_mut(tell).is_closed()
+                && let Ok(transaction) = &mut begun
+            {
+                work(transaction).await?;
+                if since.get_or_insert_with(Instant::now).elapsed() > MAX_HOLD {
+                    break;
+                }
             }
         }
+        begun?.commit().await
     }
 }
 

@@ -69,8 +69,13 @@ pub struct Transaction {
 impl Project {
     /// Begins a transaction, once every other of this project has ended, in any process.
     pub async fn begin(&self) -> Result<Transaction> {
+        self.begin_by(self.store.pool.begin(self.pick("BEGIN IMMEDIATE", "BEGIN"))).await
+    }
+
+    /// The same, by awaiting `beginning` in its turn.
+    pub(crate) async fn begin_by(&self, beginning: impl Future<Output = Result<Begun>>) -> Result<Transaction> {
         let turn = self.store.turns.take().await?;
-        let begun = self.store.pool.begin(self.pick("BEGIN IMMEDIATE", "BEGIN")).await?;
+        let begun = beginning.await?;
         let mut transaction = Transaction {
             begun,
             project: self.clone(),
@@ -107,7 +112,7 @@ impl Transaction {
 
     /// The one for this store's database.
     pub(crate) fn pick<T>(&self, sqlite: T, postgres: T) -> T {
-        self.begun.pick(sqlite, postgres)
+        self.project.pick(sqlite, postgres)
     }
 
     /// Makes the changes, and returns when they are on disk and synced.

@@ -11,6 +11,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{Database, Encode, Postgres, Row as _, Sqlite, Type};
 
 use crate::query::{Dialect, on_both};
+use crate::sqlite;
 
 /// A bound value. PostgreSQL needs the type of a null, too.
 pub(crate) enum Value {
@@ -96,17 +97,20 @@ where
 }
 
 /// A row of either database.
-pub(crate) struct Row(Dialect<SqliteRow, PgRow>);
+pub(crate) enum Row {
+    Pooled(Dialect<SqliteRow, PgRow>),
+    Direct(sqlite::Row),
+}
 
 impl From<SqliteRow> for Row {
     fn from(row: SqliteRow) -> Self {
-        Self(Dialect::Sqlite(row))
+        Self::Pooled(Dialect::Sqlite(row))
     }
 }
 
 impl From<PgRow> for Row {
     fn from(row: PgRow) -> Self {
-        Self(Dialect::Postgres(row))
+        Self::Pooled(Dialect::Postgres(row))
     }
 }
 
@@ -130,7 +134,7 @@ impl<T: Column> Column for Option<T> {
 }
 
 macro_rules! readable {
-    ($($type:ty = |$row:pat_param, $name:ident| $read:expr;)+) => {$(
+    ($($type:ty = |$row:ident, $name:ident| $read:expr;)+) => {$(
         impl Column for $type {
             fn read($row: &Row, $name: &str) -> Result<Option<Self>> {
                 Ok($read)
@@ -139,22 +143,37 @@ macro_rules! readable {
     )+};
 }
 
-readable! {
-    bool = |Row(row), name| on_both!(row, row => row.try_get(name)?);
-    Vec<u8> = |Row(row), name| on_both!(row, row => row.try_get(name)?);
-    String = |Row(row), name| match row {
+/// The same for the types that databases have, given how to read each from a pool's row.
+macro_rules! stored {
+    ($($type:ty = |$row:ident, $name:ident| $read:expr;)+) => {
+        readable! {$(
+            $type = |row, $name| match row {
+                Row::Pooled($row) => $read,
+                Row::Direct(row) => row.get($name)?,
+            };
+        )+}
+    };
+}
+
+stored! {
+    bool = |row, name| on_both!(row, row => row.try_get(name)?);
+    Vec<u8> = |row, name| on_both!(row, row => row.try_get(name)?);
+    String = |row, name| match row {
         Dialect::Sqlite(row) => row.try_get(name)?,
         Dialect::Postgres(row) => row.try_get::<Option<String>, _>(name)?.map(unescape),
     };
     // The databases differ in the width that they give a computed number.
-    i64 = |Row(row), name| on_both!(row, row => {
+    i64 = |row, name| on_both!(row, row => {
         row.try_get(name).or_else(|_| row.try_get::<Option<i32>, _>(name).map(|number| number.map(i64::from)))?
     });
-    f64 = |Row(row), name| on_both!(row, row => {
+    f64 = |row, name| on_both!(row, row => {
         row.try_get(name)
             .or_else(|_| row.try_get::<Option<f32>, _>(name).map(|number| number.map(f64::from)))
             .or_else(|_| row.try_get::<Option<i64>, _>(name).map(|number| number.map(|number| number as f64)))?
     });
+}
+
+readable! {
     u64 = |row, name| i64::read(row, name)?.map(u64::try_from).transpose()?;
     Time = |row, name| i64::read(row, name)?.map(Time);
     Arc<str> = |row, name| String::read(row, name)?.map(Arc::from);

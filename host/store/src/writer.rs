@@ -1,6 +1,6 @@
 //! Group commit: whatever is waiting when one transaction ends shares the next.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result, anyhow};
 use remit_journal::{Closing, Commit, RunEnd};
@@ -65,6 +65,8 @@ pub(crate) struct Writer {
     /// A run has one commit outstanding at a time, so the runs bound this queue.
     queue: mpsc::UnboundedSender<Pending>,
     stats: Arc<Mutex<CommitStats>>,
+    /// On SQLite, for as long as the writer goes on.
+    connection: Weak<Mutex<rusqlite::Connection>>,
 }
 
 impl Writer {
@@ -73,6 +75,10 @@ impl Writer {
         let stats = Arc::<Mutex<CommitStats>>::default();
         let (runtime, counted) = (Handle::current(), stats.clone());
         let may_share = scribe.pick(false, runtime.runtime_flavor() == RuntimeFlavor::CurrentThread);
+        let connection = match &scribe {
+            Dialect::Sqlite(scribe) => Arc::downgrade(&scribe.connection),
+            Dialect::Postgres(_) => Weak::new(),
+        };
         // The queue closes last, so that `stopped` comes after the connection has closed.
         let serving = async move { serve(scribe, closing, &mut waiting, counted).await };
         match may_share {
@@ -80,7 +86,12 @@ impl Writer {
             // SQLite blocks its thread. And every run waits for the writer, which must not wait in line behind them.
             false => drop(std::thread::spawn(move || runtime.block_on(serving))),
         }
-        Self { queue, stats }
+        Self { queue, stats, connection }
+    }
+
+    /// Begins a transaction on its connection to SQLite. Call it in a turn.
+    pub fn lend(&self) -> Result<sqlite::Direct> {
+        sqlite::Direct::begin(self.connection.upgrade().context("the store has closed")?)
     }
 
     /// Queues `commit` at once, with `jobs` for the same transaction. The future only reports how it went.

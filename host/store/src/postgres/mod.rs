@@ -12,7 +12,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 
 use crate::migrate::migrate;
-use crate::query::Dialect;
+use crate::query::{CACHED_STATEMENTS, Dialect};
 use crate::queue;
 use crate::transaction::PATIENCE;
 pub(crate) use insert::enter;
@@ -26,6 +26,9 @@ pub(crate) const CONNECTIONS: u32 = 10;
 const SILENCE: &str = "8s";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The pool tests each connection as it comes back, and that holds for this long.
+const JUST_TESTED: Duration = Duration::from_millis(5);
 
 /// sqlx would log any other with its value, and go on without it.
 const PARAMETERS: [&str; 11] = [
@@ -61,14 +64,18 @@ pub(crate) fn options(url: &str) -> Result<PgConnectOptions> {
     );
     let options: PgConnectOptions = url.trim().parse().ok().context(malformed)?;
     let lock_timeout = format!("{}s", PATIENCE.as_secs());
-    Ok(options.application_name("remit").statement_cache_capacity(256).disable_statement_logging().options([
-        ("idle_in_transaction_session_timeout", SILENCE),
-        ("lock_timeout", &lock_timeout),
-        // Each statement must see what was committed while it waited for a lock.
-        ("default_transaction_isolation", "read committed"),
-        ("client_min_messages", "error"),
-        ("jit", "off"),
-    ]))
+    Ok(options
+        .application_name("remit")
+        .statement_cache_capacity(CACHED_STATEMENTS)
+        .disable_statement_logging()
+        .options([
+            ("idle_in_transaction_session_timeout", SILENCE),
+            ("lock_timeout", &lock_timeout),
+            // Each statement must see what was committed while it waited for a lock.
+            ("default_transaction_isolation", "read committed"),
+            ("client_min_messages", "error"),
+            ("jit", "off"),
+        ]))
 }
 
 /// Names the database for an error.
@@ -111,7 +118,10 @@ fn watched(options: &PgConnectOptions) -> PgConnectOptions {
 
 /// Connects as it is needed, and tests each connection before use, so that a restart of the server fails no later query.
 pub(crate) fn pool(options: &PgConnectOptions, most: u32) -> PgPool {
-    let pool = PgPoolOptions::new().max_connections(most).acquire_timeout(PATIENCE);
+    let pool = PgPoolOptions::new().max_connections(most).acquire_timeout(PATIENCE).test_before_acquire(false);
+    let pool = pool.before_acquire(|connection, known| {
+        Box::pin(async move { Ok(known.idle_for < JUST_TESTED || connection.ping().await.is_ok()) })
+    });
     pool.after_connect(|connection, _| Box::pin(insist_on_sync(connection))).connect_lazy_with(options.clone())
 }
 

@@ -1,5 +1,6 @@
 //! What is SQLite's own: opening the file, lock files, writing commits, and leaving no copy of what is erased.
 
+mod direct;
 mod insert;
 mod log_file;
 mod owner;
@@ -16,9 +17,10 @@ use sqlx::ConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions};
 
 use crate::migrate::migrate;
-use crate::query::Dialect;
+use crate::query::{CACHED_STATEMENTS, Dialect};
 use crate::transaction::PATIENCE;
-pub(crate) use log_file::{Emptying, settle_log};
+pub(crate) use direct::{Direct, Row};
+pub(crate) use log_file::{empty_log, settle_log};
 pub(crate) use owner::LockFile;
 pub(crate) use scribe::Scribe;
 
@@ -76,7 +78,7 @@ pub(crate) async fn connect(path: &Path) -> Result<SqlitePool> {
         .pragma("cache_size", "-8192")
         .busy_timeout(PATIENCE)
         .disable_statement_logging()
-        .statement_cache_capacity(256);
+        .statement_cache_capacity(CACHED_STATEMENTS);
     let pool = SqlitePoolOptions::new().max_connections(5).test_before_acquire(false).connect_with(options).await?;
     migrate(&mut *pool.acquire().await?, Dialect::Sqlite(())).await?;
     Ok(pool)

@@ -1,27 +1,25 @@
 //! Writes a group of commits in one transaction.
-//!
-//! Every run waits for this, so it calls SQLite on the writer's own thread. Through sqlx, each value
-//! would be copied, and each statement would cross to another thread and back.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use remit_journal::Digest;
 use remit_journal::proof::{Checkpoint, Head};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Row};
+use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::{PRAGMAS, insert, log_file, wiping};
+use super::{Direct, PRAGMAS, insert, log_file, wiping};
 use crate::log::Signer;
-use crate::transaction::{PATIENCE, Turns, Unavailable};
+use crate::query::CACHED_STATEMENTS;
+use crate::transaction::{PATIENCE, Turns};
 use crate::writer::{Pending, Switched, marks};
 
 /// The store is under load for this long after a group of this many.
 const BUSY: (Duration, usize) = (Duration::from_secs(1), 8);
 
 pub(crate) struct Scribe {
-    connection: Connection,
+    pub connection: Arc<Mutex<Connection>>,
     signer: Arc<Signer>,
     owner: Arc<str>,
     busy_until: Instant,
@@ -37,37 +35,33 @@ impl Scribe {
         PRAGMAS.iter().try_for_each(|(name, value)| connection.pragma_update(None, name, value))?;
         // Or a large group would open a file in which to undo a statement.
         connection.pragma_update(None, "temp_store", "MEMORY")?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        let connection = Arc::new(Mutex::new(connection));
         Ok(Self { connection, signer, owner, turns, busy_until: Instant::now(), log_pages: 0 })
     }
 
     /// Writes all of `group` or none of it, and says which projects had a switch on. Call it in its turn.
     pub fn write(&mut self, group: &[Pending]) -> Result<Switched> {
-        self.size_log(group.len())?;
-        self.transact(group).map_err(|error| {
-            // This fails where SQLite has rolled back already.
-            drop(self.connection.execute_batch("ROLLBACK"));
-            match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
-                Some(ErrorCode::DatabaseBusy) => Unavailable("another process holds it".into()).into(),
-                _ => error,
-            }
-        })
+        let begun = Direct::begin(self.connection.clone())?;
+        self.size_log(&begun.connection(), group.len())?;
+        let switched = self.insert(&begun.connection(), group)?;
+        begun.commit().map(|()| switched)
     }
 
-    fn size_log(&mut self, group: usize) -> Result<()> {
+    fn size_log(&mut self, connection: &Connection, group: usize) -> Result<()> {
         let now = Instant::now();
         if group >= BUSY.1 {
             self.busy_until = now + BUSY.0;
         }
         let pages = if now < self.busy_until { log_file::BUSY_PAGES } else { log_file::QUIET_PAGES };
         if std::mem::replace(&mut self.log_pages, pages) != pages {
-            self.connection.pragma_update(None, "wal_autocheckpoint", pages)?;
+            connection.pragma_update(None, "wal_autocheckpoint", pages)?;
         }
         Ok(())
     }
 
-    fn transact(&self, group: &[Pending]) -> Result<Switched> {
-        let (connection, marks) = (&self.connection, marks(group));
-        connection.prepare_cached("BEGIN IMMEDIATE")?.execute(())?;
+    fn insert(&self, connection: &Connection, group: &[Pending]) -> Result<Switched> {
+        let marks = marks(group);
         group.iter().try_for_each(|pending| insert::commit(connection, pending, &self.owner))?;
         if !marks.is_empty() {
             let mut latest = connection.prepare_cached("SELECT size, hash, signature FROM checkpoint")?;
@@ -75,9 +69,7 @@ impl Scribe {
             insert::signed(connection, &entries, &after)?;
         }
         let mut switches = connection.prepare_cached("SELECT DISTINCT project FROM switches")?;
-        let switched = switches.query_map((), |row| row.get(0))?.collect::<Result<_, _>>()?;
-        connection.prepare_cached("COMMIT")?.execute(())?;
-        Ok(switched)
+        Ok(switches.query_map((), |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 }
 
