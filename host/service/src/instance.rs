@@ -15,11 +15,12 @@ use crate::admit::Generation;
 use crate::config::Config;
 use crate::delegation::Definitions;
 use crate::keys::public_keys;
+use crate::lines::Lines;
 use crate::locations::Locations;
 use crate::node::Node;
 use crate::quota::Growth;
 use crate::retention::LastPruned;
-use crate::seats::Lanes;
+use crate::seats::Seating;
 use crate::switches::Switchboard;
 use crate::telemetry::Telemetry;
 
@@ -38,7 +39,8 @@ pub(crate) struct Parts {
     store: Store,
     pub engine: Engine,
     pub switchboard: Arc<Switchboard>,
-    pub lanes: Lanes,
+    pub lines: Lines,
+    pub seating: Seating,
     pub growth: Growth,
     pub last_pruned: LastPruned,
     pub definitions: Definitions,
@@ -69,7 +71,8 @@ impl Instance {
             generation: Generation::new(config).into(),
             switchboard: Switchboard::new(store.clone()),
             engine: engine.await??,
-            lanes: Lanes::default(),
+            lines: Lines::default(),
+            seating: Seating::default(),
             growth: Growth::default(),
             last_pruned: LastPruned::default(),
             definitions: Definitions::default(),

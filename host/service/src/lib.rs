@@ -16,6 +16,7 @@ pub mod insight;
 mod instance;
 mod keys;
 mod launch;
+mod lines;
 mod locations;
 pub mod memory;
 mod node;

@@ -1,7 +1,5 @@
 //! Has a run wait until its agent's and its tier's limits on concurrency let it begin.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,31 +9,18 @@ use remit_store::Project;
 use tokio::sync::Notify;
 
 use crate::instance::Instance;
+use crate::lines::Lines;
 
 /// How soon a seat that another process has freed is noticed.
 const POLL: Duration = Duration::from_millis(100);
 
-/// Holds how many may pass its head without waiting, as far as the last head knew.
-type Line = tokio::sync::Mutex<u64>;
-
 /// The runs of this process that wait for the same seats stand in one line, and only its head asks the store again and again.
 #[derive(Default)]
-pub(crate) struct Lanes {
-    lines: Mutex<HashMap<String, Weak<Line>>>,
+pub(crate) struct Seating {
+    /// Each holds how many may pass its head without waiting, as far as the last head knew.
+    lines: Lines<u64>,
     /// Is told when a run of this process leaves a seat.
     pub freed: Notify,
-}
-
-impl Lanes {
-    pub fn line(&self, name: String) -> Arc<Line> {
-        let mut lines = self.lines.lock().expect("nothing panics under this lock");
-        lines.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let line = Arc::default();
-            lines.retain(|_, line| line.strong_count() > 0);
-            lines.insert(name, Arc::downgrade(&line));
-            line
-        })
-    }
 }
 
 impl Instance {
@@ -61,8 +46,8 @@ impl Instance {
             if is_resumed {
                 project.leave_seats(&run).await?;
             }
-            let [line, front] =
-                ["line", "front"].map(|part| instance.0.lanes.line(format!("{} {lanes:?} {part}", project.name())));
+            let name = format!("{} {lanes:?}", project.name());
+            let (line, front) = (instance.0.seating.lines.named(name.clone()), instance.0.lines.named(name));
             let ask = || {
                 let (run, lanes) = (run.clone(), lanes.clone());
                 project.share(|transaction| Box::pin(async move { transaction.take_seats(&run, &lanes).await }))
@@ -81,7 +66,7 @@ impl Instance {
             };
             let _front = front.lock().await;
             loop {
-                let freed = instance.0.lanes.freed.notified();
+                let freed = instance.0.seating.freed.notified();
                 if let Some(left) = ask().await? {
                     if let Some(mut room) = head {
                         *room = left;

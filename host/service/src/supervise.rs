@@ -119,19 +119,20 @@ impl Instance {
             }
         }?;
         if is_seated {
-            self.0.lanes.freed.notify_waiters();
+            self.0.seating.freed.notify_waiters();
+        }
+        if envelope.ending.outcome == Outcome::Cancelled {
+            drop(Box::pin(project.lift_cancellation(&run)).await);
         }
         let needs_tidying = agent.agent().uses_memory() || audit_mode::is_thinned(agent.agent());
-        if envelope.ending.outcome == Outcome::Cancelled || needs_tidying && envelope.ending.outcome != Outcome::Waiting
-        {
+        if needs_tidying && envelope.ending.outcome != Outcome::Waiting {
             Box::pin(self.tidy(project, agent.agent(), &run)).await;
         }
         Ok(envelope)
     }
 
     /// Does what is left once a run has ended. Its outcome stands whatever fails here.
-    pub(crate) async fn tidy(&self, project: &Project, agent: &remit_definition::Agent, run: &str) {
-        drop(project.lift_cancellation(run).await);
+    async fn tidy(&self, project: &Project, agent: &remit_definition::Agent, run: &str) {
         if audit_mode::is_thinned(agent)
             && let Err(error) = audit_mode::thin(project, run, agent).await
         {

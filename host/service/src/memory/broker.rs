@@ -142,7 +142,7 @@ impl Broker {
     }
 
     /// Makes it durable that `run` has seen `records`, before it does, so that no forgetting can miss it.
-    pub(super) async fn show(&self, run: &str, mut records: Vec<Memory>) -> Result<Vec<Memory>> {
+    async fn show(&self, run: &str, mut records: Vec<Memory>) -> Result<Vec<Memory>> {
         let numbers: Vec<i64> = records.iter().map(|record| record.seq).collect();
         if !self.shown.lock().expect("noting does not panic").is_superset(&HashSet::from_iter(numbers.clone())) {
             let run = run.to_owned();

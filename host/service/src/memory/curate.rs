@@ -85,12 +85,17 @@ impl Broker {
     }
 
     async fn next(&self, run: &str, proposer: &str, after: Option<&str>) -> Result<Reply> {
-        let next = Vec::from_iter(self.project.next_proposal(proposer, after).await?);
-        let Some(memory) = self.show(run, next).await?.pop() else { return reply(()) };
-        let compared = self
-            .project
-            .share(|transaction| Box::pin(async move { Ok((transaction.original(&memory).await?.is_some(), memory)) }));
-        let (is_duplicate, mut memory) = compared.await?;
+        let Some(memory) = self.project.next_proposal(proposer, after).await? else { return reply(()) };
+        let run = run.to_owned();
+        let compared = self.project.share(|transaction| {
+            Box::pin(async move {
+                if transaction.note_use(&run, &[memory.seq]).await?.is_empty() {
+                    return Ok(None);
+                }
+                Ok(Some((transaction.original(&memory).await?.is_some(), memory)))
+            })
+        });
+        let Some((is_duplicate, mut memory)) = compared.await? else { return reply(()) };
         if let (Some(source), Some((relation, target))) = (&memory.key, &memory.edge) {
             memory.text = format!("{source} {relation} {target}");
         }
@@ -106,24 +111,26 @@ impl Instance {
     /// Settles the memory of a run that has ended, and of any whose process died before it could.
     pub(crate) async fn settle_memory(&self, project: &Project, run: &str) -> Result<()> {
         project.end_run(run).await?;
-        let mut has_proposals = false;
-        for proposer in project.uncurated(run, Time(Time::now().0 - ABANDONED_AFTER)).await? {
-            let curated = self.run_curator(project, &proposer).await;
-            project.hold_proposals(&proposer).await?;
+        let proposers = project.uncurated(run, Time(Time::now().0 - ABANDONED_AFTER)).await?;
+        for proposer in &proposers {
+            let curated = self.run_curator(project, proposer).await;
+            let written = project.memories_of(proposer).await?;
+            let count = |state| written.iter().filter(|memory| memory.state == state).count();
+            let undecided = count(State::Proposed);
+            if undecided > 0 {
+                project.hold_proposals(proposer).await?;
+            }
             curated.context("the curator")?;
-            has_proposals = true;
-        }
-        if has_proposals {
-            let written = project.memories_of(run).await?;
-            for state in [State::Held, State::Rejected] {
-                let count = written.iter().filter(|memory| memory.state == state).count();
+            for (state, count) in [(State::Held, undecided), (State::Rejected, count(State::Rejected))] {
                 if count > 0 {
                     let state = state.as_str();
                     tracing::warn!(
-                        "of the proposals of {run}, {count} {state}; see `remit memory list --state {state}`"
+                        "of the proposals of {proposer}, {count} {state}; see `remit memory list --state {state}`"
                     );
                 }
             }
+        }
+        if !proposers.is_empty() {
             self.finish_forgetting(project).await?;
         }
         Ok(())
