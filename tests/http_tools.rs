@@ -153,17 +153,18 @@ fn reads_are_retried_as_often_as_the_definition_allows() {
 
 #[test]
 fn an_effect_that_was_refused_is_an_error_and_is_not_retried() {
-    let server = Server::start(|_, _| Reply::status(503, ""));
+    let server = Server::start(|_, _| Reply::status(503, "").header("retry-after", "0"));
     assert_eq!(call(&server, "", json!([{ "post": {} }])).statuses(), ["error http_503"]);
     assert_eq!(server.lines().len(), 1);
 }
 
 #[test]
 fn an_effect_with_an_unknown_result_stops_the_run_for_a_person() {
-    let replies: [fn() -> Reply; 6] = [
+    let replies: [fn() -> Reply; 7] = [
         || Reply::Drop,
         || Reply::Hang,
         || Reply::status(500, ""),
+        || Reply::status(503, ""),
         || Reply::status(504, ""),
         || Reply::status(524, ""),
         || Reply::ok("1".repeat(2000)),

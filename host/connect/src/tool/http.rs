@@ -56,13 +56,20 @@ impl Server {
 }
 
 /// Whether a write could have been made although `exchange` does not say so. A redirect often
-/// follows one that was, and a server or a proxy can fail after it has passed one on. Only 501, 503 and 529 say
-/// that nothing was tried.
+/// follows one that was, and a server or a proxy can fail after it has passed one on.
 pub(super) fn leaves_doubt(exchange: &Result<Response, Lost>) -> bool {
     match exchange {
-        Ok(response) => matches!(response.status.as_u16(), 301..=303 | 500 | 502 | 504..=528 | 530..),
+        Ok(response) => {
+            let status = response.status.as_u16();
+            matches!(status, 301..=303 | 500..) && !is_turned_away(status, response.headers.contains_key("retry-after"))
+        }
         Err(lost) => lost.leaves_doubt(),
     }
+}
+
+/// Whether `status` says that nothing was tried. A proxy's 503 may mean that it lost the reply, and then names no time.
+pub(super) fn is_turned_away(status: u16, has_retry_after: bool) -> bool {
+    matches!(status, 429 | 501 | 529) || status == 503 && has_retry_after
 }
 
 fn result(exchange: Result<Response, Lost>) -> Result<String, Failure> {

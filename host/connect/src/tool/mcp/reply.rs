@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::connection::Connection;
 use crate::endpoint::Lost;
 use crate::failure::Failure;
+use crate::tool::http::is_turned_away;
 
 const MAX_MESSAGE_BYTES: usize = 8192;
 
@@ -74,7 +75,9 @@ pub(super) fn of_transport(error: DynamicTransportError) -> Lost {
     match error.error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
         Ok(StreamableHttpError::Client(error)) => crate::endpoint::lost(error),
         Ok(StreamableHttpError::ResponseBodyTooLarge { max_size }) => Lost::TooLarge(max_size as u64),
-        Ok(StreamableHttpError::HttpStatus(refusal)) if matches!(refusal.status, 429 | 503) => {
+        Ok(StreamableHttpError::HttpStatus(refusal))
+            if is_turned_away(refusal.status, refusal.retry_after.is_some()) =>
+        {
             Lost::NotSent(refusal.to_string())
         }
         Ok(StreamableHttpError::SessionExpired) => Lost::NotSent("its session has expired".into()),
