@@ -161,6 +161,17 @@ fn what_a_command_plants_under_a_protected_name_is_set_aside() {
 }
 
 #[test]
+fn ci_configuration_is_protected_in_each_repository_and_not_among_dependencies() {
+    let [repository, dependency] = ["app/.github/workflows/ci.yml", "vendor/.github/workflows/ci.yml"];
+    let prepare =
+        |home: &mut Home| ["app/.git/HEAD", repository, dependency].iter().for_each(|name| home.write(name, "kept"));
+    let plant = "for f in */.github/workflows/ci.yml app/Jenkinsfile; do echo planted > $f; done; mkdir vendor/.git";
+    let (home, results) = run_in(".", "", prepare, [plant]);
+    assert_eq!([repository, dependency].map(|name| home.read(name)), ["kept", "planted\n"]);
+    assert_has(&results[0], "`app/Jenkinsfile` is a protected name, so it was renamed");
+}
+
+#[test]
 fn a_toolchain_is_read_only_and_keeps_its_credentials() {
     let tools = Home::new("");
     tools.write(".cargo/credentials.toml", "private");

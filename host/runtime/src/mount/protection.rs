@@ -188,7 +188,7 @@ fn contains(path: &Path, places: &str) -> bool {
     places.split(' ').any(|place| text.contains(place) && text.match_indices(place).any(|(at, _)| is_whole(place, at)))
 }
 
-/// Whether `relative` is CI configuration at the top of the workspace, where CI systems look.
+/// Whether `relative` starts with a name of CI configuration.
 pub(super) fn is_top_level_ci(relative: &Path) -> bool {
     CI.split(' ').any(|place| lowercase(relative).starts_with(place))
 }

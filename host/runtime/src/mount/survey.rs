@@ -50,7 +50,7 @@ impl Survey {
     /// What the next command must be kept from.
     pub fn confine(&mut self, toolchains: &[PathBuf], read_only: bool) -> Confinement {
         let mut keys = Vec::new();
-        self.before = self.scan(self.keys.is_none().then_some(&mut keys), |_| false);
+        self.before = self.scan(self.keys.is_none().then_some(&mut keys), Path::exists, |_| false);
         let keys = self.keys.get_or_insert(keys).clone();
         let (root, protection) = self.host();
         let covers = self.before.iter().filter(|(_, (_, link))| link.is_none()).map(|(path, (standing, _))| {
@@ -69,13 +69,24 @@ impl Survey {
     }
 
     /// Every path that is protected otherwise than the directory that holds it.
+    /// `is_repository` is asked of the path of a `.git`.
     /// `unlock` may make a directory that cannot be looked into accessible, and says whether it did.
-    fn scan(&self, mut keys: Option<&mut Vec<PathBuf>>, unlock: impl Fn(&Path) -> bool) -> Found {
+    fn scan(
+        &self,
+        mut keys: Option<&mut Vec<PathBuf>>,
+        is_repository: impl Fn(&Path) -> bool,
+        unlock: impl Fn(&Path) -> bool,
+    ) -> Found {
         let (root, protection) = self.host();
         let (mut found, mut pending) = (Found::new(), vec![(root.to_owned(), false)]);
         if protection.standing(root, Path::new("")).is_some_and(|standing| standing != Standing::OnTheWay) {
             found.insert(root.to_owned(), (Standing::Source, None));
         }
+        // CI systems look at the top of a repository. Elsewhere, as among dependencies, such files are many and inert.
+        let is_in_use = |ci: &Path| {
+            let is_top = |top: &Path| top.is_empty() || is_repository(&root.join(top).join(".git"));
+            ci.ancestors().any(|top| is_top_level_ci(ci.trim_prefix(top)) && is_top(top))
+        };
         while let Some((directory, is_covered)) = pending.pop() {
             // The dot makes this need the right to search the directory, as well as to list it.
             let open = || directory.join(".").read_dir();
@@ -92,7 +103,7 @@ impl Survey {
                     // A socket or a pipe leads to a process outside.
                     _ if !(kind.is_dir() || kind.is_file() || kind.is_symlink()) => Some(Standing::Secret),
                     Some(Standing::OnTheWay) if !kind.is_symlink() => None,
-                    Some(Standing::Ci) if !is_top_level_ci(relative) => None,
+                    Some(Standing::Ci) if !is_in_use(relative) => None,
                     standing => standing.filter(|_| !is_covered),
                 };
                 let is_hidden = matches!(standing, Some(Standing::Own | Standing::Secret));
@@ -131,7 +142,8 @@ impl Watch {
         // Secrets that a command makes are its own, except those that other programs obey.
         let is_inert =
             |path: &Path, standing| standing == Standing::Secret && !OBEYED.iter().any(|name| path.ends_with(name));
-        let found = survey.scan(None, |directory| !survey.before.contains_key(directory) && unlock(directory));
+        let was_there = |path: &Path| survey.before.contains_key(path);
+        let found = survey.scan(None, was_there, |directory| !was_there(directory) && unlock(directory));
         let planted =
             found.into_iter().filter(|(path, now)| !is_inert(path, now.0) && survey.before.get(path) != Some(now));
         let notices = planted.map(|(path, _)| {
