@@ -86,6 +86,18 @@ fn a_rule_on_a_path_holds_however_the_path_is_spelt() {
 }
 
 #[test]
+fn a_search_shows_nothing_of_a_file_that_policy_would_not_let_be_read_unasked() {
+    let ask = r#"@escalate forbid (principal, action, resource) when { context.arguments has path && context.arguments.path like "*.hr" };"#;
+    let home = home_with(&format!("{SPENDING}{ask}"));
+    for name in ["secret.txt", "secrets/a.txt", "open.txt", "open.hr", "staff.hr/a.hr"] {
+        home.write(&format!("work/{name}"), "text");
+    }
+    let search = |path| home.run(probe(json!({})), json!([{ "workspace": { "search": [path, "text", null] } }]));
+    assert_eq!(*search(".").result(), json!([["open.txt:1:text"]]));
+    assert_eq!(*home.go_on(&["approve", search("staff.hr").decision()]).result(), json!([["staff.hr/a.hr:1:text"]]));
+}
+
+#[test]
 fn a_pack_that_could_not_mean_what_it_says_is_refused() {
     for (pack, cause) in [
         ("\npermit (principal, action, resource)", "line 2"),

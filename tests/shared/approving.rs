@@ -67,3 +67,12 @@ fn a_waiting_run_is_ended_by_a_cancellation_or_a_kill_switch() {
     served.decide(&served.owner, &second, "approve").problem(409, "run_ended");
     served.audit();
 }
+
+#[test]
+fn approval_requirements_hold_where_the_config_defines_no_role() {
+    let served = Served::probing(ECHO_API, json!({ "authority": { "approval_requirements": ["cfo"] } }));
+    let waiting = served.probe(&served.owner, json!([{ "post": 1 }]));
+    let approve = |name| served.decide(&served.token("acme", name, "reviewer"), &waiting, "approve");
+    assert_has(approve("rita").problem(403, "not_an_approver"), "only cfo");
+    assert_eq!(approve("cfo").expect(200)["result"], json!([1]));
+}

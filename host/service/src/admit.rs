@@ -84,7 +84,7 @@ impl Instance {
         let admit = || {
             Box::pin(async {
                 let (config, package) = (&generation.config, load().await?);
-                let mut policy = config.policy()?;
+                let mut policy = Policy { knows_people: allowance.is_some(), ..config.policy()? };
                 if let Some((guard, context)) = config.guard()? {
                     // The guard is the operator's own, so it has the operator's tools.
                     let admission =

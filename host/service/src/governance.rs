@@ -63,6 +63,7 @@ impl PolicyConfig {
             guard: None,
             matrices: self.matrices.clone(),
             roles: self.roles.clone(),
+            knows_people: false,
             expiry: Duration::try_from_secs_f64(hours * 3600.0)
                 .context("`request_expiry_hours` is not a length of time")?,
         }

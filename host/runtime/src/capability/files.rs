@@ -40,7 +40,10 @@ impl Gate {
             };
             let (limit, stop) = (gate.meter.budgets.limit(Budget::Payload), CancellationToken::new());
             let path = request["path"].as_str().unwrap_or_default();
-            let access = gate.mounts.access(mount, path, intent, limit, stop.clone())?;
+            let mut access = gate.mounts.access(mount, path, intent, limit, stop.clone())?;
+            if function == "search" {
+                access.readable = gate.searchable(call);
+            }
             let data = call.data.clone().unwrap_or_default();
             let act = Box::pin(async move {
                 let _stop_when_abandoned = stop.drop_guard();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Call, Gate};
 use crate::admission::Admitted;
 use crate::halt::Halt;
-use crate::mount::confine;
+use crate::mount::{Readable, confine};
 use crate::policy::Proposal;
 use crate::script::{Said, State};
 use crate::task::Task;
@@ -50,6 +50,12 @@ impl Gate {
             project: setting.project.to_string(),
             trust: setting.trust,
         }
+    }
+
+    /// Which files a search may look into: those that the packs would let the run read, with the approval that `search` has.
+    pub fn searchable(&self, search: &Call) -> Option<Readable> {
+        let most = if search.is_approved { Decision::Escalate } else { Decision::Allow };
+        Some(Box::new(self.link(search).rules.clone()?.readable(self.proposal(search), most)))
     }
 
     pub(super) fn needs_advice(&self, call: &Call) -> bool {

@@ -44,14 +44,15 @@ impl Admitted {
         let matrix = link.and_then(|link| link.matrix.as_ref()).filter(|who| !who.is_empty());
         let sends = matches!(subject, Subject::Approval | Subject::UnknownResult);
         let required = Some(&authority.approval_requirements).filter(|who| sends && !who.is_empty());
-        // Once the operator has defined roles, a misspelt one must not mean that anyone will do.
-        let are_people = matrix.is_some() || required.is_some() && !policy.roles.is_empty();
+        // A role that is misspelt, or not defined yet, must not mean that anyone will do.
+        let is_strict = policy.knows_people || !policy.roles.is_empty();
+        let are_people = matrix.is_some() || required.is_some() && is_strict;
         let mut addressed_to = matrix.or(required).unwrap_or(&authority.escalation_path).clone();
         let mut approvers = policy.people(&addressed_to, are_people);
         let requirements = lineage.iter().flat_map(|lineage| lineage.approvers.clone());
         let matrices =
             lineage.iter().flat_map(|lineage| &lineage.matrices).filter_map(|name| policy.matrix(name, import?));
-        let inherited = requirements.map(|who| (who, !policy.roles.is_empty())).chain(matrices.map(|who| (who, true)));
+        let inherited = requirements.map(|who| (who, is_strict)).chain(matrices.map(|who| (who, true)));
         for (mut required, are_people) in inherited.filter(|_| sends) {
             approvers = both(approvers, policy.people(&required, are_people));
             required.retain(|name| !addressed_to.contains(name));

@@ -50,6 +50,9 @@ pub(crate) struct Mounts {
     rewritten: BTreeMap<String, i64>,
 }
 
+/// Says of a file's real path whether policy lets it be read.
+pub(crate) type Readable = Box<dyn Fn(&std::path::Path) -> bool + Send + Sync>;
+
 /// One call's use of one path, which has passed the checks that need no disk.
 pub(crate) struct Access {
     directory: Arc<Directory>,
@@ -60,6 +63,8 @@ pub(crate) struct Access {
     /// The most bytes of result.
     limit: u64,
     stop: CancellationToken,
+    /// For a search, on whose files policy has not ruled.
+    pub readable: Option<Readable>,
 }
 
 impl Mounts {
@@ -104,7 +109,7 @@ impl Mounts {
         };
         let path = path::confine(path)?;
         directory.permit(&path, intent)?;
-        Ok(Access { directory, path, intent, quota: self.quota().clone(), limit, stop })
+        Ok(Access { directory, path, intent, quota: self.quota().clone(), limit, stop, readable: None })
     }
 
     fn quota(&mut self) -> &Arc<Quota> {

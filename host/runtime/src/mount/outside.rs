@@ -28,6 +28,7 @@ impl Directory {
             quota,
             limit: MAX_FILE_BYTES,
             stop: Default::default(),
+            readable: None,
         };
         work(access).map_err(|setback| match setback {
             Setback::Failure(failure) => failure,

@@ -61,6 +61,9 @@ impl Access {
 
 impl Search<'_> {
     fn scan(&mut self, mut file: File, size: u64, path: &Path) -> ControlFlow<()> {
+        if self.access.readable.as_ref().is_some_and(|is_readable| !is_readable(path)) {
+            return ControlFlow::Continue(());
+        }
         self.buffer.clear();
         let read = file.rewind().and_then(|()| file.take(MAX_FILE_BYTES).read_to_end(&mut self.buffer));
         if self.buffer.contains(&0) {

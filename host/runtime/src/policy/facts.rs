@@ -24,7 +24,7 @@ pub(super) const CONTEXT: [&str; 15] = [
 ];
 
 /// A proposed call. A guard agent gets the same as its input.
-#[derive(Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub struct Proposal {
     /// The DID of the run's caller.
     pub actor: String,

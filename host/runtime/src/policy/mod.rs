@@ -6,6 +6,7 @@ mod favour;
 mod pack;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use cedar_policy::{Authorizer, Entities, Entity, EntityUid, PolicySet, Request, 
 use remit_definition::{Agent, Catalog, Grant};
 use remit_journal::Digest;
 use remit_journal::decision::{Decision, Ruling};
+use serde_json::json;
 
 use crate::admission::Admitted;
 pub use facts::Proposal;
@@ -35,6 +37,8 @@ pub struct Policy {
     pub matrices: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     /// The people behind the names that definitions and matrices use.
     pub roles: BTreeMap<String, Vec<String>>,
+    /// Whether people prove their names, as a project's members do.
+    pub knows_people: bool,
     /// How long a request waits for an answer.
     pub expiry: Duration,
 }
@@ -154,6 +158,15 @@ impl Rules {
         match bytes {
             ..BRIEF_BYTES => tokio::spawn(async { evaluate() }).await.ok()?,
             _ => tokio::time::timeout(PATIENCE, tokio::task::spawn_blocking(evaluate)).await.ok()?.ok()?,
+        }
+    }
+
+    /// Says of a file's path whether reading it, in place of `search`, would get no stricter a ruling than `most`.
+    pub(crate) fn readable(self: Arc<Self>, search: Proposal, most: Decision) -> impl Fn(&Path) -> bool + Send + Sync {
+        move |path| {
+            let arguments = json!({ "path": path.to_string_lossy(), "offset": 0 });
+            let rulings = self.evaluate(&Proposal { operation: "read".into(), arguments, ..search.clone() });
+            rulings.is_some_and(|rulings| rulings.iter().all(|ruling| ruling.decision <= most))
         }
     }
 
