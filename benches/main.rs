@@ -6,6 +6,7 @@ mod clients;
 mod console;
 mod crowds;
 mod endurance;
+mod growth;
 mod guests;
 mod http;
 mod interfaces;
@@ -76,6 +77,7 @@ fn main() -> Result<()> {
     match filter.as_str() {
         "endurance" => return endurance::run(&workload),
         "crowds" => return crowds::run(&workload),
+        "growth" => return growth::run(&workload),
         "interfaces" => return interfaces::run(&workload),
         _ => {}
     }
