@@ -14,7 +14,7 @@ archive:
 	set -e; version=$$($(DIST_BINARY) --version); \
 	name=remit-$${version#remit }-$$(rustc --print host-tuple); \
 	rm -rf $(DIST)/$$name; mkdir -p $(DIST)/$$name/completions; \
-	cp $(DIST_BINARY) $(DIST)/$$name/remit; cp LICENSE README.md $(DIST)/$$name; \
+	cp $(DIST_BINARY) $(DIST)/$$name/remit; cp -R LICENSE README.md docs $(DIST)/$$name; \
 	cd $(DIST)/$$name; \
 	./remit completions bash > completions/remit.bash; \
 	./remit completions zsh > completions/_remit; \

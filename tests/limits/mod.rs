@@ -3,6 +3,7 @@
 mod connections;
 mod definitions;
 mod files;
+mod readers;
 
 use crate::support::*;
 

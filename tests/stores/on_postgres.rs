@@ -139,3 +139,13 @@ fn a_second_key_is_refused_until_it_replaces_the_first_which_then_signs_no_more(
         assert!(project.records("run_B", 0).await.unwrap().is_empty());
     });
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: make test-postgres"]
+fn a_server_that_is_not_on_loopback_must_prove_itself_unless_the_url_says_otherwise() {
+    let home = home();
+    // This address reaches the test's own server too.
+    let url = home.database.as_ref().unwrap().url.replace("127.0.0.1", "0.0.0.0");
+    assert_has(home.remit(&["runs", "--database", &url]).refusal(), "sslmode=disable");
+    home.remit(&["runs", "--database", &format!("{url}?sslmode=disable")]).expect(0);
+}

@@ -1,14 +1,14 @@
 //! Authenticates a request, enters its project and checks its permission, before anything else
 //! of it is read. Handlers find the result among the request's extensions.
 
-use axum::body::{Body, Bytes, to_bytes};
+use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH};
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use percent_encoding::percent_decode_str;
-use remit_service::access::{Access, Permission, Principal, Refusal, RefusalKind};
+use remit_service::access::{Access, Hold, Member, Permission, Principal, Refusal, RefusalKind};
 
 use crate::problem::Answer;
 
@@ -58,9 +58,33 @@ pub(crate) async fn guard(
         let detail = format!("a path and its query are at most {MAX_ADDRESS_BYTES} bytes, none of them NUL");
         return Err(Refusal::invalid("bad_address", detail).into());
     }
-    let (is_read, answering) = (parts.method.is_safe(), next.run(Request::from_parts(parts, body)));
+    if parts.method.is_safe() {
+        return read(parts.extensions.get().cloned(), next, Request::from_parts(parts, body)).await;
+    }
     // A caller who hangs up must not leave a change half made, such as a key that is claimed for no run.
-    Ok(if is_read { answering.await } else { tokio::spawn(answering).await? })
+    Ok(tokio::spawn(next.run(Request::from_parts(parts, body))).await?)
+}
+
+/// Answers a request that changes nothing. A large answer has a place in `member`'s project until it is sent.
+pub(crate) async fn read(member: Option<Member>, next: Next, request: Request) -> Answer<Response> {
+    let response = next.run(request).await;
+    let (size, Some(member)) = (response.body().size_hint().lower(), member) else { return Ok(response) };
+    let Some(hold) = member.hold_for(size)? else { return Ok(response) };
+    let (head, body) = response.into_parts();
+    // The connection drops a body once it has been handed the bytes, and those only when it has sent them.
+    let unsent = Unsent { bytes: to_bytes(body, usize::MAX).await.map_err(anyhow::Error::from)?, _hold: hold };
+    Ok(Response::from_parts(head, Bytes::from_owner(unsent).into()))
+}
+
+struct Unsent {
+    bytes: Bytes,
+    _hold: Hold,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 pub(crate) fn bearer(parts: &Parts) -> &str {

@@ -60,10 +60,8 @@ impl Bundle {
     /// The run that `name` means, as the store has it.
     pub async fn from_store(project: &Project, name: &str) -> Result<Self> {
         let run = find_run(project, name).await?;
-        let mut records: Vec<Record> = Vec::new();
-        while let page = project.records(&run.run, records.last().map_or(0, |last| last.clock + 1)).await?
-            && !page.is_empty()
-        {
+        let (mut pages, mut records) = (project.pages(&run.run), Vec::new());
+        while let Some(page) = pages.next().await? {
             records.extend(page);
         }
         let component = project.component_unchecked(run.start.digest).await?.unwrap_or_default();

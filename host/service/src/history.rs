@@ -56,12 +56,8 @@ pub(crate) async fn read_run_with(
     reader: &mut Reader,
     mut visit: impl FnMut(&Record, &Payloads<'_>) -> Result<()>,
 ) -> Result<u64> {
-    let mut count = 0;
-    loop {
-        let page = project.records(&run.run, count).await?;
-        if page.is_empty() {
-            return Ok(reader.finish(run.end.as_ref()).map(|()| count)?);
-        }
+    let (mut pages, mut count) = (project.pages(&run.run), 0);
+    while let Some(page) = pages.next().await? {
         for record in &page {
             if record.kind == kind::OUTCOME && run.end.is_none() {
                 // The run may have ended since it was looked up.
@@ -73,6 +69,7 @@ pub(crate) async fn read_run_with(
             count += 1;
         }
     }
+    Ok(reader.finish(run.end.as_ref()).map(|()| count)?)
 }
 
 /// A record as it is shown.

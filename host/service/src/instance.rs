@@ -11,11 +11,11 @@ use remit_journal::proof::PublicKey;
 use remit_runtime::{Directory, Engine, EngineOptions, Protection};
 use remit_store::{Project, Store};
 
+use crate::access::room::Rooms;
 use crate::admit::Generation;
 use crate::config::Config;
 use crate::delegation::Definitions;
 use crate::keys::public_keys;
-use crate::lines::Lines;
 use crate::locations::Locations;
 use crate::node::Node;
 use crate::quota::Growth;
@@ -39,7 +39,7 @@ pub(crate) struct Parts {
     store: Store,
     pub engine: Engine,
     pub switchboard: Arc<Switchboard>,
-    pub lines: Lines,
+    pub rooms: Rooms,
     pub seating: Seating,
     pub growth: Growth,
     pub last_pruned: LastPruned,
@@ -71,7 +71,7 @@ impl Instance {
             generation: Generation::new(config).into(),
             switchboard: Switchboard::new(store.clone()),
             engine: engine.await??,
-            lines: Lines::default(),
+            rooms: Rooms::default(),
             seating: Seating::default(),
             growth: Growth::default(),
             last_pruned: LastPruned::default(),

@@ -16,7 +16,6 @@ pub mod insight;
 mod instance;
 mod keys;
 mod launch;
-mod lines;
 mod locations;
 pub mod memory;
 mod node;

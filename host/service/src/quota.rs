@@ -60,7 +60,7 @@ impl Member {
     /// Stopping, revoking and forgetting are never refused. Past the margin they take turns, so that their records trickle.
     pub(crate) async fn wait_past_margin(&self) {
         if self.require_margin().is_err() {
-            let line = self.instance().0.lines.named(format!("{} full", self.project.name()));
+            let line = self.project.line("full");
             let _head = line.lock().await;
             tokio::time::sleep(PAUSE_WHEN_FULL).await;
         }

@@ -5,11 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use remit_runtime::{Admitted, Task};
-use remit_store::Project;
+use remit_store::{Lines, Project};
 use tokio::sync::Notify;
 
 use crate::instance::Instance;
-use crate::lines::Lines;
 
 /// How soon a seat that another process has freed is noticed.
 const POLL: Duration = Duration::from_millis(100);
@@ -46,8 +45,8 @@ impl Instance {
             if is_resumed {
                 project.leave_seats(&run).await?;
             }
-            let name = format!("{} {lanes:?}", project.name());
-            let (line, front) = (instance.0.seating.lines.named(name.clone()), instance.0.lines.named(name));
+            let line = instance.0.seating.lines.named(format!("{} {lanes:?}", project.name()));
+            let front = project.line(&format!("{lanes:?}"));
             let ask = || {
                 let (run, lanes) = (run.clone(), lanes.clone());
                 project.share(|transaction| Box::pin(async move { transaction.take_seats(&run, &lanes).await }))

@@ -19,9 +19,14 @@ const PAUSE: Duration = Duration::from_millis(200);
 pub(crate) struct Purged(Arc<Mutex<Option<Instant>>>);
 
 impl Project {
-    /// Drops the copies in which erased payloads would linger: SQLite's write-ahead log, or PostgreSQL's dead rows.
-    /// False where a reader has kept the log in use for too long.
-    pub async fn purge(&self) -> Result<bool> {
+    /// Drops the copies in which erased payloads would linger, as far as that can be done now: SQLite's write-ahead log,
+    /// or PostgreSQL's dead rows.
+    pub async fn purge(&self) -> Result<()> {
+        self.await_purge().await.map(drop)
+    }
+
+    /// False where none that began after this has succeeded in time.
+    async fn await_purge(&self) -> Result<bool> {
         let asked = Instant::now();
         let mut purged = self.store.purged.0.lock().await;
         while *purged < Some(asked) && asked.elapsed() < PATIENCE {
@@ -50,7 +55,7 @@ impl Project {
         match self.pick(None, Some("VACUUM records, memories, memory_index, memory_terms, memory_vectors")) {
             Some(vacuum) => drop(self.store.query(vacuum).run().await?),
             None => ensure!(
-                self.purge().await?,
+                self.await_purge().await?,
                 "the store has been under a long read, so its write-ahead log could not be emptied"
             ),
         }

@@ -30,7 +30,8 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
     migration!("0010_quotas"),
     migration!("0011_wiped"),
     migration!("0012_tasks"),
-    migration!("0013_indexes"),
+    migration!("0013_heirs"),
+    migration!("0014_memory_indexes"),
 ];
 
 /// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.

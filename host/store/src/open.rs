@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use remit_journal::proof::{Key, PublicKey};
 
 use crate::copies::Purged;
+use crate::lines::Lines;
 use crate::log::Signer;
 use crate::ownership::Owner;
 use crate::project::Project;
@@ -26,6 +27,7 @@ pub struct Store {
     pub(crate) turns: Turns,
     pub(crate) purged: Purged,
     pub(crate) sharing: Sharing,
+    pub(crate) lines: Arc<Lines>,
 }
 
 impl Store {
@@ -60,7 +62,8 @@ impl Store {
     }
 
     async fn of(pool: Pool, writer: Writer, owner: Arc<Owner>, signer: Arc<Signer>, turns: Turns) -> Result<Self> {
-        let store = Self { pool, writer, owner, signer, turns, purged: Purged::default(), sharing: Sharing::default() };
+        let (purged, sharing, lines) = Default::default();
+        let store = Self { pool, writer, owner, signer, turns, purged, sharing, lines };
         store.recognise().await.map(|()| store)
     }
 

@@ -12,7 +12,7 @@ use tokio::task::JoinError;
 
 use crate::project::Project;
 use crate::query::{Begun, Dialect};
-use crate::transaction::{Transaction, Unavailable, is_outage};
+use crate::transaction::{Transaction, Turn, Unavailable, is_outage};
 
 /// A transaction takes on no more work after this long, since on SQLite other projects' commits wait for it.
 /// The first work is not timed: what it counts, the others need not.
@@ -60,18 +60,24 @@ impl Project {
         drop(lines[&self.name].send(change));
     }
 
-    async fn begin_shared(&self) -> Result<Transaction> {
-        // These changes are all by key. A plan that was made while a table was small would go on reading all of it.
-        match self.pick(None, Some("BEGIN; SET LOCAL enable_seqscan = off")) {
-            Some(by_index) => self.begin_by(self.store.pool.begin(by_index)).await,
-            None => self.begin_by(async { self.store.writer.lend().map(Begun::Direct) }).await,
-        }
+    async fn begin_shared(&self, turn: Result<Turn>) -> Result<Transaction> {
+        let turn = turn?;
+        let begun = match self.store.pool {
+            Dialect::Sqlite(_) => Begun::Direct(self.store.writer.lend()?),
+            // These changes are all by key. A plan that was made while a table was small would go on reading all of it.
+            Dialect::Postgres(_) => self.store.pool.begin("BEGIN; SET LOCAL enable_seqscan = off").await?,
+        };
+        self.adopt(begun, turn).await
     }
 
     async fn serve(self, mut waiting: mpsc::UnboundedReceiver<Change>) -> Result<(), JoinError> {
         loop {
             let (project, runtime, mut callers) = (self.clone(), Handle::current(), Vec::new());
-            let group = async move { (project.write_group(&mut waiting, &mut callers).await, callers, waiting) };
+            let turn = self.store.turns.take().await;
+            let group = async move {
+                let begun = project.begin_shared(turn).await;
+                (write_group(begun, &mut waiting, &mut callers).await, callers, waiting)
+            };
             let (written, callers, rest) = match self.store.pool {
                 Dialect::Sqlite(_) => tokio::task::spawn_blocking(move || runtime.block_on(group)).await?,
                 Dialect::Postgres(_) => group.await,
@@ -87,29 +93,29 @@ impl Project {
             waiting = rest;
         }
     }
+}
 
-    /// Makes some of the changes that are `waiting`, and notes their `callers`. On SQLite it blocks.
-    async fn write_group(
-        &self,
-        waiting: &mut mpsc::UnboundedReceiver<Change>,
-        callers: &mut Vec<Caller>,
-    ) -> Result<()> {
-        let (mut begun, mut since) = (self.begin_shared().await, None);
-        // The group is of those who have come by the time that the transaction begins, so none gets an older answer.
-        for _ in 0..waiting.len() {
-            let (work, tell) = waiting.try_recv()?;
-            // Where it cannot begin, each further group would wait as long to learn the same.
-            if !callers.push_mut(tell).is_closed()
-                && let Ok(transaction) = &mut begun
-            {
-                work(transaction).await?;
-                if since.get_or_insert_with(Instant::now).elapsed() > MAX_HOLD {
-                    break;
-                }
+/// Makes some of the changes that are `waiting`, and notes their `callers`.
+async fn write_group(
+    mut begun: Result<Transaction>,
+    waiting: &mut mpsc::UnboundedReceiver<Change>,
+    callers: &mut Vec<Caller>,
+) -> Result<()> {
+    let mut since = None;
+    // The group is of those who have come by the time that the transaction begins, so none gets an older answer.
+    for _ in 0..waiting.len() {
+        let (work, tell) = waiting.try_recv()?;
+        // Where it cannot begin, each further group would wait as long to learn the same.
+        if !callers.push_mut(tell).is_closed()
+            && let Ok(transaction) = &mut begun
+        {
+            work(transaction).await?;
+            if since.get_or_insert_with(Instant::now).elapsed() > MAX_HOLD {
+                break;
             }
         }
-        begun?.commit().await
     }
+    begun?.commit().await
 }
 
 fn copy(error: &anyhow::Error) -> anyhow::Error {

@@ -38,12 +38,14 @@ pub fn is_outage(error: &anyhow::Error) -> bool {
 #[derive(Debug, Clone)]
 pub(crate) struct Turns(Arc<Semaphore>);
 
+pub(crate) type Turn = OwnedSemaphorePermit;
+
 impl Turns {
     pub fn new(at_once: usize) -> Self {
         Self(Arc::new(Semaphore::new(at_once)))
     }
 
-    pub async fn take(&self) -> Result<OwnedSemaphorePermit> {
+    pub async fn take(&self) -> Result<Turn> {
         if let Ok(turn) = self.0.clone().try_acquire_owned() {
             return Ok(turn);
         }
@@ -63,19 +65,18 @@ pub struct Transaction {
     /// The bytes that it adds to its project, less those that it frees.
     pub(crate) grown: i64,
     pub(crate) counted: Counted,
-    _turn: OwnedSemaphorePermit,
+    _turn: Turn,
 }
 
 impl Project {
     /// Begins a transaction, once every other of this project has ended, in any process.
     pub async fn begin(&self) -> Result<Transaction> {
-        self.begin_by(self.store.pool.begin(self.pick("BEGIN IMMEDIATE", "BEGIN"))).await
+        let turn = self.store.turns.take().await?;
+        self.adopt(self.store.pool.begin(self.pick("BEGIN IMMEDIATE", "BEGIN")).await?, turn).await
     }
 
-    /// The same, by awaiting `beginning` in its turn.
-    pub(crate) async fn begin_by(&self, beginning: impl Future<Output = Result<Begun>>) -> Result<Transaction> {
-        let turn = self.store.turns.take().await?;
-        let begun = beginning.await?;
+    /// Makes one of what the database has `begun` in `turn`.
+    pub(crate) async fn adopt(&self, begun: Begun, turn: Turn) -> Result<Transaction> {
         let mut transaction = Transaction {
             begun,
             project: self.clone(),

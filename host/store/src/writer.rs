@@ -91,7 +91,7 @@ impl Writer {
 
     /// Begins a transaction on its connection to SQLite. Call it in a turn.
     pub fn lend(&self) -> Result<sqlite::Direct> {
-        sqlite::Direct::begin(self.connection.upgrade().context("the store has closed")?)
+        sqlite::Direct::begin(self.connection.upgrade().ok_or_else(|| Unavailable("it has closed".into()))?)
     }
 
     /// Queues `commit` at once, with `jobs` for the same transaction. The future only reports how it went.

@@ -77,12 +77,13 @@ async fn admit(access: Access, rule: Rule, most_bytes: usize, request: (Parts, B
             let name = percent_decode_str(parts.uri.path().split('/').nth(2).unwrap_or_default()).decode_utf8_lossy();
             let member = access.session(&secret).await?.enter(&name).await?;
             member.require(permission)?;
+            parts.extensions.insert(member.clone());
             let visit = Visit::new(member, &parts, cookie::seal(&secret)).await?;
             parts.extensions.insert(visit);
         }
     }
     if parts.method.is_safe() {
-        return Ok(next.run(Request::from_parts(parts, body)).await);
+        return crate::guard::read(parts.extensions.remove(), next, Request::from_parts(parts, body)).await;
     }
     let forged = Refusal::forbidden("forged_form", "this form is not from your session; load its page again");
     if cookie::is_foreign(&parts.headers) {

@@ -15,6 +15,7 @@ mod principal;
 pub(crate) mod projects;
 mod refusal;
 mod role;
+pub(crate) mod room;
 mod sessions;
 pub(crate) mod tokens;
 
@@ -33,6 +34,7 @@ pub use principal::{Identity, Principal};
 pub use projects::{NewProject, ProjectChange, ProjectInfo};
 pub use refusal::{Refusal, RefusalKind};
 pub use role::{Permission, Role};
+pub use room::Hold;
 pub use sessions::SESSION_SECONDS;
 pub use tokens::{IssuedToken, NewOwnerToken, NewToken, TokenInfo};
 

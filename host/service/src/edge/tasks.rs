@@ -1,7 +1,6 @@
 //! What a peer is told of its own tasks. Nothing of a run reaches a peer in any other way.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use remit_definition::Agent;
@@ -14,9 +13,6 @@ use serde_json::Value;
 use super::{Endpoint, Turn};
 use crate::access::Refusal;
 use crate::runs::envelope;
-
-const FIRST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// A run, as its peer may see it.
 #[derive(Debug)]
@@ -120,10 +116,9 @@ impl Endpoint {
 
     /// Waits until `task` may stand otherwise. False where this node is stopping, and will not see that.
     pub async fn changes(&self, task: &PeerTask) -> Result<bool> {
-        let mut pause = FIRST_PAUSE;
+        let mut hold = self.member.hold()?;
         while self.member.instance().outlasts(&task.id) {
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            hold.pause().await;
             let TaskRow { run, updated_at, .. } = self.row(&task.id).await?;
             // A parent that waits for a child has parked before that child asks anyone.
             let is_as_it_was = match task.ending.outcome {

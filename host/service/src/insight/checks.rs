@@ -63,7 +63,7 @@ impl Member {
     pub async fn replay(&self, name: &str) -> Result<Rerun> {
         self.require(Permission::Export)?;
         // One of a project's at a time, as it may compute for as long as the run did.
-        let _turn = self.instance().0.lines.named(format!("{} replays", self.project.name())).lock_owned().await;
+        let _turn = self.project.line("replays").lock_owned().await;
         let _permit = self.access().0.evaluations.acquire().await?;
         let (bundle, instance) = (Bundle::from_store(&self.project, name).await?, self.instance().clone());
         let replay = async move { bundle.replay_on(&instance.0.engine, instance.config().ceilings()).await };

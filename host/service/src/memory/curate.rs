@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use remit_build::Package;
 use remit_connect::Failure;
 use remit_journal::{Outcome, Time};
@@ -113,14 +113,15 @@ impl Instance {
         project.end_run(run).await?;
         let proposers = project.uncurated(run, Time(Time::now().0 - ABANDONED_AFTER)).await?;
         for proposer in &proposers {
-            let curated = self.run_curator(project, proposer).await;
+            if let Err(error) = self.run_curator(project, proposer).await {
+                return project.hold_proposals(proposer).await.and(Err(error.context("the curator")));
+            }
             let written = project.memories_of(proposer).await?;
             let count = |state| written.iter().filter(|memory| memory.state == state).count();
             let undecided = count(State::Proposed);
             if undecided > 0 {
                 project.hold_proposals(proposer).await?;
             }
-            curated.context("the curator")?;
             for (state, count) in [(State::Held, undecided), (State::Rejected, count(State::Rejected))] {
                 if count > 0 {
                     let state = state.as_str();

@@ -151,7 +151,7 @@ impl Member {
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         // One of a project's at a time. The work holds the permit, since it goes on after a caller hangs up.
-        let turn = self.instance().0.lines.named(format!("{} builds", self.project.name())).lock_owned().await;
+        let turn = self.project.line("builds").lock_owned().await;
         let permit = (turn, self.access().0.builds.clone().acquire_owned().await?);
         tokio::task::spawn_blocking(move || (work(), permit).0).await?
     }

@@ -1,7 +1,6 @@
 //! Reads runs for a member: their envelopes, their records, and lists of them.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use remit_journal::{Digest, Envelope, Outcome, Payloads, Reader, Record, Time, Usage, kind};
@@ -12,6 +11,7 @@ use serde_json::value::RawValue;
 use utoipa::IntoParams;
 
 use super::RunRow;
+use crate::access::room::{Hold, LONGEST_PAUSE};
 use crate::access::{Member, Page, Paging, Permission};
 use crate::bundle::Bundle;
 use crate::command::{Command, ShownRecord};
@@ -19,8 +19,6 @@ use crate::history::{WithPayloads, find_run, read_run};
 use crate::unfinished::Unfinished;
 
 const MANY_CALLS: u64 = 500;
-const FIRST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Which runs to list.
 #[derive(Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -162,6 +160,7 @@ pub(crate) async fn envelope(project: &Project, mut run: Run) -> Result<Envelope
 /// Gives a run's records as they become durable, on any node.
 pub struct Follower {
     member: Member,
+    hold: Hold,
     run: String,
     /// Where payloads are shown, which takes every record from the first.
     reader: Option<Reader>,
@@ -178,6 +177,9 @@ impl Follower {
             && !page.is_empty()
         {
             self.next += page.len() as u64;
+            if self.reader.is_some() {
+                self.hold.grow(page.iter().map(Record::size).sum())?;
+            }
             for record in page {
                 let payloads = self.reader.as_mut().map(|reader| reader.push(&record)).transpose()?;
                 let is_wanted = record.clock >= self.from;
@@ -192,15 +194,14 @@ impl Follower {
     /// Waits for more records. There are none once the run has ended or waits for a person, or this node is stopping
     /// and the run is on another.
     pub async fn more(&mut self) -> Result<Vec<ShownRecord>> {
-        let mut pause = FIRST_PAUSE;
+        self.hold.hurry();
         loop {
             let is_over = !self.member.is_worth_waiting_for(&find_run(&self.member.project, &self.run).await?).await?;
             let page = self.page().await?;
             if is_over || !page.is_empty() {
                 return Ok(page);
             }
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            self.hold.pause().await;
         }
     }
 }
@@ -215,10 +216,13 @@ impl Member {
     /// How the run `name` stands; with `wait`, once it has ended or waits for a person.
     pub async fn run(&self, name: &str, wait: bool) -> Result<Envelope> {
         self.require(Permission::Read)?;
-        let (mut run, mut pause) = (find_run(&self.project, name).await?, FIRST_PAUSE);
-        while wait && self.is_worth_waiting_for(&run).await? {
-            tokio::time::sleep(pause).await;
-            (run, pause) = (find_run(&self.project, &run.run).await?, LONGEST_PAUSE.min(2 * pause));
+        let mut run = find_run(&self.project, name).await?;
+        // With no room to wait, the caller is still told of the run, which they may have just started.
+        if wait && let Ok(mut hold) = self.hold() {
+            while self.is_worth_waiting_for(&run).await? {
+                hold.pause().await;
+                run = find_run(&self.project, &run.run).await?;
+            }
         }
         if wait && run.end.is_none() && !run.is_waiting() {
             // It may have ended as this node stops. If not, a caller who asks again at once is slowed.
@@ -243,7 +247,14 @@ impl Member {
         let (run, from) = (find_run(&self.project, name).await?, paging.clock()?);
         let run = if shown.payloads { self.require_payloads(&run).map(|()| run.run)? } else { run.run };
         let next = if shown.payloads { 0 } else { from };
-        Ok(Follower { member: self.clone(), run, reader: shown.payloads.then(Reader::default), next, from })
+        Ok(Follower {
+            member: self.clone(),
+            hold: self.hold()?,
+            run,
+            reader: shown.payloads.then(Reader::default),
+            next,
+            from,
+        })
     }
 
     /// A run's records, in order.

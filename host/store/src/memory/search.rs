@@ -12,17 +12,27 @@ const FUSION_DAMPING: f64 = 60.0;
 /// Each ranking is read at least this deep, so that what both find fairly good can come out first.
 const FUSION_DEPTH: u32 = 50;
 
-/// Between `$before` and `$after`, the record of a `hit`. The index row is asked for too, since a term is only half as
-/// long as a lookup.
-macro_rules! by_text {
-    ($before:literal, $after:literal) => {
-        concat!(
-            "SELECT memories.* FROM ", $before, " memories WHERE seq = hit.place / 4 AND project || '' = $1 AND expires_at > $4 \
-            AND EXISTS (SELECT 1 FROM memory_index AS found WHERE lookup = $2 AND found.at = memories.at AND record = seq) ",
-            $after, " LIMIT $5"
-        )
+/// The record of a `hit`. Its index row is asked for too, since a term is only half as long as a lookup.
+macro_rules! its_record {
+    () => {
+        "memories WHERE seq = hit.place / 4 AND project || '' = $1 AND expires_at > $4 \
+        AND EXISTS (SELECT 1 FROM memory_index AS found WHERE lookup = $2 AND found.at = memories.at AND record = seq)"
     };
 }
+
+/// Each join keeps the order of its left side, so only the best matches' records are read.
+const BY_TEXT_ON_SQLITE: &str = concat!(
+    "SELECT memories.* FROM (SELECT rowid AS place FROM memory_terms WHERE memory_terms MATCH $3 \
+    ORDER BY bm25(memory_terms), 1 DESC LIMIT -1) AS hit CROSS JOIN ",
+    its_record!(),
+    " LIMIT $5"
+);
+const BY_TEXT_ON_POSTGRES: &str = concat!(
+    "SELECT memories.* FROM (SELECT rowid AS place, ts_rank(terms, CAST($3 AS tsquery), 1) AS rank FROM memory_terms \
+    WHERE terms @@ CAST($3 AS tsquery) ORDER BY 2 DESC, 1 DESC) AS hit CROSS JOIN LATERAL (SELECT * FROM ",
+    its_record!(),
+    " OFFSET 0) AS memories ORDER BY rank DESC, place DESC LIMIT $5"
+);
 
 /// Exact, and over this scope's vectors alone, so a small scope gets its full share of results.
 macro_rules! by_vector {
@@ -45,25 +55,7 @@ impl Reach<'_> {
             project.query(query).bind(self.scope.lookup(&[self.tier])).bind(sought).bind(Time::now()).bind(depth)
         };
         let terms: Vec<_> = terms::of_query(text).iter().map(|word| terms::term(self.scope, self.tier, word)).collect();
-        // Each join keeps the order of its left side, so only the best matches' records are read.
-        let (query, either) = project.pick(
-            (
-                by_text!(
-                    "(SELECT rowid AS place FROM memory_terms WHERE memory_terms MATCH $3 \
-                    ORDER BY bm25(memory_terms), 1 DESC LIMIT -1) AS hit CROSS JOIN",
-                    ""
-                ),
-                " OR ",
-            ),
-            (
-                by_text!(
-                    "(SELECT rowid AS place, ts_rank(terms, CAST($3 AS tsquery), 1) AS rank FROM memory_terms \
-                    WHERE terms @@ CAST($3 AS tsquery) ORDER BY 2 DESC, 1 DESC) AS hit CROSS JOIN LATERAL (SELECT * FROM",
-                    "OFFSET 0) AS memories ORDER BY rank DESC, place DESC"
-                ),
-                " | ",
-            ),
-        );
+        let (query, either) = project.pick((BY_TEXT_ON_SQLITE, " OR "), (BY_TEXT_ON_POSTGRES, " | "));
         let by_text =
             if terms.is_empty() { Vec::new() } else { ranking(query, &terms.join(either)).map(Memory::read).await? };
         let Some((model, numbers)) = vector else { return Ok(by_text) };

@@ -4,11 +4,12 @@ mod insert;
 mod owner;
 mod scribe;
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use remit_journal::proof::PublicKey;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
 use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 
 use crate::migrate::migrate;
@@ -62,7 +63,10 @@ pub(crate) fn options(url: &str) -> Result<PgConnectOptions> {
         "the database URL has a parameter other than {}",
         PARAMETERS.join(", ")
     );
-    let options: PgConnectOptions = url.trim().parse().ok().context(malformed)?;
+    let mut options: PgConnectOptions = url.trim().parse().ok().context(malformed)?;
+    if !path.contains("sslmode=") && std::env::var_os("PGSSLMODE").is_none() && !is_local(&options) {
+        options = options.ssl_mode(PgSslMode::VerifyFull);
+    }
     let lock_timeout = format!("{}s", PATIENCE.as_secs());
     Ok(options
         .application_name("remit")
@@ -76,6 +80,15 @@ pub(crate) fn options(url: &str) -> Result<PgConnectOptions> {
             ("client_min_messages", "error"),
             ("jit", "off"),
         ]))
+}
+
+/// Whether no network lies on the way.
+fn is_local(options: &PgConnectOptions) -> bool {
+    let host = options.get_host().trim_matches(['[', ']']);
+    let is_socket = options.get_socket().is_some() || host.starts_with('/');
+    is_socket
+        || host.eq_ignore_ascii_case("localhost")
+        || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Names the database for an error.
@@ -107,6 +120,9 @@ fn plain(error: sqlx::Error) -> anyhow::Error {
     match error {
         sqlx::Error::Database(error) => anyhow::anyhow!("{}", error.message()),
         sqlx::Error::Io(error) => error.into(),
+        sqlx::Error::Tls(error) => {
+            anyhow::anyhow!("{error}; on a network that you trust, add `?sslmode=disable` to the URL")
+        }
         error => anyhow::anyhow!("{error}"),
     }
 }
@@ -116,7 +132,7 @@ fn watched(options: &PgConnectOptions) -> PgConnectOptions {
     options.clone().options([("idle_session_timeout", SILENCE), ("lock_timeout", "0")])
 }
 
-/// Connects as it is needed, and tests each connection before use, so that a restart of the server fails no later query.
+/// Connects as it is needed, and tests each that has lain idle, so that a restart of the server fails no later query.
 pub(crate) fn pool(options: &PgConnectOptions, most: u32) -> PgPool {
     let pool = PgPoolOptions::new().max_connections(most).acquire_timeout(PATIENCE).test_before_acquire(false);
     let pool = pool.before_acquire(|connection, known| {
