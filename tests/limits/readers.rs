@@ -41,8 +41,12 @@ fn a_project_whose_room_is_full_gets_no_stream_wait_or_large_answer_and_others_d
         ] {
             assert_eq!(get(path.clone()).await.status(), status, "{path}");
         }
+        drop(full.1);
+        let nearly = ours.hold_for(half - (1 << 20)).unwrap();
+        assert_eq!(get(format!("{large}/records")).await.status(), 200);
+        assert_eq!(get(format!("{large}/records?payloads=true")).await.status(), 429);
         assert!(member("other").await.hold_for(half).is_ok());
-        drop(full);
+        drop((full.0, nearly));
         assert_eq!(get(format!("{live}/events")).await.status(), 200);
     });
 }

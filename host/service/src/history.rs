@@ -92,6 +92,14 @@ impl WithPayloads {
         };
         Self { record, payloads: payloads.map(contents) }
     }
+
+    /// Roughly the bytes that it takes in memory.
+    pub(crate) fn size(&self) -> u64 {
+        let listed = |content: &Value| content["bytes"].as_array().map_or(0, |bytes| size_of_val(bytes.as_slice()));
+        let contents = self.payloads.iter().flat_map(BTreeMap::values);
+        self.record.size()
+            + contents.map(|content| content.as_str().map_or(listed(content), str::len) as u64).sum::<u64>()
+    }
 }
 
 /// What a follow-up to a run starts from.

@@ -50,8 +50,8 @@ pub(crate) struct Mounts {
     rewritten: BTreeMap<String, i64>,
 }
 
-/// Says of a file's real path whether policy lets it be read.
-pub(crate) type Readable = Box<dyn Fn(&std::path::Path) -> bool + Send + Sync>;
+/// Says of a file's real path and size whether policy lets it be read.
+pub(crate) type Readable = Box<dyn Fn(&std::path::Path, u64) -> bool + Send + Sync>;
 
 /// One call's use of one path, which has passed the checks that need no disk.
 pub(crate) struct Access {

@@ -61,7 +61,7 @@ impl Access {
 
 impl Search<'_> {
     fn scan(&mut self, mut file: File, size: u64, path: &Path) -> ControlFlow<()> {
-        if self.access.readable.as_ref().is_some_and(|is_readable| !is_readable(path)) {
+        if self.access.readable.as_ref().is_some_and(|is_readable| !is_readable(path, size)) {
             return ControlFlow::Continue(());
         }
         self.buffer.clear();

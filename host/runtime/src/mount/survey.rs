@@ -50,7 +50,8 @@ impl Survey {
     /// What the next command must be kept from.
     pub fn confine(&mut self, toolchains: &[PathBuf], read_only: bool) -> Confinement {
         let mut keys = Vec::new();
-        self.before = self.scan(self.keys.is_none().then_some(&mut keys), Path::exists, |_| false);
+        self.before =
+            self.scan(self.keys.is_none().then_some(&mut keys), |git| git.symlink_metadata().is_ok(), |_| false);
         let keys = self.keys.get_or_insert(keys).clone();
         let (root, protection) = self.host();
         let covers = self.before.iter().filter(|(_, (_, link))| link.is_none()).map(|(path, (standing, _))| {

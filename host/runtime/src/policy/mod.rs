@@ -161,10 +161,14 @@ impl Rules {
         }
     }
 
-    /// Says of a file's path whether reading it, in place of `search`, would get no stricter a ruling than `most`.
-    pub(crate) fn readable(self: Arc<Self>, search: Proposal, most: Decision) -> impl Fn(&Path) -> bool + Send + Sync {
-        move |path| {
-            let arguments = json!({ "path": path.to_string_lossy(), "offset": 0 });
+    /// Says of a file's path and size whether reading it, in place of `search`, would get no stricter a ruling than `most`.
+    pub(crate) fn readable(
+        self: Arc<Self>,
+        search: Proposal,
+        most: Decision,
+    ) -> impl Fn(&Path, u64) -> bool + Send + Sync {
+        move |path, size| {
+            let arguments = json!({ "path": path.to_string_lossy(), "offset": 0, "length": size });
             let rulings = self.evaluate(&Proposal { operation: "read".into(), arguments, ..search.clone() });
             rulings.is_some_and(|rulings| rulings.iter().all(|ruling| ruling.decision <= most))
         }

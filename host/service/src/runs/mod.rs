@@ -3,6 +3,7 @@
 mod capability;
 mod caps;
 mod decide;
+mod follow;
 mod read;
 mod shapes;
 mod start;
@@ -12,8 +13,9 @@ mod usage;
 
 pub use capability::Preview;
 pub use decide::{Answer, OpenRequest};
+pub use follow::{Follower, RecordsQuery};
+pub use read::RunQuery;
 pub(crate) use read::envelope;
-pub use read::{Follower, RecordsQuery, RunQuery};
 pub(crate) use shapes::shown;
 pub use shapes::{RunRow, ShownEnvelope};
 pub(crate) use start::Extras;

@@ -1,4 +1,4 @@
-//! Reads runs for a member: their envelopes, their records, and lists of them.
+//! Reads runs for a member: their envelopes, their journals, and lists of them.
 
 use std::sync::Arc;
 
@@ -11,11 +11,11 @@ use serde_json::value::RawValue;
 use utoipa::IntoParams;
 
 use super::RunRow;
-use crate::access::room::{Hold, LONGEST_PAUSE};
+use crate::access::room::LONGEST_PAUSE;
 use crate::access::{Member, Page, Paging, Permission};
 use crate::bundle::Bundle;
-use crate::command::{Command, ShownRecord};
-use crate::history::{WithPayloads, find_run, read_run};
+use crate::command::Command;
+use crate::history::{find_run, read_run};
 use crate::unfinished::Unfinished;
 
 const MANY_CALLS: u64 = 500;
@@ -44,15 +44,6 @@ pub struct RunQuery {
     /// Only those that started before.
     #[param(value_type = Option<String>)]
     pub until: Option<Time>,
-}
-
-/// How to show records.
-#[derive(Debug, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct RecordsQuery {
-    /// Adds the content of each record's payloads.
-    #[serde(default)]
-    pub payloads: bool,
 }
 
 impl RunQuery {
@@ -157,58 +148,9 @@ pub(crate) async fn envelope(project: &Project, mut run: Run) -> Result<Envelope
     Ok(envelope)
 }
 
-/// Gives a run's records as they become durable, on any node.
-pub struct Follower {
-    member: Member,
-    hold: Hold,
-    run: String,
-    /// Where payloads are shown, which takes every record from the first.
-    reader: Option<Reader>,
-    next: u64,
-    from: u64,
-}
-
-impl Follower {
-    /// The next records that are there now.
-    async fn page(&mut self) -> Result<Vec<ShownRecord>> {
-        let mut shown = Vec::new();
-        while shown.is_empty()
-            && let page = self.member.project.records(&self.run, self.next).await?
-            && !page.is_empty()
-        {
-            self.next += page.len() as u64;
-            if self.reader.is_some() {
-                self.hold.grow(page.iter().map(Record::size).sum())?;
-            }
-            for record in page {
-                let payloads = self.reader.as_mut().map(|reader| reader.push(&record)).transpose()?;
-                let is_wanted = record.clock >= self.from;
-                shown.extend(is_wanted.then(|| {
-                    ShownRecord(WithPayloads::new(Record { parts: Vec::new(), ..record }, payloads.as_ref()))
-                }));
-            }
-        }
-        Ok(shown)
-    }
-
-    /// Waits for more records. There are none once the run has ended or waits for a person, or this node is stopping
-    /// and the run is on another.
-    pub async fn more(&mut self) -> Result<Vec<ShownRecord>> {
-        self.hold.hurry();
-        loop {
-            let is_over = !self.member.is_worth_waiting_for(&find_run(&self.member.project, &self.run).await?).await?;
-            let page = self.page().await?;
-            if is_over || !page.is_empty() {
-                return Ok(page);
-            }
-            self.hold.pause().await;
-        }
-    }
-}
-
 impl Member {
     /// A parent that has parked may be waiting for a child that is under way.
-    async fn is_worth_waiting_for(&self, run: &Run) -> Result<bool> {
+    pub(super) async fn is_worth_waiting_for(&self, run: &Run) -> Result<bool> {
         let is_over = run.end.is_some() || !self.instance().outlasts(&run.run);
         Ok(!is_over && (!run.is_waiting() || envelope(&self.project, run.clone()).await?.decision.is_none()))
     }
@@ -224,12 +166,13 @@ impl Member {
                 run = find_run(&self.project, &run.run).await?;
             }
         }
-        if wait && run.end.is_none() && !run.is_waiting() {
-            // It may have ended as this node stops. If not, a caller who asks again at once is slowed.
-            tokio::time::sleep(LONGEST_PAUSE).await;
-            run = find_run(&self.project, &run.run).await?;
+        let standing = envelope(&self.project, run).await?;
+        if !wait || standing.ending.outcome != Outcome::Running {
+            return Ok(standing);
         }
-        envelope(&self.project, run).await
+        // It may have ended as this node stops. If not, a caller who asks again at once is slowed.
+        tokio::time::sleep(LONGEST_PAUSE).await;
+        envelope(&self.project, find_run(&self.project, &standing.run).await?).await
     }
 
     /// Runs, newest first.
@@ -239,34 +182,6 @@ impl Member {
         let runs =
             self.project.runs(RunFilter { before: paging.after.as_deref(), ..query.filter(paging.fetch()?) }).await?;
         paging.page(runs, |row: &RunRow| row.0["run"].as_str().unwrap_or_default().into())
-    }
-
-    /// Follows the run `name`, from the record after `paging`'s cursor.
-    pub async fn follow(&self, name: &str, shown: &RecordsQuery, paging: &Paging) -> Result<Follower> {
-        self.require(Permission::Read)?;
-        let (run, from) = (find_run(&self.project, name).await?, paging.clock()?);
-        let run = if shown.payloads { self.require_payloads(&run).map(|()| run.run)? } else { run.run };
-        let next = if shown.payloads { 0 } else { from };
-        Ok(Follower {
-            member: self.clone(),
-            hold: self.hold()?,
-            run,
-            reader: shown.payloads.then(Reader::default),
-            next,
-            from,
-        })
-    }
-
-    /// A run's records, in order.
-    pub async fn records(&self, name: &str, shown: &RecordsQuery, paging: &Paging) -> Result<Page<ShownRecord>> {
-        let (mut follower, mut records) = (self.follow(name, shown, paging).await?, Vec::new());
-        while records.len() < paging.fetch()? as usize
-            && let page = follower.page().await?
-            && !page.is_empty()
-        {
-            records.extend(page);
-        }
-        paging.page(records, |shown: &ShownRecord| shown.0.record.clock.to_string())
     }
 
     /// A run's records with their salts and its proof, for a reader to check the chain. It lacks only the component of an export.

@@ -76,18 +76,24 @@ impl Unfinished {
 
     /// Its open requests, or else those of the first run below it that waits with any.
     pub(crate) async fn awaited(self, project: &Project) -> Vec<Pending> {
-        let (Script { mut pending, loans, .. }, mut below) = (self.script, Vec::new());
-        below.extend(loans.into_values().rev());
+        // Its records are not kept while a large child waits its turn to be read.
+        let (mut pending, mut below) = self.into_open();
         while pending.is_empty()
-            && let Some(loan) = below.pop()
+            && let Some(run) = below.pop()
         {
             // One that cannot be read has ended.
-            if let Some(child) = Self::read(project, &loan.run).await.ok().filter(|child| child.run.is_waiting()) {
-                below.extend(child.script.loans.into_values().rev());
-                pending = child.script.pending;
+            if let Some(child) = Self::read(project, &run).await.ok().filter(|child| child.run.is_waiting()) {
+                let (asked, children) = child.into_open();
+                pending = asked;
+                below.extend(children);
             }
         }
         pending
+    }
+
+    /// Its open requests, and its open children, the first of them last.
+    fn into_open(self) -> (Vec<Pending>, Vec<String>) {
+        (self.script.pending, self.script.loans.into_values().rev().map(|loan| loan.run.to_string()).collect())
     }
 
     /// What it inherits, where it was delegated.
