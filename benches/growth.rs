@@ -21,8 +21,8 @@ kind = "echo"
 operations.get = { side_effect_class = "none" }
 operations.post = { side_effect_class = "external-write" }
 
-[retention.classes]
-operational = 0
+[retention]
+unclassed = 0
 "#;
 
 /// A new instance, and a folder to work in that has the echo agent and the tests' probe.

@@ -44,7 +44,7 @@ async fn load(project: &Project, count: usize, mut fill: impl FnMut(usize, &mut 
         proposer: "did:remit:operator:bench".into(),
         committer: None,
         reason: None,
-        retention: RetentionClass::Durable,
+        retention: Some(RetentionClass::Durable),
         proposed_at: Time::now(),
         expires_at: Time(i64::MAX),
     };

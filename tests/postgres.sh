@@ -3,6 +3,7 @@
 #
 #   postgres.sh start DIR      makes one in DIR, which is new or empty, and prints its admin URL
 #   postgres.sh restart DIR    crashes it, and starts it again on the same port
+#   postgres.sh secure DIR     has it take only TLS, with a certificate for 0.0.0.0 from DIR/cluster/data/ca.crt
 #   postgres.sh stop DIR       stops it, and removes DIR
 #   postgres.sh with CMD...    runs CMD with REMIT_TEST_POSTGRES set to one
 #   postgres.sh install        installs PostgreSQL and pgvector with micromamba, where they are missing
@@ -49,6 +50,20 @@ start() {
     exit 1
 }
 
+secure() {
+    local new=(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)
+    cd "$dir/cluster/data"
+    "${new[@]}" -subj /CN=ca -keyout ca.key -out ca.crt
+    "${new[@]}" -subj /CN=db -keyout server.key -out server.crt -CA ca.crt -CAkey ca.key \
+        -addext subjectAltName=IP:0.0.0.0 -addext basicConstraints=CA:FALSE
+    chown --reference . server.key
+    echo "ssl = on" >>postgresql.conf
+    echo "hostssl all all all scram-sha-256" >pg_hba.conf
+    restart
+}
+
+restart() { server pg_ctl stop -m immediate && launch; }
+
 stop() {
     [[ -d $dir/cluster ]] || { echo "$dir holds no cluster." >&2; exit 1; }
     server pg_ctl stop -m immediate || true
@@ -57,8 +72,7 @@ stop() {
 
 case ${1:-} in
 start) start ;;
-restart) dir=$(realpath "$dir") && server pg_ctl stop -m immediate && launch ;;
-stop) dir=$(realpath "$dir") && stop ;;
+restart | secure | stop) dir=$(realpath "$dir") && "$1" ;;
 with)
     dir=$(mktemp -d)
     trap stop EXIT
@@ -66,5 +80,5 @@ with)
     REMIT_TEST_POSTGRES=$url "${@:2}"
     ;;
 install) [[ -x $home/bin/initdb ]] || micromamba create -y -q -p "$home" -c conda-forge postgresql pgvector ;;
-*) sed -n '2,10s/^# \?//p' "$0" >&2 && exit 2 ;;
+*) sed -n '2,11s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

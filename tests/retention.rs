@@ -27,12 +27,20 @@ fn audit_mode_decides_whether_a_tools_payloads_outlast_the_run() {
 #[test]
 fn prune_follows_the_class_and_a_compliance_label_sets_a_minimum() {
     let ephemeral = |labels: &[&str]| json!({ "memory_profile": { "retention_class": "ephemeral" }, "policy_bindings": { "compliance_labels": labels } });
-    assert!(keeps(json!({}), "", true));
-    assert!(!keeps(json!({}), "[retention.classes]\noperational = 0", true));
+    let operational = json!({ "memory_profile": { "retention_class": "operational" } });
+    assert!(keeps(operational.clone(), "[retention]\nunclassed = 0", true));
+    assert!(!keeps(operational, "[retention.classes]\noperational = 0", true));
     assert!(!keeps(ephemeral(&[]), "", true));
     assert!(keeps(ephemeral(&["sox"]), "[retention.labels]\nsox = 1", true));
     assert!(keeps(ephemeral(&["unheard-of"]), "", true));
     assert!(!keeps(ephemeral(&["brief"]), "[retention.labels]\nbrief = 0", true));
+}
+
+#[test]
+fn a_run_with_no_class_keeps_its_payloads_until_the_operator_gives_those_a_period() {
+    let classes = "[retention.classes]\nsession = 0\noperational = 0\ndurable = 0\naudit = 0\nregulated = 0";
+    let periods = [classes, "[retention]\nunclassed = 4294967295", "[retention]\nunclassed = 0"];
+    assert_eq!(periods.map(|settings| keeps(json!({}), settings, true)), [true, true, false]);
 }
 
 #[test]
@@ -46,7 +54,7 @@ fn an_unaudited_call_cannot_erase_an_audited_one_by_repeating_it() {
 
 #[test]
 fn a_dry_run_lists_what_is_due_and_erases_nothing() {
-    let home = Home::new(&format!("{ECHO_API}[retention.classes]\noperational = 0"));
+    let home = Home::new(&format!("{ECHO_API}[retention]\nunclassed = 0"));
     let run = home.run(probe(json!({})), json!([{ "get": "kept" }]));
     assert_has(home.remit(&["prune", "--dry-run"]).expect(0).stdout, run.id());
     assert_eq!(home.records("last"), run.records);

@@ -67,3 +67,25 @@ fn large_runs_are_read_one_at_a_time_and_small_ones_meanwhile() {
         assert_eq!(waiting.await.unwrap(), page);
     });
 }
+
+#[test]
+fn no_reader_of_a_large_run_holds_up_its_cancelling() {
+    let served = Served::probing(ECHO_API, json!({}));
+    let waiting = served.probe(&served.owner, json!([{ "get_bytes": 2_000_000 }, "ask"]));
+    assert_eq!(waiting["outcome"], "waiting");
+    let run = waiting["run"].as_str().unwrap();
+    block_on(async {
+        let member = served.access().await.local_operator("tester").enter("acme").await.unwrap();
+        let mut reader = member.project.pages(run);
+        while reader.next().await.unwrap().is_some() {}
+        let cancelling = tokio::spawn({
+            let (member, run) = (member.clone(), run.to_owned());
+            async move { member.cancel(&run).await }
+        });
+        while member.project.run(run).await.unwrap().unwrap().end.is_none() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        drop(reader);
+        cancelling.await.unwrap().unwrap();
+    });
+}

@@ -83,7 +83,8 @@ fn the_instance_can_shorten_retention_and_never_lengthen_it() {
     let mut home = Home::new("[retention.classes]\nsession = 400");
     home.is_altered = true.into();
     home.run_with(rememberer(json!({ "retention_class": "session" })), json!([["profile.propose", "brief"]]), &[]);
-    home.remember(json!([["profile.propose", "usual"]]), &[]);
+    let operational = || rememberer(json!({ "retention_class": "operational" }));
+    home.run_with(operational(), json!([["profile.propose", "usual"]]), &[]);
     let days = |record: &Value| {
         let expires_at: remit_journal::Time = record["expires_at"].as_str().unwrap().parse().unwrap();
         (expires_at.0 - remit_journal::Time::now().0) / 86_400_000_000 + 1
@@ -91,10 +92,30 @@ fn the_instance_can_shorten_retention_and_never_lengthen_it() {
     assert_eq!(home.memory(&["list"]).as_array().unwrap().iter().map(days).collect::<Vec<_>>(), [90, 1]);
 
     home.write("config/remit/remit.toml", "[retention.classes]\noperational = 0");
-    home.remember(json!([["profile.propose", "stillborn"]]), &[]);
+    home.run_with(operational(), json!([["profile.propose", "stillborn"]]), &[]);
     assert!(!home.recall(json!([["profile.recent"]]))[0].contains(&"stillborn".into()));
     assert_eq!(home.remit(&["prune", "--json"]).expect(0).json()["memories"], 2);
     assert_eq!(home.recall(json!([["profile.recent"], ["profile.search", "usual"]])), [vec!["brief"], vec![]]);
+}
+
+#[test]
+fn a_memory_with_no_class_is_kept_until_the_operator_gives_those_a_period() {
+    let mut home = Home::new("[retention.classes]\noperational = 0\ndurable = 0");
+    home.is_altered = true.into();
+    home.remember(json!([["profile.propose", "proposed"]]), &[]);
+    home.write("notes.jsonl", r#"{"tier": "profile", "text": "imported"}"#);
+    home.memory(&["import", "notes.jsonl"]);
+    home.sql("UPDATE memories SET proposed_at = 0").unwrap();
+    let pruned = |home: &Home| home.remit(&["prune", "--json"]).expect(0).json()["memories"].take();
+    assert_eq!(pruned(&home), 0);
+    let listed = home.memory(&["list"]);
+    assert_eq!(texts(&listed), ["imported", "proposed"]);
+    assert!(!listed.to_string().contains("expires_at") && !listed.to_string().contains("retention"), "{listed}");
+
+    home.write("config/remit/remit.toml", "[retention]\nunclassed = 30");
+    home.remember(json!([["profile.propose", "recent"]]), &[]);
+    assert_eq!(pruned(&home), 2);
+    assert!(home.memory(&["list"])[0]["expires_at"].is_string());
 }
 
 #[test]

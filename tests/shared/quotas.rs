@@ -11,7 +11,7 @@ fn stored_bytes(home: &Home) -> u64 {
 
 #[test]
 fn a_full_project_is_refused_until_it_is_pruned_and_can_still_be_read_and_managed() {
-    let config = format!("{ECHO_API}[tiers.standard]\ndatabase_mb = 6\n[retention.classes]\noperational = 0");
+    let config = format!("{ECHO_API}[tiers.standard]\ndatabase_mb = 6\n[retention]\nunclassed = 0");
     let served = Served::probing(&config, json!({}));
     served.upload(RIVAL, probe(json!({}))).expect(201);
     let (ada, small) =
@@ -31,8 +31,24 @@ fn a_full_project_is_refused_until_it_is_pruned_and_can_still_be_read_and_manage
 }
 
 #[test]
+fn by_default_a_project_takes_no_more_than_the_disk_has_free() {
+    let served = Served::probing(ECHO_API, json!({}));
+    served.upload(RIVAL, probe(json!({}))).expect(201);
+    let new = json!({ "agent": "probe", "input": [], "wait": true });
+    let disk = rustix::fs::statvfs(served.home.path("")).unwrap();
+    let most = served.home.pick(disk.f_bavail * disk.f_frsize, 10 << 30);
+    let sizes =
+        format!("UPDATE projects SET stored_bytes = CASE name WHEN 'acme' THEN {} ELSE {} END", most * 2, most / 2);
+    served.home.sql(&sizes).unwrap();
+    until(|| served.ask(&served.owner, new.clone()).status != 200);
+    let cause = served.home.pick("MiB that the disk has free", "`database_mb = 10240`");
+    assert_has(served.ask(&served.owner, new.clone()).problem(409, "database_full"), cause);
+    served.post(&served.owner, &format!("{RIVAL}/runs"), new).expect(200);
+}
+
+#[test]
 fn the_running_count_is_what_the_migration_finds_by_reading_everything() {
-    let served = Served::probing(&format!("{ECHO_API}[retention.classes]\noperational = 0"), json!({}));
+    let served = Served::probing(&format!("{ECHO_API}[retention]\nunclassed = 0"), json!({}));
     served.probe(&served.owner, json!([{ "post": "é".repeat(1000) }]));
     served.home.remit(&["prune", "--project", "acme"]).expect(0);
     served.probe(&served.owner, json!([{ "get": 1 }]));
@@ -52,7 +68,7 @@ fn the_running_count_is_what_the_migration_finds_by_reading_everything() {
 
 #[test]
 fn a_server_plans_to_prune_and_then_prunes_every_project() {
-    let served = Served::probing(&format!("{ECHO_API}[retention.classes]\noperational = 0"), json!({}));
+    let served = Served::probing(&format!("{ECHO_API}[retention]\nunclassed = 0"), json!({}));
     served.upload(RIVAL, probe(json!({}))).expect(201);
     for project in [ACME, RIVAL] {
         let new = json!({ "agent": "probe", "input": [{ "log": "a private word" }], "wait": true });
@@ -76,7 +92,7 @@ fn peoples_messages_go_when_they_are_due_and_their_thread_goes_on() {
     let thread = say(&["a private word"]).expect(0).json()[0]["thread"].as_str().unwrap().to_owned();
     assert_eq!(prune(&[]).expect(0).json()["messages"], 0);
 
-    served.home.write("config/remit/remit.toml", "[retention.classes]\noperational = 0");
+    served.home.write("config/remit/remit.toml", "[retention]\nunclassed = 0");
     assert_eq!(prune(&["--dry-run"]).expect(0).json()["messages"], 1);
     assert_has(served.home.stored_bytes(), "a private word");
     assert_eq!([(); 2].map(|()| prune(&[]).expect(0).json()["messages"].clone()), [1, 0]);

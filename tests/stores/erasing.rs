@@ -94,7 +94,7 @@ fn no_page_is_left_for_a_program_that_only_has_the_database_open_to_copy() {
 
 #[test]
 fn compacting_gives_back_the_space_of_what_was_pruned() {
-    let mut home = Home::with_database("[retention.classes]\noperational = 0", None);
+    let mut home = Home::with_database("[retention]\nunclassed = 0", None);
     home.is_altered = true.into();
     home.write("agent.wasm", wat_agent(json!({}), "", "unreachable"));
     home.write("input.json", json!("x".repeat(900_000)).to_string());

@@ -149,3 +149,19 @@ fn a_server_that_is_not_on_loopback_must_prove_itself_unless_the_url_says_otherw
     assert_has(home.remit(&["runs", "--database", &url]).refusal(), "sslmode=disable");
     home.remit(&["runs", "--database", &format!("{url}?sslmode=disable")]).expect(0);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: make test-postgres"]
+fn a_server_proves_itself_by_a_certificate_for_its_name_from_a_known_authority() {
+    let (cluster, mut home) = (Cluster::start(), Home::with_database(ECHO_API, None));
+    cluster.order("secure").expect(0);
+    home.env.push(("REMIT_SIGNING_KEY", SHARED_KEY.into()));
+    let (url, authority) = (cluster.url.replace("127.0.0.1", "0.0.0.0"), cluster.file("ca.crt"));
+    let named = format!("?sslrootcert={}", authority.display());
+    home.write("agent.wasm", probe(json!({})));
+    let run = |url: &str| home.remit(&["run", "agent.wasm", "--input", "[]", "--database", url]);
+    assert_has(run(&url).refusal(), "UnknownIssuer");
+    assert_has(run(&format!("{}{named}&sslmode=verify-full", cluster.url)).refusal(), "not valid for name");
+    run(&format!("{url}{named}")).expect(0);
+    home.remit(&["verify", "--database", &format!("{url}{named}")]).expect(0);
+}

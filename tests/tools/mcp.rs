@@ -62,9 +62,15 @@ fn calls_that_are_started_together_or_never_waited_for_all_end() {
 #[test]
 fn the_pinned_schemas_are_enforced_both_ways() {
     let home = Home::new(&mock_config("typed", "").replace("approval_tier = \"none\"", "side_effect_class = \"none\""));
-    let calls = [json!({ "n": 1 }), json!({ "n": "one" }), json!({ "n": 1, "give": "one" })];
+    // The pattern of `to` looks ahead, so only the server checks it.
+    let calls = [
+        json!({ "n": 1, "to": "x", "code": "a" }),
+        json!({ "n": "one" }),
+        json!({ "n": 1, "code": "A" }),
+        json!({ "n": 1, "give": "one" }),
+    ];
     let run = probed(&home, calls.map(|arguments| json!({ "post": arguments })));
-    assert_eq!(run.statuses(), ["ok", "denied invalid_arguments", "error invalid_result"]);
+    assert_eq!(run.statuses(), ["ok", "denied invalid_arguments", "denied invalid_arguments", "error invalid_result"]);
     assert_eq!((&run.result()[0], seen(&home, "tools/call")), (&json!({ "n": 1 }), 2));
 }
 

@@ -53,6 +53,20 @@ fn a_write_whose_server_fails_is_unknown_and_is_not_sent_again() {
 }
 
 #[test]
+fn a_write_is_unknown_unless_its_http_status_says_that_nothing_was_tried() {
+    let home = Home::new("");
+    let (_server, address) = Listening::start(&home, "");
+    home.write(
+        "config/remit/remit.toml",
+        format!("[tools.api]\nkind = \"mcp\"\nurl = \"http://{address}/mcp\"{CLASSES}"),
+    );
+    let ending = |status: u16| probed(&home, [json!({ "post": { "status": status } })]).statuses();
+    assert_eq!([429, 501, 529].map(ending), [["error unreachable"]; 3]);
+    assert_eq!([500, 502, 503].map(ending), [["unknown unknown_result"]; 3]);
+    assert_eq!(seen(&home, "tools/call"), 6);
+}
+
+#[test]
 fn a_server_that_does_not_start_has_been_sent_nothing() {
     let home = Home::new(&mock_config("", ""));
     home.remit(&["tools"]).expect(0);

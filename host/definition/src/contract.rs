@@ -1,7 +1,7 @@
 //! JSON Schemas, compiled so that checking a value fetches nothing and cannot take exponential time.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
@@ -61,6 +61,18 @@ impl Contract {
     fn faults(&self, value: &Value) -> String {
         let faults = self.0.iter_errors(value).take(FAULTS_SHOWN);
         faults.map(|error| describe(&error, error.masked_with("the value").to_string())).collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// Picks, from the patterns that others wrote, those that compile, and no more than a schema may have.
+#[derive(Default)]
+pub struct UsablePatterns<'a>(HashMap<&'a str, bool>);
+
+impl<'a> UsablePatterns<'a> {
+    /// Whether `pattern` is one of them.
+    pub fn admits(&mut self, pattern: &'a str) -> bool {
+        (self.0.len() < MAX_PATTERNS || self.0.contains_key(pattern))
+            && *self.0.entry(pattern).or_insert_with(|| Contract::new(&json!({ "pattern": pattern })).is_ok())
     }
 }
 

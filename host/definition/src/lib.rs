@@ -41,7 +41,7 @@ pub use a2a::is_in_scope;
 pub use agent::{Agent, Manifest};
 pub use budgets::{Budget, Budgets, Ceilings};
 pub use catalog::{Catalog, SHELL, Signature, Signatures, WEB};
-pub use contract::{Contract, count_patterns, nodes};
+pub use contract::{Contract, UsablePatterns, count_patterns, nodes};
 pub use diagnostic::{Diagnostic, Position, Severity, suggestion};
 pub use diff::{Change, Direction, diff};
 pub use editor::json_schema;

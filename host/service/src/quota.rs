@@ -12,6 +12,8 @@ use crate::access::{Member, Refusal};
 use crate::instance::LOCAL_PROJECT;
 
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(500);
+/// What a project may take by default, where the database's disk cannot be seen.
+const UNSEEN_DISK_MB: u64 = 10_240;
 
 /// The bytes that each project's runs have added through this process, and that the store has yet to count.
 #[derive(Default)]
@@ -70,13 +72,20 @@ impl Member {
         if self.is_local() || self.is_instance_scope() {
             return Ok(());
         }
-        let (used, tier) = (self.stored_bytes >> 20, &self.tier);
-        let most = self.instance().config().tier(tier)?.database_mb;
-        let remedy = "the instance's owner can raise that, or shorten `[retention]`";
+        let (instance, used, tier) = (self.instance(), self.stored_bytes >> 20, &self.tier);
+        let set = instance.config().tier(tier)?.database_mb;
+        // Bounded by what is free, the largest project stops first, and leaves room for the others.
+        let free = if set.is_none() { instance.store().free_bytes()?.map(|bytes| bytes >> 20) } else { None };
+        let most = set.or(free).unwrap_or(UNSEEN_DISK_MB);
         let full = || {
-            format!(
-                "this project takes {used} MiB of the database, and the tier `{tier}` has `database_mb = {most}`; {remedy}"
-            )
+            let bound = match free {
+                Some(_) => {
+                    format!("sets no `database_mb`, so it may take no more than the {most} MiB that the disk has free")
+                }
+                None => format!("has `database_mb = {most}`"),
+            };
+            let remedy = "the instance's owner can raise `database_mb`, or erase payloads sooner by `[retention]`";
+            format!("this project takes {used} MiB of the database, and the tier `{tier}` {bound}; {remedy}")
         };
         ensure!(used < limit(most), Refusal::conflict("database_full", full()));
         Ok(())

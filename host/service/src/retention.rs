@@ -1,4 +1,6 @@
 //! Erases payloads and memories by their retention class. Records stay, so what remains still verifies.
+//!
+//! Nothing is due unless a definition, an import or the operator has said for how long it is kept.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -19,6 +21,7 @@ use crate::runs::CONVERSATION;
 const PAGE: u32 = 1000;
 /// The days of each class.
 const DAYS: [u32; 6] = [0, 1, 90, 365, 2557, 3653];
+pub(crate) const NEVER: Time = Time(i64::MAX);
 
 /// The operator's `[retention]` settings, in days.
 #[derive(Debug, Default, Deserialize)]
@@ -26,32 +29,31 @@ const DAYS: [u32; 6] = [0, 1, 90, 365, 2557, 3653];
 pub struct Retention {
     classes: BTreeMap<RetentionClass, u32>,
     labels: BTreeMap<String, u32>,
+    /// For what has no class, which is otherwise kept for ever.
+    unclassed: Option<u32>,
 }
 
 impl Retention {
-    /// The microseconds for which a memory of `class` is kept. The operator can only shorten that.
-    fn of_memory(&self, class: RetentionClass) -> i64 {
-        i64::from(DAYS[class as usize].min(self.classes.get(&class).copied().unwrap_or(u32::MAX))) * Time::DAY
+    fn days_of(&self, class: Option<RetentionClass>) -> Option<u32> {
+        class.map_or(self.unclassed, |class| Some(*self.classes.get(&class).unwrap_or(&DAYS[class as usize])))
+    }
+
+    /// How long a memory of `class` is kept. The operator can only shorten that.
+    fn days_of_memory(&self, class: Option<RetentionClass>) -> Option<u32> {
+        self.days_of(class).map(|days| class.map_or(days, |class| days.min(DAYS[class as usize])))
     }
 
     /// When a memory of `class` that is formed now expires.
-    pub(crate) fn memory_expiry(&self, class: RetentionClass) -> Time {
-        Time(Time::now().0 + self.of_memory(class))
-    }
-
-    fn days_of(&self, class: RetentionClass) -> u32 {
-        self.classes.get(&class).copied().unwrap_or(DAYS[class as usize])
+    pub(crate) fn memory_expiry(&self, class: Option<RetentionClass>) -> Time {
+        self.days_of_memory(class).map_or(NEVER, |days| in_days(days.into()))
     }
 
     /// How long `agent`'s payloads are kept. For ever, where it has a label with no period.
     fn days(&self, agent: &Agent) -> Option<u32> {
         let definition = agent.definition();
-        let class = definition.memory_profile.retention_class.unwrap_or(RetentionClass::Operational);
-        definition
-            .policy_bindings
-            .compliance_labels
-            .iter()
-            .try_fold(self.days_of(class), |days, label| Some(days.max(*self.labels.get(label)?)))
+        let days = self.days_of(definition.memory_profile.retention_class)?;
+        let mut labels = definition.policy_bindings.compliance_labels.iter();
+        labels.try_fold(days, |days, label| Some(days.max(*self.labels.get(label)?)))
     }
 }
 
@@ -84,8 +86,12 @@ impl LastPruned {
     }
 }
 
+pub(crate) fn in_days(days: i64) -> Time {
+    Time(Time::now().0.saturating_add(days.saturating_mul(Time::DAY)))
+}
+
 fn days_ago(days: u32) -> Time {
-    Time(Time::now().0.saturating_sub(i64::from(days).saturating_mul(Time::DAY)))
+    in_days(-i64::from(days))
 }
 
 impl Instance {
@@ -97,9 +103,11 @@ impl Instance {
             whole = self.settle_memory(project, "").await.and(self.finish_forgetting(project).await.map(drop));
         }
         let retention = &self.config().retention;
-        let memories = project.expire(|class| retention.of_memory(class), dry_run).await?;
-        let said_by = days_ago(retention.days_of(RetentionClass::Operational));
-        let messages = project.expire_threads(CONVERSATION, said_by, dry_run).await?;
+        let memories = project.expire(|class| retention.days_of_memory(class).map(days_ago), dry_run).await?;
+        let messages = match retention.unclassed {
+            Some(days) => project.expire_threads(CONVERSATION, days_ago(days), dry_run).await?,
+            None => 0,
+        };
         let (needed, mut runs, mut before) = (continued(project).await?, Vec::new(), None);
         while let filter =
             (RunFilter { has_payloads: true, before: before.as_deref(), limit: PAGE, ..Default::default() })

@@ -20,7 +20,7 @@ pub(crate) struct Tier {
     pub daily: Daily,
     pub concurrency: Option<u64>,
     pub storage_mb: u64,
-    pub database_mb: u64,
+    pub database_mb: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -48,7 +48,7 @@ impl Default for Tier {
             daily: Daily::default(),
             concurrency: None,
             storage_mb: 1024,
-            database_mb: 102_400,
+            database_mb: None,
         }
     }
 }
@@ -68,7 +68,7 @@ impl Tier {
             ensure!(is_known, "`{name}` is neither `*`, a tool of this instance, nor TOOL/OPERATION");
         }
         ensure!(self.concurrency != Some(0), "with `concurrency = 0`, no run could ever begin");
-        ensure!(self.database_mb > 0, "with `database_mb = 0`, no run could ever begin");
+        ensure!(self.database_mb != Some(0), "with `database_mb = 0`, no run could ever begin");
         ensure!(self.daily.usd.is_none_or(|usd| usd >= 0.0), "a daily cap cannot be negative");
         Ok(())
     }

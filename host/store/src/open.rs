@@ -69,12 +69,20 @@ impl Store {
 
     /// The handle through which one project's data is reached.
     pub fn project(&self, name: &str) -> Project {
-        Project { name: name.into(), store: Arc::new(self.clone()) }
+        Project { name: name.into(), store: Arc::new(self.clone()), is_for_host: false }
     }
 
     /// How much has been written since the store was opened.
     pub fn stats(&self) -> CommitStats {
         self.writer.stats()
+    }
+
+    /// How much room its disk has left. That of a PostgreSQL server cannot be seen.
+    pub fn free_bytes(&self) -> Result<Option<u64>> {
+        match &self.owner.lock {
+            Dialect::Sqlite(lock) => lock.free_bytes().map(Some),
+            Dialect::Postgres(_) => Ok(None),
+        }
     }
 
     /// Closes the database. SQLite folds its write-ahead log into the main file; PostgreSQL frees this process's runs.

@@ -19,6 +19,11 @@ pub struct Pages<'a> {
 }
 
 impl Project {
+    /// The same project, for stopping and resuming runs. Those large reads do not wait behind its members'.
+    pub fn for_host(&self) -> Self {
+        Self { is_for_host: true, ..self.clone() }
+    }
+
     /// Begins to read `run`.
     pub fn pages(&self, run: &str) -> Pages<'_> {
         Pages { project: self, run: run.into(), clock: 0, bytes: 0, turn: None }
@@ -31,7 +36,7 @@ impl Pages<'_> {
         let mut page = self.project.records(&self.run, self.clock).await?;
         self.bytes += page.iter().map(Record::size).sum::<u64>();
         if self.bytes > LARGE_BYTES && self.turn.is_none() {
-            let line = self.project.line("large reads");
+            let line = self.project.line(if self.project.is_for_host { "host's reads" } else { "large reads" });
             self.turn = line.clone().try_lock_owned().ok();
             if self.turn.is_none() {
                 drop(page);

@@ -15,6 +15,7 @@ const RECORDS_PER_PAGE: u32 = 1000;
 pub struct Project {
     pub(crate) name: Arc<str>,
     pub(crate) store: Arc<Store>,
+    pub(crate) is_for_host: bool,
 }
 
 impl Project {

@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use anyhow::{Result, bail, ensure};
-use remit_definition::Contract;
+use remit_definition::UsablePatterns;
 use serde_json::{Map, Value, json};
 
 use super::document::{Document, MAX_HOPS, Names, entries, items, line, short};
@@ -22,7 +22,6 @@ const MAX_DEFINITIONS: usize = 300;
 const MAX_TOTAL_BYTES: usize = 128 << 20;
 /// What looking at any part of the document counts as.
 const STEP_BYTES: usize = 16;
-const MAX_PATTERNS: usize = 500;
 const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
 const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
 const DEFINITIONS: &str = "#/$defs/";
@@ -39,8 +38,7 @@ pub(super) struct Converter<'a> {
     /// The name of each schema that has been referred to, and the other way round.
     named: HashMap<*const Value, String>,
     sources: HashMap<String, &'a Value>,
-    /// Whether the validator can use each pattern.
-    patterns: HashMap<&'a str, bool>,
+    patterns: UsablePatterns<'a>,
     spent: usize,
 }
 
@@ -222,7 +220,7 @@ impl<'a> Converter<'a> {
         let others = [
             ("multipleOf", source["multipleOf"].as_i64().is_some_and(|step| step > 0)),
             ("uniqueItems", source["uniqueItems"] == true),
-            ("pattern", short(&source["pattern"]).is_some_and(|pattern| self.is_usable(pattern))),
+            ("pattern", short(&source["pattern"]).is_some_and(|pattern| self.patterns.admits(pattern))),
             ("default", is_plain(&source["default"])),
         ];
         for key in counts.chain(others.into_iter().filter_map(|(key, is_kept)| is_kept.then_some(key))) {
@@ -230,11 +228,6 @@ impl<'a> Converter<'a> {
             schema[key] = source[key].clone();
         }
         Ok(())
-    }
-
-    fn is_usable(&mut self, pattern: &'a str) -> bool {
-        (self.patterns.len() < MAX_PATTERNS || self.patterns.contains_key(pattern))
-            && *self.patterns.entry(pattern).or_insert_with(|| Contract::new(&json!({ "pattern": pattern })).is_ok())
     }
 }
 

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use remit_definition::spec::{ApprovalTier, SideEffectClass};
-use remit_definition::{Contract, Signature};
+use remit_definition::{Contract, Signature, UsablePatterns};
 use remit_journal::body::Origin;
 use serde_json::Value;
 
@@ -232,19 +232,24 @@ impl Operation {
 fn contract(schema: &Value, transport: &Transport) -> Result<Contract> {
     let compiled = match (Contract::new(schema), transport) {
         // Servers often write patterns that look ahead, which Remit's do not. They check those themselves.
-        (Err(_), Transport::Mcp(..)) => Contract::new(&without_patterns(schema)),
+        (Err(_), Transport::Mcp(..)) => {
+            let mut usable = UsablePatterns::default();
+            // Patterns that each compile may still be too large together.
+            Contract::new(&with_patterns(schema, &mut |pattern| usable.admits(pattern)))
+                .or_else(|_| Contract::new(&with_patterns(schema, &mut |_| false)))
+        }
         (compiled, _) => compiled,
     };
     compiled.map_err(|cause| anyhow!(cause))
 }
 
-fn without_patterns(schema: &Value) -> Value {
+fn with_patterns<'a>(schema: &'a Value, is_kept: &mut dyn FnMut(&'a str) -> bool) -> Value {
     match schema {
-        Value::Array(items) => items.iter().map(without_patterns).collect(),
-        Value::Object(entries) => {
-            let kept = entries.iter().filter(|(key, value)| !(*key == "pattern" && value.is_string()));
-            kept.map(|(key, value)| (key, without_patterns(value))).collect()
-        }
+        Value::Array(items) => items.iter().map(|item| with_patterns(item, is_kept)).collect(),
+        Value::Object(entries) => Value::from_iter(entries.iter().filter_map(|(key, value)| match value.as_str() {
+            Some(pattern) if key == "pattern" && !is_kept(pattern) => None,
+            _ => Some((key, with_patterns(value, is_kept))),
+        })),
         other => other.clone(),
     }
 }

@@ -50,8 +50,7 @@ impl Survey {
     /// What the next command must be kept from.
     pub fn confine(&mut self, toolchains: &[PathBuf], read_only: bool) -> Confinement {
         let mut keys = Vec::new();
-        self.before =
-            self.scan(self.keys.is_none().then_some(&mut keys), |git| git.symlink_metadata().is_ok(), |_| false);
+        self.before = self.scan(self.keys.is_none().then_some(&mut keys), None);
         let keys = self.keys.get_or_insert(keys).clone();
         let (root, protection) = self.host();
         let covers = self.before.iter().filter(|(_, (_, link))| link.is_none()).map(|(path, (standing, _))| {
@@ -70,14 +69,10 @@ impl Survey {
     }
 
     /// Every path that is protected otherwise than the directory that holds it.
-    /// `is_repository` is asked of the path of a `.git`.
-    /// `unlock` may make a directory that cannot be looked into accessible, and says whether it did.
-    fn scan(
-        &self,
-        mut keys: Option<&mut Vec<PathBuf>>,
-        is_repository: impl Fn(&Path) -> bool,
-        unlock: impl Fn(&Path) -> bool,
-    ) -> Found {
+    /// After a command, `before` tells what was there from what the command made.
+    fn scan(&self, mut keys: Option<&mut Vec<PathBuf>>, before: Option<&Found>) -> Found {
+        let is_new = |path: &Path| before.is_some_and(|before| !before.contains_key(path));
+        let is_repository = |git: &Path| before.map_or_else(|| git.symlink_metadata().is_ok(), |_| !is_new(git));
         let (root, protection) = self.host();
         let (mut found, mut pending) = (Found::new(), vec![(root.to_owned(), false)]);
         if protection.standing(root, Path::new("")).is_some_and(|standing| standing != Standing::OnTheWay) {
@@ -91,7 +86,8 @@ impl Survey {
         while let Some((directory, is_covered)) = pending.pop() {
             // The dot makes this need the right to search the directory, as well as to list it.
             let open = || directory.join(".").read_dir();
-            let Ok(entries) = open().or_else(|error| if unlock(&directory) { open() } else { Err(error) }) else {
+            let reopen = |error| if is_new(&directory) && unlock(&directory) { open() } else { Err(error) };
+            let Ok(entries) = open().or_else(reopen) else {
                 // What cannot be looked into could hold anything.
                 found.insert(directory, (Standing::Secret, None));
                 continue;
@@ -143,8 +139,7 @@ impl Watch {
         // Secrets that a command makes are its own, except those that other programs obey.
         let is_inert =
             |path: &Path, standing| standing == Standing::Secret && !OBEYED.iter().any(|name| path.ends_with(name));
-        let was_there = |path: &Path| survey.before.contains_key(path);
-        let found = survey.scan(None, was_there, |directory| !was_there(directory) && unlock(directory));
+        let found = survey.scan(None, Some(&survey.before));
         let planted =
             found.into_iter().filter(|(path, now)| !is_inert(path, now.0) && survey.before.get(path) != Some(now));
         let notices = planted.map(|(path, _)| {

@@ -28,7 +28,7 @@ impl Instance {
             if !run.is_waiting() {
                 return Ok(run.end.is_none() && !project.is_running(run));
             }
-            let script = match Unfinished::read(project, &run.run).await {
+            let script = match Unfinished::read(&project.for_host(), &run.run).await {
                 Err(error) if is_overtaken(&error) => return Ok(false),
                 unfinished => unfinished?.script,
             };
@@ -53,7 +53,8 @@ impl Instance {
         cancel: CancellationToken,
     ) -> Result<Option<(Arc<Admitted>, Task)>> {
         let takeover = Takeover { name: String::new(), by: host_did(), answer: None, observer: None, cancel };
-        match async { self.take_up(project, Unfinished::read(project, &run.run).await?, takeover).await }.await {
+        let unfinished = Unfinished::read(&project.for_host(), &run.run).await;
+        match async { self.take_up(project, unfinished?, takeover).await }.await {
             Err(error) if is_overtaken(&error) => Ok(None),
             taken => taken.map(Some),
         }
@@ -118,7 +119,7 @@ impl Instance {
                 continue;
             } else if next.as_ref().is_some_and(|parent| parent.end.is_some()) {
                 self.end_idle(project, &run, &cancellation(&run.run, &host_did())).await?;
-            } else if next.is_none() || Unfinished::read(project, &run.run).await?.lineage().is_some() {
+            } else if next.is_none() || Unfinished::read(&project.for_host(), &run.run).await?.lineage().is_some() {
                 highest = Some(run);
             }
         }

@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::shown::Shown;
 use crate::config::Config;
+use crate::retention::NEVER;
 
 pub(super) type Reply = Result<Vec<u8>, Failure>;
 
@@ -24,7 +25,7 @@ pub(crate) struct Broker {
     /// With no session where the run is its own.
     place: Place,
     pub(super) did: Arc<str>,
-    retention: RetentionClass,
+    retention: Option<RetentionClass>,
     /// For the curator, the run whose proposals it decides on.
     pub(super) curates: Option<String>,
     /// The records that the store knows this run to have been shown.
@@ -53,9 +54,9 @@ pub(super) fn proposal(
         proposer: by.into(),
         committer: None,
         reason: None,
-        retention: RetentionClass::Operational,
+        retention: None,
         proposed_at: now,
-        expires_at: Time(i64::MAX),
+        expires_at: NEVER,
         id,
         tier,
         scope,
@@ -121,7 +122,7 @@ impl Broker {
             config,
             place: Place { agent: agent.id().into(), ..place },
             did: did("agent", agent.id()),
-            retention: agent.definition().memory_profile.retention_class.unwrap_or(RetentionClass::Operational),
+            retention: agent.definition().memory_profile.retention_class,
             curates: None,
             shown: Mutex::default(),
         }
@@ -135,9 +136,9 @@ impl Broker {
     /// When working memory that is used now lapses. A run's own is removed at its end, however long it waits.
     fn working_until(&self) -> Time {
         if self.place.session.is_empty() {
-            Time(i64::MAX)
+            NEVER
         } else {
-            self.config.retention.memory_expiry(RetentionClass::Session)
+            self.config.retention.memory_expiry(Some(RetentionClass::Session))
         }
     }
 
@@ -197,7 +198,7 @@ impl Broker {
     async fn propose(&self, mut memory: Memory, vector: Option<Vector>) -> Result<Reply> {
         let is_working = memory.tier == Some(Tier::Working);
         (memory.retention, memory.expires_at) = match is_working {
-            true => (RetentionClass::Session, self.working_until()),
+            true => (Some(RetentionClass::Session), self.working_until()),
             false => (self.retention, self.config.retention.memory_expiry(self.retention)),
         };
         let by = self.did.clone();

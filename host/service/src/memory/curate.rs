@@ -7,7 +7,7 @@ use remit_build::Package;
 use remit_connect::Failure;
 use remit_journal::{Outcome, Time};
 use remit_runtime::{Curation, Purpose, Task};
-use remit_store::memory::{Memory, State};
+use remit_store::memory::{Memory, State, class_name};
 use remit_store::{Project, Transaction};
 use serde_json::json;
 
@@ -17,6 +17,7 @@ use super::shown::{Shown, tier_name};
 use crate::admit::Admission;
 use crate::history::find_run;
 use crate::instance::Instance;
+use crate::retention::{NEVER, in_days};
 
 /// `make curator` builds this from `guest-sdk/curator`.
 static SHIPPED: LazyLock<Arc<Package>> = LazyLock::new(|| {
@@ -43,9 +44,8 @@ pub(super) async fn commit(transaction: &mut Transaction, mut memory: Memory, by
 async fn decide(transaction: &mut Transaction, mut memory: Memory, curation: Curation, by: &str) -> Result<Reply> {
     match curation {
         Curation::Commit { scope, days, .. } => {
-            let until = |days| Time(i64::from(days).saturating_mul(Time::DAY).saturating_add(Time::now().0));
             memory.scope = memory.scope.min(scope.unwrap_or(memory.scope));
-            memory.expires_at = memory.expires_at.min(days.map_or(memory.expires_at, until));
+            memory.expires_at = memory.expires_at.min(days.map_or(NEVER, |days| in_days(days.into())));
             if !commit(transaction, memory, by).await? {
                 return Ok(Err(Failure::error("conflict", "another version was committed first")));
             }
@@ -99,7 +99,7 @@ impl Broker {
         if let (Some(source), Some((relation, target))) = (&memory.key, &memory.edge) {
             memory.text = format!("{source} {relation} {target}");
         }
-        let (tier, scope, retention) = (tier_name(&memory), memory.scope, memory.retention);
+        let (tier, scope, retention) = (tier_name(&memory), memory.scope, class_name(memory.retention));
         let content = Shown::to_guest(memory);
         reply(
             json!({ "tier": tier, "scope": scope, "retention": retention, "is_duplicate": is_duplicate, "content": content }),

@@ -1,6 +1,6 @@
 //! Records that a person brings, and so commits.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use remit_connect::Vector;
 use remit_definition::MemoryAction;
 use remit_definition::spec::{RecallScope, RetentionClass, Tier};
@@ -80,12 +80,9 @@ impl Member {
             session: take("session")?,
         };
         let (tier, place) = (tier_named(&tier)?, self.place(whose)?);
-        let Some(retention) =
-            take("retention_class")?.map_or(Some(RetentionClass::Durable), |class| RetentionClass::parse(&class))
-        else {
-            bail!("`retention_class` is not a retention class")
-        };
-        ensure!(retention != RetentionClass::Ephemeral, "an `ephemeral` record would expire at once");
+        let class = |name: String| RetentionClass::parse(&name).context("`retention_class` is not a retention class");
+        let retention = take("retention_class")?.map(class).transpose()?;
+        ensure!(retention != Some(RetentionClass::Ephemeral), "an `ephemeral` record would expire at once");
         ensure!(tier != Tier::Working, "working memory belongs to a run");
         ensure!(place.session.is_empty() || !place.agent.is_empty(), "a session is an agent's, so it needs `agent`");
 

@@ -52,10 +52,13 @@ pub struct Terms {
     pub scope: RecallScope,
     pub agent: String,
     pub session: String,
-    #[schema(value_type = String)]
-    pub retention: RetentionClass,
-    #[schema(value_type = String, format = DateTime)]
-    pub expires_at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub retention: Option<RetentionClass>,
+    /// Absent where it never does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
@@ -87,7 +90,8 @@ impl Shown {
     }
 
     pub(super) fn to_person(memory: Memory) -> Self {
-        let Memory { state, scope, retention, expires_at, .. } = memory;
+        let Memory { state, scope, retention, .. } = memory;
+        let expires_at = Some(memory.expires_at).filter(|at| at.is_valid());
         let (agent, session, reason) =
             (memory.place.agent.clone(), memory.place.session.clone(), memory.reason.clone());
         let terms = Terms { tier: tier_name(&memory), state, scope, agent, session, retention, expires_at, reason };

@@ -7,6 +7,7 @@ use remit_journal::{Reader, Record};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::read::envelope;
 use crate::access::{Hold, Member, Page, Paging, Permission};
 use crate::command::ShownRecord;
 use crate::history::{WithPayloads, find_run};
@@ -67,13 +68,19 @@ impl Follower {
         Ok(self.unshown.pop_front())
     }
 
+    /// A parent that has parked may be waiting for a child that is under way.
+    async fn may_go_on(&self) -> Result<bool> {
+        let run = find_run(&self.member.project, &self.run).await?;
+        let is_over = run.end.is_some() || !self.member.instance().outlasts(&run.run);
+        Ok(!is_over && (!run.is_waiting() || envelope(&self.member.project, run).await?.decision.is_none()))
+    }
+
     /// Waits for more records. There are none once the run has ended or waits for a person, or this node is stopping
     /// and the run is on another.
     pub async fn more(&mut self) -> Result<Vec<ShownRecord>> {
         self.hold.hurry();
         loop {
-            let is_over = self.unshown.is_empty()
-                && !self.member.is_worth_waiting_for(&find_run(&self.member.project, &self.run).await?).await?;
+            let is_over = self.unshown.is_empty() && !self.may_go_on().await?;
             let batch = self.take(|_, bytes| bytes >= BATCH_BYTES).await?;
             if is_over || !batch.is_empty() {
                 return Ok(batch);

@@ -149,30 +149,27 @@ pub(crate) async fn envelope(project: &Project, mut run: Run) -> Result<Envelope
 }
 
 impl Member {
-    /// A parent that has parked may be waiting for a child that is under way.
-    pub(super) async fn is_worth_waiting_for(&self, run: &Run) -> Result<bool> {
-        let is_over = run.end.is_some() || !self.instance().outlasts(&run.run);
-        Ok(!is_over && (!run.is_waiting() || envelope(&self.project, run.clone()).await?.decision.is_none()))
-    }
-
     /// How the run `name` stands; with `wait`, once it has ended or waits for a person.
     pub async fn run(&self, name: &str, wait: bool) -> Result<Envelope> {
         self.require(Permission::Read)?;
-        let mut run = find_run(&self.project, name).await?;
+        let look = async |name: &str| envelope(&self.project, find_run(&self.project, name).await?).await;
+        let is_awaited = |standing: &Envelope| wait && standing.ending.outcome == Outcome::Running;
+        let mut standing = look(name).await?;
         // With no room to wait, the caller is still told of the run, which they may have just started.
-        if wait && let Ok(mut hold) = self.hold() {
-            while self.is_worth_waiting_for(&run).await? {
+        if is_awaited(&standing)
+            && let Ok(mut hold) = self.hold()
+        {
+            while is_awaited(&standing) && self.instance().outlasts(&standing.run) {
                 hold.pause().await;
-                run = find_run(&self.project, &run.run).await?;
+                standing = look(&standing.run).await?;
             }
         }
-        let standing = envelope(&self.project, run).await?;
-        if !wait || standing.ending.outcome != Outcome::Running {
+        if !is_awaited(&standing) {
             return Ok(standing);
         }
         // It may have ended as this node stops. If not, a caller who asks again at once is slowed.
         tokio::time::sleep(LONGEST_PAUSE).await;
-        envelope(&self.project, find_run(&self.project, &standing.run).await?).await
+        look(&standing.run).await
     }
 
     /// Runs, newest first.

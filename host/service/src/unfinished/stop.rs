@@ -38,7 +38,7 @@ pub(crate) fn cancellation(run: &str, by: &str) -> Switch {
 impl Instance {
     /// Ends `run` as `cancelled`.
     pub(crate) async fn end_idle(&self, project: &Project, run: &Run, switch: &Switch) -> Result<()> {
-        let _held = self.hold(&run.run.as_str().into());
+        let (_held, project) = (self.hold(&run.run.as_str().into()), &project.for_host());
         let (mut unfinished, _) = Unfinished::read_chain(project, &run.run).await?;
         check_signature(project, &unfinished.run, &unfinished.records, &self.public_keys()?).await?;
         let epoch = unfinished.take_over(project).await?;

@@ -7,7 +7,7 @@ use remit_definition::spec::{RecallScope, RetentionClass, Tier};
 use remit_journal::Time;
 
 use super::place::Place;
-use super::record::{Memory, State};
+use super::record::{Memory, State, class_name};
 use crate::project::Project;
 use crate::transaction::Transaction;
 
@@ -143,16 +143,16 @@ impl Project {
         transaction.commit().await
     }
 
-    /// Removes the records that have expired, or are older than the microseconds that their class is now `kept` for. Counts them.
-    pub async fn expire(&self, kept: impl Fn(RetentionClass) -> i64, dry_run: bool) -> Result<u64> {
+    /// Removes the records that have expired, or were proposed by the `cutoff` that their class now has. Counts them.
+    pub async fn expire(&self, cutoff: impl Fn(Option<RetentionClass>) -> Option<Time>, dry_run: bool) -> Result<u64> {
         let query = "SELECT * FROM memories WHERE project = $1 AND seq > $2 AND state NOT IN ('proposed', 'forgetting', 'forgotten') \
             AND retention = $3 AND (expires_at <= $4 OR proposed_at <= $5 AND tier <> 'working' \
             OR tier = 'working' AND session = run AND session IN (SELECT run FROM outcomes)) ORDER BY seq LIMIT $6";
         let (now, mut count) = (Time::now(), 0);
-        for &class in RetentionClass::ALL {
-            let (mut after, oldest) = (0, Time(now.0 - kept(class)));
+        for class in RetentionClass::ALL.iter().copied().map(Some).chain([None]) {
+            let (mut after, oldest) = (0, cutoff(class).unwrap_or(Time(i64::MIN)));
             while let mut transaction = self.begin().await?
-                && let page = transaction.query(query).bind(after).bind(class.as_str()).bind(now).bind(oldest)
+                && let page = transaction.query(query).bind(after).bind(class_name(class)).bind(now).bind(oldest)
                 && let page = page.bind(PAGE).map(Memory::read).await?
                 && let Some(last) = page.last()
             {

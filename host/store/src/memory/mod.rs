@@ -15,5 +15,5 @@ pub use erase::Erasure;
 pub use graph::Way;
 pub use place::Place;
 pub use recall::Reach;
-pub use record::{Memory, State};
+pub use record::{Memory, State, class_name};
 pub use review::MemoryFilter;

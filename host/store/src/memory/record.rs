@@ -81,18 +81,24 @@ pub struct Memory {
     pub committer: Option<String>,
     /// Why it was rejected.
     pub reason: Option<String>,
-    /// Its retention class.
-    pub retention: RetentionClass,
+    /// Its retention class, if it was given one.
+    pub retention: Option<RetentionClass>,
     /// When it was proposed.
     pub proposed_at: Time,
     /// From when it is no longer recalled.
     pub expires_at: Time,
 }
 
+/// A retention class as it is stored. None has the empty name.
+pub fn class_name(class: Option<RetentionClass>) -> &'static str {
+    class.map_or("", RetentionClass::as_str)
+}
+
 impl Memory {
     pub(super) fn read(row: &Row) -> Result<Self> {
         let word = |column| row.get::<String>(column);
         let unknown = "the store holds a memory of an unknown kind";
+        let class = Some(word("retention")?).filter(|class| !class.is_empty());
         Ok(Self {
             seq: row.get("seq")?,
             id: row.get("id")?,
@@ -115,7 +121,7 @@ impl Memory {
             proposer: row.get("proposer")?,
             committer: row.get("committer")?,
             reason: row.get("reason")?,
-            retention: RetentionClass::parse(&word("retention")?).context(unknown)?,
+            retention: class.map(|class| RetentionClass::parse(&class).context(unknown)).transpose()?,
             proposed_at: row.get("proposed_at")?,
             expires_at: row.get("expires_at")?,
         })

@@ -5,7 +5,7 @@ use remit_definition::spec::{RecallScope, Tier};
 use remit_journal::Time;
 
 use super::place::Place;
-use super::record::{Memory, State};
+use super::record::{Memory, State, class_name};
 use super::terms;
 use crate::transaction::Transaction;
 
@@ -45,7 +45,7 @@ impl Transaction {
         let row =
             row.bind(memory.key.as_ref()).bind(relation).bind(target).bind(&memory.text).bind(memory.value.as_ref());
         let row = row.bind(memory.version.map(|version| version as i64)).bind(memory.at).bind(fingerprint);
-        let row = row.bind(memory.run.as_ref()).bind(&memory.proposer).bind(memory.retention.as_str());
+        let row = row.bind(memory.run.as_ref()).bind(&memory.proposer).bind(class_name(memory.retention));
         let Some(row) = row.bind(memory.proposed_at).bind(memory.expires_at).one().await? else { return Ok(false) };
         memory.seq = row.get("seq")?;
         self.grown += ROW_BYTES + memory.content_bytes();
@@ -182,7 +182,7 @@ impl Transaction {
     /// Keeps a record for at least as long as `proposal` would be kept.
     pub async fn renew(&mut self, memory: &Memory, proposal: &Memory) -> Result<()> {
         let update = "UPDATE memories SET expires_at = $3, retention = $4, proposed_at = $5 WHERE project || '' = $1 AND seq = $2 AND expires_at < $3";
-        let update = self.query(update).bind(memory.seq).bind(proposal.expires_at).bind(proposal.retention.as_str());
+        let update = self.query(update).bind(memory.seq).bind(proposal.expires_at).bind(class_name(proposal.retention));
         update.bind(proposal.proposed_at).run().await.map(drop)
     }
 

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 pub(crate) struct LockFile {
     folder: PathBuf,
     pub name: String,
-    _file: NamedTempFile,
+    file: NamedTempFile,
 }
 
 impl LockFile {
@@ -22,8 +22,14 @@ impl LockFile {
         Ok(Self {
             folder: folder.into(),
             name: file.path().file_name().unwrap_or_default().display().to_string(),
-            _file: file,
+            file,
         })
+    }
+
+    /// What is left to an ordinary user of the disk that it shares with the database.
+    pub fn free_bytes(&self) -> Result<u64> {
+        let disk = rustix::fs::fstatvfs(&self.file)?;
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 
     pub fn is_alive(&self, name: &str) -> bool {
