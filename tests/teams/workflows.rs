@@ -182,12 +182,18 @@ fn checking_finds_a_misspelt_operation() {
 fn only_like_values_are_ordered() {
     let home = Home::new(ECHO_API);
     let whole = "{{ input.day > '2027-01-01' and input.n <= 100 }}";
-    for text in [whole, "{{ input.n is lt(100) }}", "<b>{% if input.day > '2027' and input.n < 100 %}small{% endif %}"]
-    {
+    let nested = "{{ [(100 > [input.n, 1 < 2][0])][0] if 0 <= {'in': 1}.in|abs else false}}";
+    for text in [
+        whole,
+        nested,
+        "{{ 100 >= input.n }}",
+        "{{ input.n is lt(100) }}",
+        "<b>{% if input.day > '2027' and input.n < 100 %}small{% endif %}",
+    ] {
         let flow = json!({ "steps": [{ "id": "look", "tool": "api/get", "with": text }] }).to_string();
         let run = |n: Value| home.workflow(&flow, json!({ "day": "2027-01-08", "n": n }));
         assert!([json!(true), json!("<b>small")].contains(run(json!(5.5)).result()));
-        for unlike in [json!("5"), Value::Null] {
+        for unlike in [json!("5"), Value::Null, json!(false)] {
             assert_has(run(unlike).message(), "only two numbers or two texts can be ordered");
         }
     }
@@ -196,6 +202,7 @@ fn only_like_values_are_ordered() {
     };
     assert_eq!(*run(json!("5")).result(), true);
     assert_has(run(Value::Null).message(), "a number is missing");
+    assert_has(run(json!(false)).message(), "is not a number");
     let defaulted = "steps: [{ id: look, tool: api/get, with: '{{ none | int(default=7) }}' }]";
     assert_eq!(*home.workflow(defaulted, json!({})).result(), 7);
 }

@@ -10,6 +10,7 @@ use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, context
 use serde_json::Value;
 
 const UNLIKE: &str = "only two numbers or two texts can be ordered";
+const NO_BOOLEAN: &str = "no_boolean";
 
 pub struct Scope {
     environment: Environment<'static>,
@@ -22,11 +23,26 @@ fn whole(text: &str) -> Option<&str> {
     text.trim().strip_circumfix("{{", "}}").filter(|inner| !inner.contains("{{"))
 }
 
-/// Where each `<`, `<=`, `>` and `>=` of the expressions in `text` is.
-fn orderings(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let tokens = tokenize(text, false, Default::default()).map_while(Result::ok);
-    let orderings = tokens.filter(|(token, _)| matches!(token, Token::Lt | Token::Lte | Token::Gt | Token::Gte));
-    orderings.map(|(_, span)| span.start_offset as usize..span.end_offset as usize)
+/// Where each `<`, `<=`, `>` and `>=` of the expressions in `text` is, and where the operand after it ends.
+fn orderings(text: &str) -> Vec<(Range<usize>, usize)> {
+    use Token::*;
+    let (mut found, mut open, mut depth, mut is_name, mut end) = (Vec::new(), Vec::new(), 0, false, 0);
+    for (token, span) in tokenize(text, false, Default::default()).map_while(Result::ok) {
+        let at = span.start_offset as usize..span.end_offset as usize;
+        let closes = matches!(token, ParenClose | BracketClose | BraceClose);
+        let is_keyword = !is_name && matches!(token, Ident("and" | "or" | "not" | "in" | "if" | "else"));
+        let is_break = matches!(token, Lt | Lte | Gt | Gte | Eq | Ne | Comma | Colon | VariableEnd | BlockEnd);
+        if let Some((operator, _)) = open.pop_if(|(_, level)| *level == depth && (closes || is_keyword || is_break)) {
+            found.push((operator, end));
+        }
+        (is_name, end) = (matches!(token, Dot), at.end);
+        match token {
+            Lt | Lte | Gt | Gte => open.push((at, depth)),
+            ParenOpen | BracketOpen | BraceOpen => depth += 1,
+            _ => depth -= i32::from(closes),
+        }
+    }
+    found
 }
 
 /// Has the tests that order, and the filters that make a number, refuse what the operators do.
@@ -48,6 +64,10 @@ fn refuse_unlike(environment: &mut Environment<'_>) {
             }
         });
     }
+    environment.add_filter(NO_BOOLEAN, |value: minijinja::Value| match value.kind() {
+        ValueKind::Bool => Err(Error::new(ErrorKind::InvalidOperation, UNLIKE)),
+        _ => Ok(value),
+    });
     let numbers = [
         ("int", minijinja::Value::from_function(filters::int)),
         ("float", minijinja::Value::from_function(filters::float)),
@@ -56,6 +76,9 @@ fn refuse_unlike(environment: &mut Environment<'_>) {
         environment.add_filter(name, move |state: &mut State<'_, '_>, arguments: Rest<ValueOrKwargs>| {
             match &Vec::from_iter(arguments.0.into_iter().map(minijinja::Value::from))[..] {
                 [alone] if alone.is_none() => Err(Error::new(ErrorKind::InvalidOperation, "a number is missing")),
+                [first, ..] if first.kind() == ValueKind::Bool => {
+                    Err(Error::new(ErrorKind::InvalidOperation, format!("{first} is not a number")))
+                }
                 arguments => number.call(state, arguments),
             }
         });
@@ -89,12 +112,15 @@ impl Scope {
         };
         // Jinja orders null below every number and text above, so a missing or quoted amount would pass a limit.
         // Adding nothing to both sides changes no result, and fails unless both are of that kind.
-        let is_sound = |at: Range<usize>| {
-            let (left, operator, right) = (&text[..at.start], &text[at.clone()], &text[at.end..]);
-            ["0", "''"].iter().any(|none| evaluate(&format!("{left} + {none} {operator} {none} + {right}")).is_ok())
+        // It adds `false` as 0, so a filter refuses that.
+        let is_sound = |(at, end): (Range<usize>, usize)| {
+            let (left, operator, right, rest) =
+                (&text[..at.start], &text[at.clone()], &text[at.end..end], &text[end..]);
+            let probe = |none| format!("{left}|{NO_BOOLEAN} + {none} {operator} {none} + {right}|{NO_BOOLEAN} {rest}");
+            ["0", "''"].iter().any(|none| evaluate(&probe(none)).is_ok())
         };
         let value = evaluate(text);
-        if value.is_ok() && !orderings(text).all(is_sound) {
+        if value.is_ok() && !orderings(text).into_iter().all(is_sound) {
             return Err(format!("{UNLIKE} in {:.200}", text.trim()));
         }
         match value {
