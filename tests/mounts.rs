@@ -139,6 +139,19 @@ fn links_inside_are_followed_and_hard_links_are_not_written_through() {
 }
 
 #[test]
+fn a_private_key_deep_in_a_file_is_hidden_from_every_range_that_touches_it() {
+    let (home, padding) = (Home::new(ECHO_API), "0123456789".repeat(5000));
+    let key = format!("\n-----BEGIN RSA {} KEY-----\n{}\n", "PRIVATE", "private".repeat(400));
+    home.write("work/values.yaml", format!("{padding}{key}{padding}"));
+    let range = |offset: u32, length: u32| json!({ "range": ["values.yaml", offset, length] });
+    let touching = [json!({ "read": "values.yaml" }), range(50_000, 40), range(52_000, 9)];
+    assert_all(&in_workspace(&home, touching), "denied protected");
+    let searches = ["", "values.yaml"].map(|path| json!({ "search": [path, "private", null] }));
+    let run = in_workspace(&home, searches.into_iter().chain([range(3, 4), range(102_830, 9), range(200_000, 9)]));
+    assert_eq!(run.result(), &json!([[], [], "3456", "6789", ""]));
+}
+
+#[test]
 fn secrets_are_hidden_by_name_by_content_and_behind_links() {
     let home = Home::new(ECHO_API);
     let names = [".env", "app/.ENV.local", "prod.env", ".ssh/config", "id_ed25519", "tls/server.key", ".git/config"];

@@ -78,6 +78,16 @@ impl Directory {
             Kind::Tenant(_) | Kind::Scratch { .. } => Ok(()),
         }
     }
+
+    /// Refuses the file at `path` where `part` of it shows that it is protected.
+    pub(super) fn permit_content(&self, path: &Path, part: &[u8]) -> Result<(), Failure> {
+        let Kind::Host(_, protection) = &self.kind else { return Ok(()) };
+        protection.permit_content(path, part)
+    }
+
+    pub(super) fn is_of_host(&self) -> bool {
+        matches!(self.kind, Kind::Host(..))
+    }
 }
 
 /// Removes the scratch directory of a process that died.

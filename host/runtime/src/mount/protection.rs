@@ -143,8 +143,8 @@ impl Protection {
         secrets.chain(own).collect()
     }
 
-    /// Refuses a file that starts as a private key does, whatever its name.
-    pub(super) fn permit_content(&self, relative: &Path, head: &[u8]) -> Result<(), Failure> {
+    /// Refuses a file where a private key begins in `part` of it, whatever its name.
+    pub(super) fn permit_content(&self, relative: &Path, part: &[u8]) -> Result<(), Failure> {
         const MARK: &[u8] = b"PRIVATE KEY";
         static KEY: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(
@@ -152,10 +152,7 @@ impl Protection {
             )
             .expect("the pattern is valid")
         });
-        match head.windows(MARK.len()).any(|window| window == MARK)
-            && KEY.is_match(head)
-            && !matches(&self.reveal, relative)
-        {
+        match memchr::memmem::find(part, MARK).is_some() && KEY.is_match(part) && !matches(&self.reveal, relative) {
             true => Err(protected(relative, "is hidden, because it holds a private key")),
             false => Ok(()),
         }

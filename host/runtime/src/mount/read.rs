@@ -9,12 +9,13 @@ use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 use remit_connect::Failure;
 
 use super::Access;
-use super::directory::Kind;
 use crate::bindings::types::Entry;
 use crate::halt::Setback;
 
 /// How much of a file is looked at to see whether it is a private key.
 pub(super) const HEAD_BYTES: u64 = 8192;
+/// How much is looked at on each side of what is read, so that no range lies within a key unnoticed.
+const KEY_BYTES: u64 = 32 << 10;
 
 pub(super) fn entry(path: &Path, metadata: &Metadata) -> Entry {
     let (kind, size) = match metadata {
@@ -40,9 +41,15 @@ impl Access {
             )
             .into());
         }
-        let mut bytes = Vec::with_capacity(length as usize);
-        let read = file.seek(SeekFrom::Start(offset.min(size))).and_then(|_| file.take(length).read_to_end(&mut bytes));
-        Ok(read.map(|_| bytes).map_err(|error| self.failure(&error))?)
+        let (start, margin) = (offset.min(size), if self.directory.is_of_host() { KEY_BYTES } else { 0 });
+        let (from, to) = (start.saturating_sub(margin), size.min(start + length + margin));
+        let mut bytes = Vec::with_capacity((to - from) as usize);
+        let read = file.seek(SeekFrom::Start(from)).and_then(|_| file.take(to - from).read_to_end(&mut bytes));
+        read.map_err(|error| self.failure(&error))?;
+        self.directory.permit_content(&real, &bytes)?;
+        bytes.drain(..bytes.len().min((start - from) as usize));
+        bytes.truncate(length as usize);
+        Ok(bytes)
     }
 
     pub fn stat(&self) -> Result<Entry, Setback> {
@@ -61,16 +68,13 @@ impl Access {
             if !metadata.is_file() {
                 return Err(ErrorKind::IsADirectory.into());
             }
-            if matches!(self.directory.kind, Kind::Host(..)) {
+            if self.directory.is_of_host() {
                 head.reserve(HEAD_BYTES as usize);
                 (&file).take(HEAD_BYTES).read_to_end(&mut head)?;
             }
             Ok((file, metadata.len()))
         };
         let opened = open().map_err(|error| self.failure(&error))?;
-        if let Kind::Host(_, protection) = &self.directory.kind {
-            protection.permit_content(real, &head)?;
-        }
-        Ok(opened)
+        self.directory.permit_content(real, &head).map(|()| opened)
     }
 }

@@ -71,7 +71,7 @@ impl Search<'_> {
         }
         self.found.truncated |= read.is_err() || size > MAX_FILE_BYTES;
         let text = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer);
-        if !self.pattern.is_match(text) {
+        if !self.pattern.is_match(text) || self.access.directory.permit_content(path, text).is_err() {
             return ControlFlow::Continue(());
         }
         for (line, text) in (1..).zip(text.split_inclusive(|byte| *byte == b'\n')) {

@@ -33,11 +33,7 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub(super) fn of(workspace: &Arc<Directory>) -> Option<Self> {
-        matches!(workspace.kind, Kind::Host(..)).then(|| Self {
-            workspace: workspace.clone(),
-            keys: None,
-            before: Found::new(),
-        })
+        workspace.is_of_host().then(|| Self { workspace: workspace.clone(), keys: None, before: Found::new() })
     }
 
     fn host(&self) -> (&Path, &Protection) {
