@@ -35,6 +35,21 @@ fn working_memory_lasts_for_a_named_session_and_across_a_wait() {
 }
 
 #[test]
+fn a_follow_up_finds_the_working_memory_of_the_first_turn_and_another_conversation_does_not() {
+    let recall = || calls([("recall_working", json!({ "key": "plan" }))]);
+    let note = calls([("propose_working", json!({ "key": "plan", "value": "a quiet plan" }))]);
+    let model = Server::model([note, says("Noted."), recall(), says("Found."), recall(), says("Gone.")]);
+    let (home, agent) =
+        (model.home(), "tools: [memory-recall, memory-propose]\nmemory_profile: { working_memory: write }");
+    let first = home.ask(agent, &[]);
+    home.remit(&["run", "--continue", first.id(), "And?"]).expect(0);
+    let recalled = || model.last().body.rsplit_once(r#""role":"tool""#).unwrap().1.contains("a quiet plan");
+    assert!(recalled());
+    home.ask(agent, &[]);
+    assert!(!recalled());
+}
+
+#[test]
 fn a_canonical_record_is_versioned_and_only_one_of_two_writers_wins() {
     let home = Home::new("");
     home.remember(json!([["canonical.propose", "limit", 10, 0]]), &[]);

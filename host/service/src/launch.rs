@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use remit_definition::Capability;
+use remit_definition::spec::Tier;
+use remit_definition::{Agent, Capability, Grant, MemoryAction};
 use remit_journal::{Record, did};
 use remit_runtime::{Admitted, CancellationToken, Continuation, Lineage, Task};
 use remit_store::Project;
 use remit_store::memory::Place;
 use serde::{Deserialize, Serialize};
 
-use crate::access::Refusal;
+use crate::access::{Refusal, new_id};
 use crate::delegation::Pins;
 use crate::instance::Instance;
 use crate::memory::Broker;
@@ -96,6 +97,17 @@ pub struct Options {
     /// What it inherits, where it was delegated or is a peer's task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
+}
+
+impl Options {
+    /// Names a session where `agent` holds a conversation with working memory, so that a follow-up finds that too.
+    pub fn begin_conversation(&mut self, agent: &Agent) {
+        let keeps_notes =
+            |grant: &Grant| matches!(grant.capability, Capability::Memory(MemoryAction::Propose(Tier::Working), _));
+        if agent.definition().code.is_none() && agent.grants().iter().any(keeps_notes) {
+            self.session.get_or_insert_with(|| new_id("ses_"));
+        }
+    }
 }
 
 /// Is shown a run's records, in order, once they are durable.

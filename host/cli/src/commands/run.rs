@@ -221,7 +221,8 @@ impl Run {
         let any_member = |grants: &dyn Fn(&Capability) -> bool| {
             members.iter().flat_map(|member| member.package.agent().grants()).any(|grant| grants(&grant.capability))
         };
-        let options = Options { task_class: self.task, workflow: self.workflow, ..self.choices.options(pins) };
+        let mut options = Options { task_class: self.task, workflow: self.workflow, ..self.choices.options(pins) };
+        options.begin_conversation(sourced.package.agent());
         let name = self.path.map_or(sourced.package.agent().id().to_owned(), |path| path.display().to_string());
         let agent = instance.admit(project, sourced.package, &options).await.context(name)?;
         ensure!(
