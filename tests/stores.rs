@@ -161,6 +161,19 @@ fn a_run_is_abandoned_only_once_no_live_process_holds_it() {
 }
 
 #[test]
+fn a_projects_waiting_runs_are_counted_however_many_others_wait() {
+    let home = home();
+    block_on(async {
+        let store = home.store().await;
+        let [quiet, busy] = ["quiet", "busy"].map(|name| store.project(name));
+        quiet.commit(Draft::new("run_A").park()).await.unwrap();
+        let parked = join_all((0..1001).map(|number| busy.commit(Draft::new(&format!("run_B{number}")).park()))).await;
+        assert!(parked.iter().all(Result::is_ok));
+        assert_eq!([quiet.count_waiting(1000).await.unwrap(), busy.count_waiting(1000).await.unwrap()], [1, 1000]);
+    });
+}
+
+#[test]
 fn a_run_that_has_waited_is_held_again_by_whoever_takes_it_up() {
     let home = home();
     block_on(async {

@@ -75,16 +75,22 @@ impl<S: Send + Sync> FromRequestParts<S> for Visit {
 }
 
 impl Visit {
+    const MOST_COUNTED: u32 = 1000;
+
     pub async fn new(member: Member, request: &Parts, seal: String) -> anyhow::Result<Self> {
         Ok(Self {
             base: format!("{PROJECTS}{}", member.project.name()),
             path: request.uri.path().into(),
             query: request.uri.query().unwrap_or_default().into(),
-            waiting: member.count_waiting().await?,
+            waiting: member.count_waiting(Self::MOST_COUNTED).await?,
             is_foreign: cookie::is_foreign(&request.headers),
             member,
             seal,
         })
+    }
+
+    pub fn has_uncounted(&self) -> bool {
+        self.waiting == u64::from(Self::MOST_COUNTED)
     }
 
     pub fn may(&self, permission: Permission) -> bool {

@@ -65,10 +65,10 @@ impl Member {
         paging.page(runs, |run: &Run| run.run.clone())
     }
 
-    /// How many of the latest runs wait for a person.
-    pub async fn count_waiting(&self) -> Result<u64> {
+    /// How many runs wait for a person, up to `most`.
+    pub async fn count_waiting(&self, most: u32) -> Result<u64> {
         self.require(Permission::Read)?;
-        self.project.count_waiting().await
+        self.project.count_waiting(most).await
     }
 
     /// The [tallied](Self::tally) runs of the last so many `periods`, each of 1 or 24 `hours`.

@@ -64,12 +64,12 @@ impl Project {
         self.query(query).bind(from).bind(before).bind(limit).bind(agent).bind(outcome).map(run).await
     }
 
-    /// How many of its runs wait, and not just for a child, among the instance's last thousand that wait.
-    pub async fn count_waiting(&self) -> Result<u64> {
-        let query = "SELECT count(*) AS count FROM (SELECT run FROM unended WHERE waits = true ORDER BY run DESC LIMIT 1000) AS last \
-                     WHERE (SELECT project FROM runs WHERE id = last.run) = $1 AND (SELECT id FROM runs WHERE parent = last.run \
-                     AND EXISTS (SELECT 1 FROM unended WHERE waits = true AND run = id) LIMIT 1) IS NULL";
-        Ok(self.query(query).map(|row| row.get("count")).await?.pop().unwrap_or_default())
+    /// How many of its runs wait, and not just for a child, up to `most`.
+    pub async fn count_waiting(&self, most: u32) -> Result<u64> {
+        let query = "SELECT count(*) AS count FROM (SELECT 1 FROM unended AS found WHERE waits = true \
+                     AND (SELECT project FROM runs WHERE id = found.run) = $1 AND (SELECT id FROM runs WHERE parent = found.run \
+                     AND EXISTS (SELECT 1 FROM unended WHERE waits = true AND run = id) LIMIT 1) IS NULL LIMIT $2) AS counted";
+        Ok(self.query(query).bind(most).map(|row| row.get("count")).await?.pop().unwrap_or_default())
     }
 
     /// What the run `id` has itself spent on models so far. Its `runs` are the turns that it has taken.
