@@ -109,7 +109,12 @@ fn reading(reads: usize) -> String {
 }
 
 fn import(desk: &Desk<'_>, size: usize) -> Result<Command> {
-    let line = |number| format!("{}\n", json!({ "text": format!("Order {number} came late and was refunded") }));
+    let line = |number| {
+        format!(
+            "{}\n",
+            json!({ "retention_class": "durable", "text": format!("Order {number} came late and was refunded") })
+        )
+    };
     desk.given("m.jsonl", String::from_iter((0..size).map(line)), "memory import m.jsonl --tier episodic --subject ada")
 }
 

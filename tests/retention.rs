@@ -44,6 +44,21 @@ fn a_run_with_no_class_keeps_its_payloads_until_the_operator_gives_those_a_perio
 }
 
 #[test]
+fn a_guards_copy_of_a_call_goes_with_the_run_that_it_served() {
+    let mut home = crate::policy::guarded(json!([]));
+    home.is_altered = true.into();
+    for (class, word) in [(json!("ephemeral"), "a fleeting word"), (Value::Null, "a lasting word")] {
+        let run = home.run(
+            probe(json!({ "memory_profile": { "retention_class": class } })),
+            json!([{ "post": { "note": word } }]),
+        );
+        assert_eq!(home.remit(&["runs", "--json", "--parent", run.id()]).json()[0]["agent"], "policy-guard");
+    }
+    home.remit(&["prune"]).expect(0);
+    assert_eq!(["a fleeting word", "a lasting word"].map(|word| home.stored_bytes().contains(word)), [false, true]);
+}
+
+#[test]
 fn an_unaudited_call_cannot_erase_an_audited_one_by_repeating_it() {
     let entries = json!([{ "tool_id": "api", "operation_scope": ["get"], "audit_mode": "none" }, { "tool_id": "api", "operation_scope": ["post"] }]);
     let (home, text) = (Home::new(ECHO_API), "x".repeat(200));

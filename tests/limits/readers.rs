@@ -70,8 +70,8 @@ fn large_runs_are_read_one_at_a_time_and_small_ones_meanwhile() {
 
 #[test]
 fn no_reader_of_a_large_run_holds_up_its_cancelling() {
-    let served = Served::probing(ECHO_API, json!({}));
-    let waiting = served.probe(&served.owner, json!([{ "get_bytes": 2_000_000 }, "ask"]));
+    let served = Served::probing(&ECHO_API.replace(r#", approval_tier = "none""#, ""), json!({}));
+    let waiting = served.probe(&served.owner, json!([{ "get_bytes": 2_000_000 }, { "post": 1 }]));
     assert_eq!(waiting["outcome"], "waiting");
     let run = waiting["run"].as_str().unwrap();
     block_on(async {

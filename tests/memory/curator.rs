@@ -119,6 +119,20 @@ fn a_memory_with_no_class_is_kept_until_the_operator_gives_those_a_period() {
 }
 
 #[test]
+fn what_is_said_again_is_kept_for_as_long_as_the_later_proposal_would_be() {
+    let mut home = Home::new("");
+    home.is_altered = true.into();
+    let propose = |texts: &[&str]| Value::from_iter(texts.iter().map(|text| json!(["semantic.propose", text])));
+    home.remember(propose(&["once", "twice", "classed"]), &[]);
+    home.run_with(rememberer(json!({ "retention_class": "regulated" })), propose(&["classed"]), &[]);
+    home.sql("UPDATE memories SET proposed_at = 0 WHERE retention = ''").unwrap();
+    home.write("config/remit/remit.toml", "[retention]\nunclassed = 30");
+    home.remember(propose(&["twice"]), &[]);
+    home.remit(&["prune"]).expect(0);
+    assert_eq!(texts(&home.memory(&["list"])), ["classed", "twice"]);
+}
+
+#[test]
 fn an_earlier_proposal_that_is_committed_late_replaces_nothing() {
     let home = Home::new("");
     let waiting = home.remember(json!([["profile.propose", "old", "address"], ["ask"]]), &[]);

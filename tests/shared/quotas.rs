@@ -38,7 +38,7 @@ fn by_default_a_project_takes_no_more_than_the_disk_has_free() {
     let disk = rustix::fs::statvfs(served.home.path("")).unwrap();
     let most = served.home.pick(disk.f_bavail * disk.f_frsize, 10 << 30);
     let sizes =
-        format!("UPDATE projects SET stored_bytes = CASE name WHEN 'acme' THEN {} ELSE {} END", most * 2, most / 2);
+        format!("UPDATE projects SET stored_bytes = CASE project WHEN 'acme' THEN {} ELSE {} END", most * 2, most / 2);
     served.home.sql(&sizes).unwrap();
     until(|| served.ask(&served.owner, new.clone()).status != 200);
     let cause = served.home.pick("MiB that the disk has free", "`database_mb = 10240`");
@@ -54,7 +54,8 @@ fn the_running_count_is_what_the_migration_finds_by_reading_everything() {
     served.probe(&served.owner, json!([{ "get": 1 }]));
     let Served { node, home, .. } = served;
     assert_eq!(node.terminate().0, Some(0));
-    let notes = ["Ada likes tea.", "Bob does not."].map(|text| json!({ "tier": "episodic", "text": text }).to_string());
+    let notes = ["Ada likes tea.", "Bob does not."]
+        .map(|text| json!({ "tier": "episodic", "text": text, "retention_class": "durable" }).to_string());
     home.write("notes.jsonl", notes.join("\n"));
     let memory =
         |words: &[&str]| home.remit(&[&["memory"], words, &["--project", "acme", "--json"]].concat()).expect(0);

@@ -159,7 +159,7 @@ fn a_server_proves_itself_by_a_certificate_for_its_name_from_a_known_authority()
     let (url, authority) = (cluster.url.replace("127.0.0.1", "0.0.0.0"), cluster.file("ca.crt"));
     let named = format!("?sslrootcert={}", authority.display());
     home.write("agent.wasm", probe(json!({})));
-    let run = |url: &str| home.remit(&["run", "agent.wasm", "--input", "[]", "--database", url]);
+    let run = |url: &str| home.remit(&["run", "agent.wasm", "--input", "[]", "--workspace", "work", "--database", url]);
     assert_has(run(&url).refusal(), "UnknownIssuer");
     assert_has(run(&format!("{}{named}&sslmode=verify-full", cluster.url)).refusal(), "not valid for name");
     run(&format!("{url}{named}")).expect(0);

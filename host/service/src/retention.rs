@@ -48,13 +48,17 @@ impl Retention {
         self.days_of_memory(class).map_or(NEVER, |days| in_days(days.into()))
     }
 
-    /// How long `agent`'s payloads are kept. For ever, where it has a label with no period.
-    fn days(&self, agent: &Agent) -> Option<u32> {
-        let definition = agent.definition();
-        let days = self.days_of(definition.memory_profile.retention_class)?;
-        let mut labels = definition.policy_bindings.compliance_labels.iter();
+    /// How long the payloads of the first of `agents` are kept: by the last one's class, and the labels of all.
+    /// For ever, where a label has no period.
+    fn days(&self, agents: &[Arc<Agent>]) -> Option<u32> {
+        let days = self.days_of(class_of(agents.last()?))?;
+        let mut labels = agents.iter().flat_map(|agent| &agent.definition().policy_bindings.compliance_labels);
         labels.try_fold(days, |days, label| Some(days.max(*self.labels.get(label)?)))
     }
+}
+
+fn class_of(agent: &Agent) -> Option<RetentionClass> {
+    agent.definition().memory_profile.retention_class
 }
 
 /// What was due to be erased.
@@ -134,20 +138,33 @@ impl Instance {
     /// Says whether `run` is due.
     async fn prune_run(&self, project: &Project, run: &Run, is_needed: bool, dry_run: bool) -> Result<bool> {
         let Some(ended_at) = run.end.as_ref().map(|end| end.ended_at) else { return Ok(false) };
-        let agent = self.definition(project, run.start.digest).await?;
-        let is_due = !is_needed && self.config().retention.days(&agent).is_some_and(|days| ended_at <= days_ago(days));
+        let agents = self.up_to_class(project, run).await?;
+        let agent = &agents[0];
+        let is_due = !is_needed && self.config().retention.days(&agents).is_some_and(|days| ended_at <= days_ago(days));
         match (is_due, dry_run) {
             (true, false) => project.erase_all(&run.run).await?,
             // Its process may have died before it could do this.
-            (false, false) if is_thinned(&agent) && !self.0.last_pruned.has_seen(project, ended_at) => {
-                thin(project, &run.run, &agent).await?
+            (false, false) if is_thinned(agent) && !self.0.last_pruned.has_seen(project, ended_at) => {
+                thin(project, &run.run, agent).await?
             }
             _ => {}
         }
         Ok(is_due)
     }
 
-    /// The same for every project of a shared instance. One that is suspended may be under investigation, and is left.
+    /// The agents of `run` and its ancestors, as far as the first with a class. A child or a guard holds copies of what it served.
+    async fn up_to_class(&self, project: &Project, run: &Run) -> Result<Vec<Arc<Agent>>> {
+        let (mut agents, mut next) = (Vec::new(), Some(run.start.clone()));
+        while let Some(start) = next.take() {
+            let agent = agents.push_mut(self.definition(project, start.digest).await?);
+            if let Some(parent) = start.parent.filter(|_| class_of(agent).is_none()) {
+                next = project.run(&parent).await?.map(|parent| parent.start);
+            }
+        }
+        Ok(agents)
+    }
+
+    /// Prunes every project of a shared instance. One that is suspended may be under investigation, and is left.
     pub(crate) async fn prune_all(&self) -> Result<()> {
         let mut after = String::new();
         while let Some(Settings { name, suspended, .. }) = self.store().project_settings(&after, 1).await?.pop() {

@@ -32,6 +32,7 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
     migration!("0012_tasks"),
     migration!("0013_heirs"),
     migration!("0014_memory_indexes"),
+    migration!("0015_duplicates"),
 ];
 
 /// Applies what is missing. On PostgreSQL, one process at a time does so, under an advisory lock.

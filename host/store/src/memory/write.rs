@@ -164,10 +164,13 @@ impl Transaction {
     }
 
     /// The committed record within a proposal's scope that says the very same. A key replaces instead.
+    ///
+    /// It has a retention class only if the proposal has, since neither period is sure to be the longer.
     pub async fn original(&mut self, memory: &Memory) -> Result<Option<Memory>> {
         let project = self.project_name().clone();
         let (Some(tier), None) = (memory.tier, memory.slot(&project)) else { return Ok(None) };
-        let query = "SELECT * FROM memories WHERE fingerprint = $2 AND project || '' = $1 AND expires_at > $4 AND EXISTS \
+        let query = "SELECT * FROM memories WHERE fingerprint = $2 AND state || '' = 'committed' AND project || '' = $1 \
+            AND expires_at > $4 AND (retention = '') = ($7 = '') AND EXISTS \
             (SELECT 1 FROM memory_index AS found WHERE lookup = $3 AND found.at = memories.at AND record = seq) \
             AND NOT EXISTS (SELECT 1 FROM memory_index AS later WHERE lookup = $5 AND later.at = memories.at AND record > seq) \
             ORDER BY at = $6 DESC LIMIT 1";
@@ -176,14 +179,23 @@ impl Transaction {
         let series = memory.key.as_ref().filter(|_| tier == Tier::Temporal);
         let series = series.map(|series| scope.lookup(&[tier.as_str(), "key", series])).unwrap_or_default();
         let query = self.query(query).bind(memory.fingerprint(&project)).bind(scope.lookup(&[tier.as_str()]));
-        Ok(query.bind(Time::now()).bind(series).bind(memory.at).map(Memory::read).await?.pop())
+        let query = query.bind(Time::now()).bind(series).bind(memory.at).bind(class_name(memory.retention));
+        Ok(query.map(Memory::read).await?.pop())
     }
 
     /// Keeps a record for at least as long as `proposal` would be kept.
     pub async fn renew(&mut self, memory: &Memory, proposal: &Memory) -> Result<()> {
-        let update = "UPDATE memories SET expires_at = $3, retention = $4, proposed_at = $5 WHERE project || '' = $1 AND seq = $2 AND expires_at < $3";
-        let update = self.query(update).bind(memory.seq).bind(proposal.expires_at).bind(class_name(proposal.retention));
-        update.bind(proposal.proposed_at).run().await.map(drop)
+        if memory.retention != proposal.retention && memory.expires_at >= proposal.expires_at {
+            return Ok(());
+        }
+        let update = "UPDATE memories SET expires_at = $3, retention = $4, proposed_at = $5 WHERE project || '' = $1 AND seq = $2";
+        let update = self.query(update).bind(memory.seq).bind(memory.expires_at.max(proposal.expires_at));
+        update
+            .bind(class_name(proposal.retention))
+            .bind(memory.proposed_at.max(proposal.proposed_at))
+            .run()
+            .await
+            .map(drop)
     }
 
     /// Notes that `run` uses memory at `place`, which keeps that session's working memory until `expires_at`.
