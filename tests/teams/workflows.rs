@@ -182,18 +182,12 @@ fn checking_finds_a_misspelt_operation() {
 fn only_like_values_are_ordered() {
     let home = Home::new(ECHO_API);
     let whole = "{{ input.day > '2027-01-01' and input.n <= 100 }}";
-    let nested = "{{ [(100 > [input.n, 1 < 2][0])][0] if 0 <= {'in': 1}.in|abs else false}}";
-    for text in [
-        whole,
-        nested,
-        "{{ 100 >= input.n }}",
-        "{{ input.n is lt(100) }}",
-        "<b>{% if input.day > '2027' and input.n < 100 %}small{% endif %}",
-    ] {
+    for text in [whole, "{{ input.n is lt(100) }}", "<b>{% if input.day > '2027' and input.n < 100 %}small{% endif %}"]
+    {
         let flow = json!({ "steps": [{ "id": "look", "tool": "api/get", "with": text }] }).to_string();
         let run = |n: Value| home.workflow(&flow, json!({ "day": "2027-01-08", "n": n }));
         assert!([json!(true), json!("<b>small")].contains(run(json!(5.5)).result()));
-        for unlike in [json!("5"), Value::Null, json!(false)] {
+        for unlike in [json!("5"), Value::Null] {
             assert_has(run(unlike).message(), "only two numbers or two texts can be ordered");
         }
     }
@@ -202,7 +196,6 @@ fn only_like_values_are_ordered() {
     };
     assert_eq!(*run(json!("5")).result(), true);
     assert_has(run(Value::Null).message(), "a number is missing");
-    assert_has(run(json!(false)).message(), "is not a number");
     let defaulted = "steps: [{ id: look, tool: api/get, with: '{{ none | int(default=7) }}' }]";
     assert_eq!(*home.workflow(defaulted, json!({})).result(), 7);
 }
@@ -215,4 +208,23 @@ fn a_guards_charge_is_not_refused_for_what_a_call_under_way_has_only_reserved() 
     let flow = "runtime_policy: { token_budget: 3000 }\nsteps: [{ id: ask, model: Why? }, { id: act, needs: [], write: api/post }]";
     let run = home.workflow(flow, json!({}));
     assert_eq!((run.ending().as_str(), &run.envelope["usage"]["tokens"]), ("completed", &json!(220)));
+}
+
+#[test]
+fn false_is_no_number_on_either_side_of_an_operator() {
+    let home = Home::new(ECHO_API);
+    for (text, of_five) in [
+        ("{{ input.n < 100 }}", json!(true)),
+        ("{{100>=input.n}}", json!(true)),
+        ("{{ input.n * 3 < 100 }}", json!(true)),
+        ("{{ (3 * input.n) - -1 }}", json!(16)),
+        ("{{ input.n | float + 0.5 }}", json!(5.5)),
+        ("{{ [(9 > [input.n, 1 < 2][0])][-1] if 0 <= {'in': 1}.in|abs else false }}", json!(true)),
+        ("{{ 1 is not gt -1 or 2 ** input.n == 32 }}", json!(true)),
+        ("1 + {% for x in [1, 9] if x > input.n -%} {{ x // 2 ~ '%' -}} {% endfor %} < 2", json!("1 + 4% < 2")),
+    ] {
+        let flow = json!({ "steps": [{ "id": "look", "tool": "api/get", "with": text }] }).to_string();
+        assert_eq!(*home.workflow(&flow, json!({ "n": 5 })).result(), of_five, "{text}");
+        assert_has(home.workflow(&flow, json!({ "n": false })).message(), "is not a number");
+    }
 }

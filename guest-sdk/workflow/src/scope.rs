@@ -23,26 +23,45 @@ fn whole(text: &str) -> Option<&str> {
     text.trim().strip_circumfix("{{", "}}").filter(|inner| !inner.contains("{{"))
 }
 
-/// Where each `<`, `<=`, `>` and `>=` of the expressions in `text` is, and where the operand after it ends.
-fn orderings(text: &str) -> Vec<(Range<usize>, usize)> {
+/// Where each `<`, `<=`, `>` and `>=` of the expressions in `text` is.
+fn orderings(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let tokens = tokenize(text, false, Default::default()).map_while(Result::ok);
+    let orderings = tokens.filter(|(token, _)| matches!(token, Token::Lt | Token::Lte | Token::Gt | Token::Gte));
+    orderings.map(|(_, span)| span.start_offset as usize..span.end_offset as usize)
+}
+
+/// `text` with a filter on each operand of arithmetic or of an ordering, where Jinja would take `false` for 0.
+fn refusing_booleans(text: &str) -> String {
     use Token::*;
-    let (mut found, mut open, mut depth, mut is_name, mut end) = (Vec::new(), Vec::new(), 0, false, 0);
+    let (mut filtered, mut copied) = (std::string::String::new(), 0);
+    // The depths of brackets at which an operator's right side has yet to end.
+    let (mut open, mut depth) = (Vec::new(), 0);
+    let (mut follows_operand, mut follows_dot, mut awaits_test) = (false, false, false);
     for (token, span) in tokenize(text, false, Default::default()).map_while(Result::ok) {
-        let at = span.start_offset as usize..span.end_offset as usize;
+        let word = if let (Ident(word), false) = (&token, follows_dot) { *word } else { "" };
+        let is_keyword = matches!(word, "and" | "or" | "not" | "in" | "if" | "elif" | "else" | "recursive");
+        let is_operator =
+            follows_operand && matches!(token, Lt | Lte | Gt | Gte | Plus | Minus | Mul | Div | FloorDiv | Mod | Pow);
         let closes = matches!(token, ParenClose | BracketClose | BraceClose);
-        let is_keyword = !is_name && matches!(token, Ident("and" | "or" | "not" | "in" | "if" | "else"));
-        let is_break = matches!(token, Lt | Lte | Gt | Gte | Eq | Ne | Comma | Colon | VariableEnd | BlockEnd);
-        if let Some((operator, _)) = open.pop_if(|(_, level)| *level == depth && (closes || is_keyword || is_break)) {
-            found.push((operator, end));
+        let parts = matches!(token, Eq | Ne | Comma | Colon | Tilde | VariableEnd | BlockEnd);
+        let ends_operand = is_operator || is_keyword || closes || parts;
+        if open.pop_if(|level| *level == depth && ends_operand).is_some() || is_operator {
+            filtered += &format!("|{NO_BOOLEAN} ");
         }
-        (is_name, end) = (matches!(token, Dot), at.end);
-        match token {
-            Lt | Lte | Gt | Gte => open.push((at, depth)),
-            ParenOpen | BracketOpen | BraceOpen => depth += 1,
-            _ => depth -= i32::from(closes),
-        }
+        filtered += &text[copied..span.end_offset as usize];
+        copied = span.end_offset as usize;
+
+        open.extend(is_operator.then_some(depth));
+        depth += i32::from(matches!(token, ParenOpen | BracketOpen | BraceOpen)) - i32::from(closes);
+        let is_value = matches!(token, Ident(_) | Str(_) | String(_) | Int(_) | Int128(_) | Float(_));
+        follows_operand = closes || is_value && !is_keyword && !awaits_test;
+        (follows_dot, awaits_test) = (matches!(token, Dot), word == "is" || awaits_test && word == "not");
     }
-    found
+    filtered + &text[copied..]
+}
+
+fn not_a_number(value: &minijinja::Value) -> Error {
+    Error::new(ErrorKind::InvalidOperation, format!("{value} is not a number"))
 }
 
 /// Has the tests that order, and the filters that make a number, refuse what the operators do.
@@ -65,7 +84,7 @@ fn refuse_unlike(environment: &mut Environment<'_>) {
         });
     }
     environment.add_filter(NO_BOOLEAN, |value: minijinja::Value| match value.kind() {
-        ValueKind::Bool => Err(Error::new(ErrorKind::InvalidOperation, UNLIKE)),
+        ValueKind::Bool => Err(not_a_number(&value)),
         _ => Ok(value),
     });
     let numbers = [
@@ -76,9 +95,7 @@ fn refuse_unlike(environment: &mut Environment<'_>) {
         environment.add_filter(name, move |state: &mut State<'_, '_>, arguments: Rest<ValueOrKwargs>| {
             match &Vec::from_iter(arguments.0.into_iter().map(minijinja::Value::from))[..] {
                 [alone] if alone.is_none() => Err(Error::new(ErrorKind::InvalidOperation, "a number is missing")),
-                [first, ..] if first.kind() == ValueKind::Bool => {
-                    Err(Error::new(ErrorKind::InvalidOperation, format!("{first} is not a number")))
-                }
+                [first, ..] if first.kind() == ValueKind::Bool => Err(not_a_number(first)),
                 arguments => number.call(state, arguments),
             }
         });
@@ -112,15 +129,12 @@ impl Scope {
         };
         // Jinja orders null below every number and text above, so a missing or quoted amount would pass a limit.
         // Adding nothing to both sides changes no result, and fails unless both are of that kind.
-        // It adds `false` as 0, so a filter refuses that.
-        let is_sound = |(at, end): (Range<usize>, usize)| {
-            let (left, operator, right, rest) =
-                (&text[..at.start], &text[at.clone()], &text[at.end..end], &text[end..]);
-            let probe = |none| format!("{left}|{NO_BOOLEAN} + {none} {operator} {none} + {right}|{NO_BOOLEAN} {rest}");
-            ["0", "''"].iter().any(|none| evaluate(&probe(none)).is_ok())
+        let is_sound = |at: Range<usize>| {
+            let (left, operator, right) = (&text[..at.start], &text[at.clone()], &text[at.end..]);
+            ["0", "''"].iter().any(|none| evaluate(&format!("{left} + {none} {operator} {none} + {right}")).is_ok())
         };
-        let value = evaluate(text);
-        if value.is_ok() && !orderings(text).into_iter().all(is_sound) {
+        let value = evaluate(&refusing_booleans(text));
+        if value.is_ok() && !orderings(text).all(is_sound) {
             return Err(format!("{UNLIKE} in {:.200}", text.trim()));
         }
         match value {
