@@ -145,8 +145,9 @@ fn a_private_key_deep_in_a_file_is_hidden_from_every_range_that_touches_it() {
     home.write("work/values.yaml", format!("{padding}{key}{padding}"));
     let range = |offset: u32, length: u32| json!({ "range": ["values.yaml", offset, length] });
     let touching = [json!({ "read": "values.yaml" }), range(50_000, 40), range(52_000, 9)];
-    assert_all(&in_workspace(&home, touching), "denied protected");
-    let searches = ["", "values.yaml"].map(|path| json!({ "search": [path, "private", null] }));
+    let whole = changes("values.yaml").into_iter().chain([json!({ "search": ["values.yaml", "absent", null] })]);
+    assert_all(&in_workspace(&home, whole.chain(touching)), "denied protected");
+    let searches = ["private", "0123"].map(|pattern| json!({ "search": ["", pattern, null] }));
     let run = in_workspace(&home, searches.into_iter().chain([range(3, 4), range(102_830, 9), range(200_000, 9)]));
     assert_eq!(run.result(), &json!([[], [], "3456", "6789", ""]));
 }

@@ -16,6 +16,12 @@ use crate::halt::Setback;
 pub(super) const HEAD_BYTES: u64 = 8192;
 /// How much is looked at on each side of what is read, so that no range lies within a key unnoticed.
 const KEY_BYTES: u64 = 32 << 10;
+pub(super) const SEARCHED_BYTES: u64 = 16 << 20;
+
+/// Adds to `bytes` as much of `file` as is searched.
+pub(super) fn read_searched(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
+    file.rewind().and_then(|()| file.take(SEARCHED_BYTES).read_to_end(bytes))
+}
 
 pub(super) fn entry(path: &Path, metadata: &Metadata) -> Entry {
     let (kind, size) = match metadata {
@@ -55,6 +61,17 @@ impl Access {
     pub fn stat(&self) -> Result<Entry, Setback> {
         let (dir, name) = self.open_parent(&self.real_path()?)?;
         Ok(entry(&self.path, &dir.symlink_metadata(name).map_err(|error| self.failure(&error))?))
+    }
+
+    /// The same as [`Self::open_file`], and refuses a file with a private key further in too.
+    pub(super) fn open_whole(&self, dir: &Dir, name: &OsStr, real: &Path) -> Result<(File, u64), Failure> {
+        let (file, size) = self.open_file(dir, name, real)?;
+        if size > HEAD_BYTES && self.directory.is_of_host() {
+            let mut bytes = Vec::new();
+            read_searched(&file, &mut bytes).map_err(|error| self.failure(&error))?;
+            self.directory.permit_content(real, &bytes)?;
+        }
+        Ok((file, size))
     }
 
     /// Opens the regular file `name`, which is at `real`, unless it is a private key.

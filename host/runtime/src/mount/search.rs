@@ -1,6 +1,5 @@
 //! Finds the lines that match a regular expression.
 
-use std::io::{Read, Seek};
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -9,13 +8,13 @@ use regex::bytes::{Regex, RegexBuilder};
 use remit_connect::Failure;
 
 use super::Access;
+use super::read::{SEARCHED_BYTES, read_searched};
 use super::walk::{MAX_PATTERN_BYTES, Room, Walk};
 use crate::bindings::types::{Hit, Hits};
 use crate::halt::Setback;
 
 const MAX_HITS: usize = 1000;
 const MAX_LINE_BYTES: usize = 500;
-const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_COMPILED_BYTES: usize = 2 << 20;
 
 struct Search<'a> {
@@ -51,7 +50,7 @@ impl Access {
                 _ => ControlFlow::Continue(()),
             })
         } else {
-            let (file, size) = self.open_file(&parent, &name, &real)?;
+            let (file, size) = self.open_whole(&parent, &name, &real)?;
             search.scan(file, size, &real)
         };
         search.found.truncated |= flow.is_break();
@@ -60,16 +59,16 @@ impl Access {
 }
 
 impl Search<'_> {
-    fn scan(&mut self, mut file: File, size: u64, path: &Path) -> ControlFlow<()> {
+    fn scan(&mut self, file: File, size: u64, path: &Path) -> ControlFlow<()> {
         if self.access.readable.as_ref().is_some_and(|is_readable| !is_readable(path, size)) {
             return ControlFlow::Continue(());
         }
         self.buffer.clear();
-        let read = file.rewind().and_then(|()| file.take(MAX_FILE_BYTES).read_to_end(&mut self.buffer));
+        let read = read_searched(&file, &mut self.buffer);
         if self.buffer.contains(&0) {
             return ControlFlow::Continue(());
         }
-        self.found.truncated |= read.is_err() || size > MAX_FILE_BYTES;
+        self.found.truncated |= read.is_err() || size > SEARCHED_BYTES;
         let text = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer);
         if !self.pattern.is_match(text) || self.access.directory.permit_content(path, text).is_err() {
             return ControlFlow::Continue(());

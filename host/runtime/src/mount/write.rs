@@ -34,7 +34,7 @@ impl Access {
         let dir = self.create_dirs(real.parent().unwrap_or(&real), quotas)?;
         let old = dir.symlink_metadata(name).ok();
         if old.as_ref().is_some_and(|old| !old.is_symlink()) {
-            self.open_file(&dir, name, &real)?;
+            self.open_whole(&dir, name, &real)?;
         }
         let growth = cost(contents.len() as u64) - old.as_ref().map_or(0, |old| cost(old.len()));
         self.charged(quotas, growth, || self.replace(&dir, name, contents, old.filter(Metadata::is_file)))
@@ -48,7 +48,7 @@ impl Access {
         let (dir, name) = self.open_parent(&real)?;
         let old = dir.symlink_metadata(&name).map_err(|error| self.failure(&error))?;
         if old.is_file() {
-            self.open_file(&dir, &name, &real)?;
+            self.open_whole(&dir, &name, &real)?;
         }
         let removed = if old.is_dir() { dir.remove_dir(&name) } else { dir.remove_file(&name) };
         removed.and_then(|()| self.sync(&dir)).map_err(|error| self.failure(&error))?;
