@@ -105,3 +105,29 @@ fn on_a_server_a_child_has_only_its_callers_tier_and_its_end_wakes_its_parent() 
         json!(["cancelled"])
     );
 }
+
+#[test]
+fn a_child_with_no_class_is_pruned_by_the_class_and_labels_above_it_unless_it_was_handed_the_conversation() {
+    let kept = |top: &str, middle: &str| {
+        let server = Server::start(|request, _| {
+            let tool = request.tool_names().into_iter().last().filter(|tool| tool != "blocked");
+            let message = match tool.as_deref().filter(|_| request.said("tool").is_empty()) {
+                Some("hand_over") => calls([("hand_over", json!({ "note": "yours" }))]),
+                Some(tool) => calls([(tool, json!({ "input": "go" }))]),
+                None => says("Done."),
+            };
+            Reply::ok(chat(&message, "stop"))
+        });
+        let home = server.home();
+        home.write(
+            "middle.agent.md",
+            format!("---\nmemory_profile: {{ retention_class: ephemeral }}\n{middle}\n---\nYou pass on."),
+        );
+        home.write("leaf.agent.md", "---\ndescription: Does it.\n---\nYou do it.");
+        home.ask(&format!("agents: [middle]\n{top}"), &[]).result();
+        let leaf = home.remit(&["runs", "--json", "--agent", "leaf"]).json()[0]["run"].take();
+        !home.remit(&["prune", "--dry-run"]).expect(0).stdout.contains(leaf.as_str().unwrap())
+    };
+    let (label, asks) = ("policy_bindings: { compliance_labels: [sox] }", "agents: [leaf]");
+    assert_eq!([kept("", asks), kept(label, asks), kept("", "handover: leaf")], [false, true, true]);
+}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use remit_definition::spec::Tier;
+use remit_definition::spec::{RetentionClass, Tier};
 use remit_definition::{Agent, Capability, Grant, MemoryAction};
 use remit_journal::{Record, did};
 use remit_runtime::{Admitted, CancellationToken, Continuation, Lineage, Task};
@@ -104,7 +104,8 @@ impl Options {
     pub fn begin_conversation(&mut self, agent: &Agent) {
         let keeps_notes =
             |grant: &Grant| matches!(grant.capability, Capability::Memory(MemoryAction::Propose(Tier::Working), _));
-        if agent.definition().code.is_none() && agent.grants().iter().any(keeps_notes) {
+        let is_lasting = agent.definition().memory_profile.retention_class != Some(RetentionClass::Ephemeral);
+        if is_lasting && agent.definition().code.is_none() && agent.grants().iter().any(keeps_notes) {
             self.session.get_or_insert_with(|| new_id("ses_"));
         }
     }

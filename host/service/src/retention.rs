@@ -14,6 +14,7 @@ use remit_store::{Project, Run, RunFilter};
 use serde::Deserialize;
 
 use crate::audit_mode::{is_thinned, thin};
+use crate::delegation::heir_of;
 use crate::history::unended;
 use crate::instance::Instance;
 use crate::runs::CONVERSATION;
@@ -48,10 +49,9 @@ impl Retention {
         self.days_of_memory(class).map_or(NEVER, |days| in_days(days.into()))
     }
 
-    /// How long the payloads of the first of `agents` are kept: by the last one's class, and the labels of all.
-    /// For ever, where a label has no period.
-    fn days(&self, agents: &[Arc<Agent>]) -> Option<u32> {
-        let days = self.days_of(class_of(agents.last()?))?;
+    /// How long payloads of `class` are kept under the labels of `agents`. For ever, where a label has no period.
+    fn days(&self, class: Option<RetentionClass>, agents: &[Arc<Agent>]) -> Option<u32> {
+        let days = self.days_of(class)?;
         let mut labels = agents.iter().flat_map(|agent| &agent.definition().policy_bindings.compliance_labels);
         labels.try_fold(days, |days, label| Some(days.max(*self.labels.get(label)?)))
     }
@@ -138,30 +138,38 @@ impl Instance {
     /// Says whether `run` is due.
     async fn prune_run(&self, project: &Project, run: &Run, is_needed: bool, dry_run: bool) -> Result<bool> {
         let Some(ended_at) = run.end.as_ref().map(|end| end.ended_at) else { return Ok(false) };
-        let agents = self.up_to_class(project, run).await?;
-        let agent = &agents[0];
-        let is_due = !is_needed && self.config().retention.days(&agents).is_some_and(|days| ended_at <= days_ago(days));
+        let agent = self.definition(project, run.start.digest).await?;
+        let is_due =
+            !is_needed && self.days_kept(project, run, &agent).await?.is_some_and(|days| ended_at <= days_ago(days));
         match (is_due, dry_run) {
             (true, false) => project.erase_all(&run.run).await?,
             // Its process may have died before it could do this.
-            (false, false) if is_thinned(agent) && !self.0.last_pruned.has_seen(project, ended_at) => {
-                thin(project, &run.run, agent).await?
+            (false, false) if is_thinned(&agent) && !self.0.last_pruned.has_seen(project, ended_at) => {
+                thin(project, &run.run, &agent).await?
             }
             _ => {}
         }
         Ok(is_due)
     }
 
-    /// The agents of `run` and its ancestors, as far as the first with a class. A child or a guard holds copies of what it served.
-    async fn up_to_class(&self, project: &Project, run: &Run) -> Result<Vec<Arc<Agent>>> {
-        let (mut agents, mut next) = (Vec::new(), Some(run.start.clone()));
-        while let Some(start) = next.take() {
-            let agent = agents.push_mut(self.definition(project, start.digest).await?);
-            if let Some(parent) = start.parent.filter(|_| class_of(agent).is_none()) {
-                next = project.run(&parent).await?.map(|parent| parent.start);
+    /// A child or a guard holds copies of what it served. So with no class, it has the nearest one above it, and all the labels.
+    async fn days_kept(&self, project: &Project, run: &Run, agent: &Arc<Agent>) -> Result<Option<u32>> {
+        let (mut class, mut agents, mut child) = (class_of(agent), vec![agent.clone()], run.clone());
+        // A conversation that was handed over is its heir's own.
+        let mut is_heir = false;
+        while class_of(agent).is_none()
+            && let Some(parent) = &child.start.parent
+            && let Some(mut parent) = project.run(parent).await?
+        {
+            let served = agents.push_mut(self.definition(project, parent.start.digest).await?);
+            if class.is_none() && !is_heir {
+                is_heir =
+                    served.definition().handover.is_some() && heir_of(project, &mut parent).await? == Some(child.run);
+                class = class_of(served).filter(|_| !is_heir);
             }
+            child = parent;
         }
-        Ok(agents)
+        Ok(self.config().retention.days(class, &agents))
     }
 
     /// Prunes every project of a shared instance. One that is suspended may be under investigation, and is left.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::INSTANCE;
 use crate::instance::Instance;
-pub(crate) use report::handed_to;
+pub(crate) use report::{handed_to, heir_of};
 
 /// How many agents one may reach, through any number of others.
 pub const MAX_TEAM: usize = 400;

@@ -69,21 +69,25 @@ fn effects_of(call: body::Call<'_>) -> (u32, Effects) {
 
 /// The run that now has the thread of `run`: itself, unless it handed over to one that completed.
 pub(crate) async fn handed_to(project: &Project, mut run: Run) -> Result<Run> {
-    loop {
-        let (mut offered, mut heir) = (Vec::new(), None);
-        let read = read_run(project, &mut run, |record, _| {
-            if record.kind == kind::CHILD {
-                offered.extend(Some(record.body::<Loan>()?).filter(|loan| loan.handover).map(|loan| loan.run));
-            } else if record.kind == kind::CHILD_OUTCOME
-                && let Settlement { run, outcome: Some(Outcome::Completed), .. } = record.body()?
-                && offered.contains(&run)
-            {
-                heir = Some(run);
-            }
-            Ok(())
-        });
-        read.await?;
-        let Some(heir) = heir else { return Ok(run) };
+    while let Some(heir) = heir_of(project, &mut run).await? {
         run = find_run(project, &heir).await?;
     }
+    Ok(run)
+}
+
+/// The child that `run` handed over to, if that completed.
+pub(crate) async fn heir_of(project: &Project, run: &mut Run) -> Result<Option<String>> {
+    let (mut offered, mut heir) = (Vec::new(), None);
+    let read = read_run(project, run, |record, _| {
+        if record.kind == kind::CHILD {
+            offered.extend(Some(record.body::<Loan>()?).filter(|loan| loan.handover).map(|loan| loan.run));
+        } else if record.kind == kind::CHILD_OUTCOME
+            && let Settlement { run, outcome: Some(Outcome::Completed), .. } = record.body()?
+            && offered.contains(&run)
+        {
+            heir = Some(run.to_string());
+        }
+        Ok(())
+    });
+    read.await.map(|_| heir)
 }
