@@ -16,6 +16,7 @@ use crate::access::{Refusal, new_id};
 use crate::delegation::Pins;
 use crate::instance::Instance;
 use crate::memory::Broker;
+use crate::retention::class_of;
 
 /// Who starts a run. Only the operator can name a path of the host.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -104,7 +105,7 @@ impl Options {
     pub fn begin_conversation(&mut self, agent: &Agent) {
         let keeps_notes =
             |grant: &Grant| matches!(grant.capability, Capability::Memory(MemoryAction::Propose(Tier::Working), _));
-        let is_lasting = agent.definition().memory_profile.retention_class != Some(RetentionClass::Ephemeral);
+        let is_lasting = class_of(agent) != Some(RetentionClass::Ephemeral);
         if is_lasting && agent.definition().code.is_none() && agent.grants().iter().any(keeps_notes) {
             self.session.get_or_insert_with(|| new_id("ses_"));
         }

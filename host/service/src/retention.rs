@@ -57,7 +57,7 @@ impl Retention {
     }
 }
 
-fn class_of(agent: &Agent) -> Option<RetentionClass> {
+pub(crate) fn class_of(agent: &Agent) -> Option<RetentionClass> {
     agent.definition().memory_profile.retention_class
 }
 

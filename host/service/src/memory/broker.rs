@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::shown::Shown;
 use crate::config::Config;
-use crate::retention::NEVER;
+use crate::retention::{NEVER, class_of};
 
 pub(super) type Reply = Result<Vec<u8>, Failure>;
 
@@ -122,7 +122,7 @@ impl Broker {
             config,
             place: Place { agent: agent.id().into(), ..place },
             did: did("agent", agent.id()),
-            retention: agent.definition().memory_profile.retention_class,
+            retention: class_of(agent),
             curates: None,
             shown: Mutex::default(),
         }
