@@ -50,6 +50,17 @@ fn a_follow_up_finds_the_working_memory_of_the_first_turn_and_another_conversati
 }
 
 #[test]
+fn an_ephemeral_conversations_working_memory_ends_with_its_run() {
+    let model = Server::model([calls([("propose_working", json!({ "key": "plan", "value": 1 }))]), says("Noted.")]);
+    let home = model.home();
+    let profile = "memory_profile: { working_memory: write, retention_class: ephemeral }";
+    let run = home.ask(&format!("tools: [memory-recall, memory-propose]\n{profile}"), &[]);
+    assert_eq!(run.result(), "Noted.");
+    assert_has(&model.last().said("tool")[0], "mem_");
+    assert_eq!(home.memory(&["list", "--tier", "working"]), json!([]));
+}
+
+#[test]
 fn a_canonical_record_is_versioned_and_only_one_of_two_writers_wins() {
     let home = Home::new("");
     home.remember(json!([["canonical.propose", "limit", 10, 0]]), &[]);
